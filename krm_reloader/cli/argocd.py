@@ -61,8 +61,8 @@ def generate(
     ARGOCD_APP_PARAMETERS, ARGOCD_APP_NAMESPACE and others. An app's settings win over --config,
     and flags win over both.
     """
-    from krm_reloader.argocd_plugin.generate import generate as generate_stream
-    from krm_reloader.argocd_plugin.request import read_request
+    from krm_reloader.argocd.plugin.generate import generate as generate_stream
+    from krm_reloader.argocd.plugin.request import read_request
     from krm_reloader.render import Policy
 
     console = console_for(options)
@@ -108,7 +108,7 @@ def _from_here(path: Path) -> str:
 @_commands.command()
 def parameters() -> None:
     """List the app's parameters as JSON, for Argo CD's UI."""
-    from krm_reloader.argocd_plugin.announcements import announcements
+    from krm_reloader.argocd.plugin.announcements import announcements
 
     emit(json.dumps(announcements(Path.cwd()), indent=2) + "\n")
 
@@ -125,7 +125,7 @@ def convert(
     Each source's helm, kustomize or directory block moves into the parameter source. A source that
     would not render the same is left alone, with a warning that says why.
     """
-    from krm_reloader.argocd_plugin.convert import convert_texts
+    from krm_reloader.argocd.plugin.convert import convert_texts
     from krm_reloader.manifests.inplace import FileChange, replace_files
     from krm_reloader.manifests.writing import concatenate
 

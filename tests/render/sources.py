@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from krm_reloader.argocd_source import BuildEnvironment, read_source
+from krm_reloader.argocd.source import BuildEnvironment, read_source
 from krm_reloader.render import Policy, render
 from krm_reloader.results import ReloaderError
 from tests.support.objects import dump, load

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from krm_reloader.argocd_source.block_shapes import BLOCKS
+from krm_reloader.argocd.source.block_shapes import BLOCKS
 from krm_reloader.render import Unavailable
 from tests.render.sources import CHART_FILE, names, refusal, rendered
 from tests.support.objects import config_map, dump, load, thing, workload

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from krm_reloader.argocd_source import PluginParameters, read_source
-from krm_reloader.argocd_source.deployable import is_deployed, replaced_duplicates
+from krm_reloader.argocd.source import PluginParameters, read_source
+from krm_reloader.argocd.source.deployable import is_deployed, replaced_duplicates
 from krm_reloader.manifests import files
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text

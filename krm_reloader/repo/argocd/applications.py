@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from krm_reloader.argocd_source import BuildEnvironment
+from krm_reloader.argocd.source import BuildEnvironment
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.resource import Resource

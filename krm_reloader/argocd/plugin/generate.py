@@ -1,7 +1,7 @@
 """Render an app as Argo CD would have, and stamp it."""
 
 from krm_reloader import pipeline
-from krm_reloader.argocd_source.deployable import (
+from krm_reloader.argocd.source.deployable import (
     is_deployed,
     left_out,
     refuse_other_documents,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from krm_reloader.argocd_source.build_environment import BuildEnvironment
+from krm_reloader.argocd.source.build_environment import BuildEnvironment
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.render.helm import CHART_FILE

@@ -7,11 +7,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from krm_reloader.argocd_plugin.source_text import block_as_yaml, is_safe_to_embed
-from krm_reloader.argocd_source import PLUGIN_NAME
-from krm_reloader.argocd_source.application_source import declared_blocks, read_overrides
-from krm_reloader.argocd_source.block_shapes import BLOCKS, checked
-from krm_reloader.argocd_source.blocks import ref_in
+from krm_reloader.argocd.plugin.source_text import block_as_yaml, is_safe_to_embed
+from krm_reloader.argocd.source import PLUGIN_NAME
+from krm_reloader.argocd.source.application_source import declared_blocks, read_overrides
+from krm_reloader.argocd.source.block_shapes import BLOCKS, checked
+from krm_reloader.argocd.source.blocks import ref_in
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.reading import Manifest

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from krm_reloader.argocd_source.blocks import type_of
-from krm_reloader.argocd_source.plugin_parameters import OWN
+from krm_reloader.argocd.source.blocks import type_of
+from krm_reloader.argocd.source.plugin_parameters import OWN
 from krm_reloader.manifests.fields import Data
 from krm_reloader.settings.table import SETTINGS, Setting
 

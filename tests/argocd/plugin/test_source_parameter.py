@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from krm_reloader.argocd_plugin.announcements import announcements
-from krm_reloader.argocd_plugin.request import read_request
+from krm_reloader.argocd.plugin.announcements import announcements
+from krm_reloader.argocd.plugin.request import read_request
 from krm_reloader.results import ReloaderError
 from tests.hosts.test_argocd import CHART, FOLDER, KUSTOMIZATION, Sidecar, as_parameters, chart_file
 from tests.render.sources import serving

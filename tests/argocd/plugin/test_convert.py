@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from krm_reloader.argocd_plugin.convert import convert_texts
+from krm_reloader.argocd.plugin.convert import convert_texts
 from krm_reloader.manifests.files import Text
 from tests.render.sources import CHART_FILE, rendered
 from tests.support.objects import dump, load, thing

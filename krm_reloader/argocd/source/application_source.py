@@ -6,10 +6,10 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from krm_reloader.argocd_source.block_shapes import BLOCKS, checked, is_blank
-from krm_reloader.argocd_source.blocks import options_of, type_of
-from krm_reloader.argocd_source.build_environment import BuildEnvironment
-from krm_reloader.argocd_source.plugin_parameters import (
+from krm_reloader.argocd.source.block_shapes import BLOCKS, checked, is_blank
+from krm_reloader.argocd.source.blocks import options_of, type_of
+from krm_reloader.argocd.source.build_environment import BuildEnvironment
+from krm_reloader.argocd.source.plugin_parameters import (
     PLUGIN_NAME,
     PluginParameters,
     read_parameters,

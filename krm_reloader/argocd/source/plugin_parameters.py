@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from krm_reloader.argocd_source.block_shapes import BLOCKS, checked
-from krm_reloader.argocd_source.blocks import options_of
-from krm_reloader.argocd_source.build_environment import BuildEnvironment
+from krm_reloader.argocd.source.block_shapes import BLOCKS, checked
+from krm_reloader.argocd.source.blocks import options_of
+from krm_reloader.argocd.source.build_environment import BuildEnvironment
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.render.helm_values import missing_file

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from krm_reloader.argocd_source import BuildEnvironment, PluginParameters
-from krm_reloader.argocd_source.blocks import type_of
-from krm_reloader.argocd_source.plugin_parameters import read_parameters
+from krm_reloader.argocd.source import BuildEnvironment, PluginParameters
+from krm_reloader.argocd.source.blocks import type_of
+from krm_reloader.argocd.source.plugin_parameters import read_parameters
 from krm_reloader.manifests.fields import Data
 from krm_reloader.render import App
 from krm_reloader.render.path_guard import PathGuard

@@ -1,0 +1,1 @@
+"""Argo CD outside a repository: `source` reads an Application, and `plugin` is the sidecar."""
