@@ -23,7 +23,7 @@ _STRING = {"type": "string"}
 _WORD = {"type": "string", "minLength": 1}
 _BOOLEAN = {"type": "boolean"}
 
-_EDITION = {"enum": [1, 2]}
+_EDITION = {"enum": [1, 2, 3]}
 
 _TARGET = {
     "podTemplates": array_of(_STRING, minItems=1),

@@ -174,7 +174,7 @@ def nested(name: str, read: Callable[[Any], Any]) -> Type:
 
 read_namespace = _matching(_NAMESPACE, "a namespace's name", "use lower case, digits and -")
 
-EDITION = Type(lambda value: int(choice("1", "2").read(value)), "1|2", {"enum": [1, 2]})
+EDITION = Type(lambda value: int(choice("1", "2", "3").read(value)), "1|2|3", {"enum": [1, 2, 3]})
 read_change = _matching(
     r"[^/:]+/.+:.+", "a Kind/name:field.path pattern", "write it like Secret/db:data.password"
 )

@@ -1,6 +1,9 @@
 """Editions keep a better rule from moving stamps until the user asks for it."""
 
-LATEST = 2
+LATEST = 3
+# The edition that `edition-outdated` recommends. A later one would give the warning to runs that
+# pass today, and fail those that list it under `deny`.
+RECOMMENDED = 2
 
 # The edition of each rule that has no row in another table. docs/editions.md describes them.
 RULE_EDITIONS = {
@@ -21,7 +24,7 @@ class Edition:
 
     def allows(self, rule_edition: int) -> bool:
         """Say whether a rule of that edition is in force. Ask only where the rule would apply."""
-        self.has_skipped_rule |= rule_edition > self.number
+        self.has_skipped_rule |= self.number < rule_edition <= RECOMMENDED
         return rule_edition <= self.number
 
     def has(self, rule: str) -> bool:

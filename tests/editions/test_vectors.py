@@ -288,7 +288,7 @@ def test_a_users_producer(edition, row, content):
         ({"keys": ["a[]"]}, "must lead to one map"),
         ({"keys": ["a"], "each": "b[]"}, 'lacks the field "name"'),
         ({"mirror": {"from": "a"}}, "mirror is for a ConfigMap or Secret"),
-        ({"hashed": ["a"], "edition": 3}, "use one of: 1, 2"),
+        ({"hashed": ["a"], "edition": 4}, "use one of: 1, 2, 3"),
     ],
 )
 def test_a_wrong_producer_is_an_error(row, message):

@@ -1,4 +1,4 @@
-"""Say what the latest edition would do differently."""
+"""Say what the recommended edition would do differently."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -8,7 +8,7 @@ from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.decide import decide
 from krm_reloader.stamping.dependencies import by_name
-from krm_reloader.stamping.editions import LATEST
+from krm_reloader.stamping.editions import RECOMMENDED
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.workloads import Workload, find_workloads
 
@@ -18,9 +18,9 @@ _MOST_NAMED = 5
 def edition_warning(
     decided: list[Workload], resources: list[Resource], catalog: Catalog, settings: Settings
 ) -> list[Result]:
-    """Decide again under the latest edition. Return one warning if any stamp would differ."""
+    """Decide again under the recommended edition. Return one warning if any stamp would differ."""
     latest = copy(settings)
-    latest.edition = LATEST
+    latest.edition = RECOMMENDED
     try:
         hasher = catalog.hasher
         sources = Catalog(resources, latest, [], hasher.parameters, hasher.random_keys)
@@ -38,8 +38,8 @@ def edition_warning(
     if len(differences) > _MOST_NAMED:
         differences[_MOST_NAMED:] = [f"and {len(differences) - _MOST_NAMED} more would change"]
     message = (
-        f"edition {LATEST} has better rules for this input: {'; '.join(differences)}. "
-        f"Set edition: {LATEST}, after plan has shown you the restarts"
+        f"edition {RECOMMENDED} has better rules for this input: {'; '.join(differences)}. "
+        f"Set edition: {RECOMMENDED}, after plan has shown you the restarts"
     )
     return [Result("warning", message).with_code("edition-outdated")]
 

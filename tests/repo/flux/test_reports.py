@@ -172,7 +172,7 @@ def test_an_apps_name_cannot_leave_the_folder(tmp_path):
 
 def test_the_help_gives_the_defaults_of_these_commands():
     text = " ".join(cli("repo", "stamp", "--help").stdout.split())
-    assert "One of 1, 2. Default: 2." in text
+    assert "One of 1, 2, 3. Default: 2." in text
     assert "Default: annotations." in text
 
 
