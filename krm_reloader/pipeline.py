@@ -8,11 +8,12 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.apply_order import late_sources
+from krm_reloader.stamping.checks.missing import masked_sources
 from krm_reloader.stamping.checks.unseen import unstamped_requests
+from krm_reloader.stamping.checks.upgrade import edition_warning
 from krm_reloader.stamping.decide import decide
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import ParameterViews, RandomKeys
-from krm_reloader.stamping.sources.masks import masked_sources
 from krm_reloader.stamping.workloads import Workload, find_workloads
 
 
@@ -67,6 +68,7 @@ def run(
         results += applied.results
     catalog = Catalog(resources, settings, results, parameters, random_keys)
     workloads = decide(workloads, resources, catalog, settings, results)
+    results += edition_warning(workloads, resources, catalog, settings)
     results += masked_sources(workloads)
     for workload in workloads:
         results += late_sources(workload, has_many_apps=bool(rendered))

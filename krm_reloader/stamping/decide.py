@@ -17,7 +17,7 @@ from krm_reloader.stamping.sources.coverage import Coverage
 from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.stamping.targets import TARGET_CLASSES, Target, find_targets
 from krm_reloader.stamping.tracking import Tracker
-from krm_reloader.stamping.workloads import StampedTarget, Workload, has_later_kinds, is_recreated
+from krm_reloader.stamping.workloads import StampedTarget, Workload, is_recreated
 from krm_reloader.yamltext.nodes import Route, value_at, with_value
 
 # The `skip_code` of a workload that wants stamps and cannot have them. It is a warning's code too.
@@ -56,10 +56,6 @@ def decide(
 
         results += check_producer_row(row, resources)
     results += stamper.tracker.missing.results()
-    if catalog.edition.has_skipped_rule or has_later_kinds(resources, settings):
-        from krm_reloader.stamping.checks.upgrade import edition_warning
-
-        results += edition_warning(decided, resources, catalog, settings)
     return decided
 
 

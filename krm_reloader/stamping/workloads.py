@@ -85,12 +85,6 @@ def kinds_that_matter(settings: Settings) -> frozenset[GroupKind]:
     return BUILT_IN_KINDS.union(producers, ((row.group, row.kind) for row in settings.kinds))
 
 
-def has_later_kinds(resources: list[Resource], settings: Settings) -> bool:
-    """Say whether there is an object that only a later edition takes for a workload."""
-    later = {key for key, row in BUILT_IN.items() if row.get("edition", 1) > settings.edition}
-    return bool(later) and any((resource.group, resource.kind) in later for resource in resources)
-
-
 @cache
 def _built_in_kind(group_kind: GroupKind) -> Kind | None:
     """Return the built-in row of a kind that runs pods, whether or not it is ever stamped."""

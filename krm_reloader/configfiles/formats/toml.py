@@ -8,8 +8,7 @@ from datetime import date, time
 from typing import Any, Self
 
 from krm_reloader.configfiles.formats.base import Changes, File, FileError, Parameter
-from krm_reloader.configfiles.formats.toml_comments import HeaderComments
-from krm_reloader.configfiles.formats.toml_pieces import KEY_PART, check_pieces
+from krm_reloader.configfiles.formats.toml_edits import KEY_PART, check_pieces, edit_with_tomlkit
 from krm_reloader.configfiles.parameter_paths import PathError
 from krm_reloader.yamltext.nodes import (
     MAX_DEPTH,
@@ -83,7 +82,7 @@ class TomlFile(File):
         text += "\n" if text and not text.endswith("\n") else ""
         # A [header] is the better form, but under a dotted key tomlkit puts it in the wrong place.
         for inline in (False, True):
-            edited = _by_tomlkit(text, wanted, inline)
+            edited = edit_with_tomlkit(text, wanted, inline)
             with suppress(ValueError):
                 if edited is not None and _reads_as(tomllib.loads(edited), expected, wanted):
                     return edited.replace("\n", "\r\n") if is_crlf else edited
@@ -122,26 +121,3 @@ def _reads_as(data: Any, expected: Any, changes: Changes) -> bool:
             if value_at(expected, route[:length]) == {} and value_at(data, route[:length]) is None:
                 expected = without_value(expected, route[:length], keep=length)
     return bool(_exact(data) == _exact(expected))
-
-
-def _by_tomlkit(text: str, changes: Changes, inline: bool) -> str | None:
-    import tomlkit
-    from tomlkit.exceptions import TOMLKitError
-
-    with suppress(TOMLKitError, ValueError, RecursionError):
-        comments = HeaderComments(text)
-        document = tomlkit.parse(comments.text)
-        for route, value in changes.items():
-            table: Any = document
-            steps = [step if isinstance(step, int) else str(step) for step in route]
-            while steps[1:] and (isinstance(steps[0], int) or steps[0] in table):
-                table = table[steps.pop(0)]
-            if value is None:
-                del table[steps[0]]
-                continue
-            # Inside an array, tomlkit makes tables inline.
-            wrapper: Any = tomlkit.array() if inline else []
-            wrapper.append(with_value(None, tuple(steps[1:]), value))
-            table[steps[0]] = wrapper[0]
-        return comments.restored(document.as_string())
-    return None

@@ -1,4 +1,4 @@
-"""Report the sources and keys that are not in the input, each source once."""
+"""Report the sources, keys and values that are not in the input, each source once."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,6 +9,7 @@ from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.patterns import glob_as_pattern
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.resolving import viewpoint
+from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Route
 
 # Every namespace gets this one from the cluster.
@@ -83,3 +84,14 @@ class MissingSources:
             if near := get_close_matches(dependency.name, names, 1, 0.7):
                 return f'did you mean "{near[0]}"?'
         return "add it, or list it under ignoreSources"
+
+
+def masked_sources(workloads: Iterable[Workload]) -> Iterator[Result]:
+    """Warn about each Secret that a stamp covers, and whose values `flux build` has masked."""
+    message = (
+        "holds the mask **SOPS** that flux build prints, so an edit of it moves no stamp; "
+        "use repo stamp, or kustomize build, which keeps the ciphertext"
+    )
+    tracked = (d.sources for w in workloads for d in w.dependencies if d.state == "tracked")
+    for sources in dict.fromkeys(tracked):
+        yield from (s.resource.warning("source-masked", message) for s in sources if s.is_masked)

@@ -1,8 +1,8 @@
 """Say what the recommended edition would do differently."""
 
 from collections.abc import Iterator
-from copy import copy
 
+from krm_reloader.kinds.built_in import BUILT_IN
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
@@ -19,6 +19,12 @@ def edition_warning(
     decided: list[Workload], resources: list[Resource], catalog: Catalog, settings: Settings
 ) -> list[Result]:
     """Decide again under the recommended edition. Return one warning if any stamp would differ."""
+    later = {key for key, row in BUILT_IN.items() if row.get("edition", 1) > settings.edition}
+    kinds = ((resource.group, resource.kind) for resource in resources)
+    if not catalog.edition.has_skipped_rule and later.isdisjoint(kinds):
+        return []
+    from copy import copy
+
     latest = copy(settings)
     latest.edition = RECOMMENDED
     try:

@@ -38,9 +38,8 @@ class Locked(Source):
     are the real values that those hold beside placeholders, which are hashed instead of digests.
     """
 
-    __slots__ = ("entry", "pointers", "shown")
-
     is_locked = True
+    is_pointer = False
 
     def __init__(
         self,
@@ -53,31 +52,10 @@ class Locked(Source):
         self.entry = entry
         self.pointers = pointers
         self.shown = shown
-
-    @property
-    def holds_values(self) -> bool:
-        """Whether any of its content is a value, and not a digest."""
-        return bool(self.shown)
-
-    @property
-    def is_stand_in(self) -> bool:
-        """Always: the cluster holds the values."""
-        return True
-
-    @property
-    def is_pointer(self) -> bool:
-        """Never, though it is only as fresh as the lock."""
-        return False
-
-    @property
-    def has_all_keys(self) -> bool:
-        """Whether the lock holds every key of the source."""
-        return not self.entry.is_narrowed
-
-    @property
-    def has_metadata(self) -> bool:
-        """Whether the input shows its labels and annotations. A lock holds none."""
-        return bool(self.pointers)
+        self.is_stand_in = True
+        self.holds_values = bool(shown)
+        self.has_all_keys = not entry.is_narrowed
+        self.has_metadata = bool(pointers)
 
     def metadata(self, field: str) -> Data:
         """Return the `labels` or `annotations` of the pointers that it stands in for."""

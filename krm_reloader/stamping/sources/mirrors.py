@@ -1,35 +1,22 @@
 """Copies that a controller such as Reflector keeps of a source in another namespace."""
 
-from typing import TYPE_CHECKING
-
 from krm_reloader.manifests.fields import Data
 from krm_reloader.settings.selectors import parse_selector, selects
 from krm_reloader.stamping.patterns import matches_any
 from krm_reloader.stamping.sources.resolving import Viewpoint
-from krm_reloader.stamping.sources.source import Content, Source
-
-if TYPE_CHECKING:
-    from krm_reloader.stamping.sources.catalog import Catalog
+from krm_reloader.stamping.sources.source import Content, Source, SourceLookup
 
 
 class Mirror(Source):
     """A copy of a source in another namespace, which has its original's content."""
 
-    __slots__ = ("_original",)
+    # Its object is the original.
+    is_in_namespace = False
 
     def __init__(self, original: Source, name: str) -> None:
         super().__init__(original.kind, original.resource, name)
+        self.is_stand_in = True
         self._original = original
-
-    @property
-    def is_stand_in(self) -> bool:
-        """Always: a controller writes the copy."""
-        return True
-
-    @property
-    def is_in_namespace(self) -> bool:
-        """Never: its object is the original."""
-        return False
 
     @property
     def is_pointer(self) -> bool:
@@ -40,21 +27,23 @@ class Mirror(Source):
         return self._original.content
 
 
-def pulled(source: Source, view: Viewpoint, rows: list[Data], catalog: "Catalog") -> list[Source]:
+def pulled(source: Source, view: Viewpoint, rows: list[Data], lookup: SourceLookup) -> list[Source]:
     """Return a source, or the originals that its annotation says it is a copy of."""
     annotations = source.metadata("annotations")
     for row in rows:
         named = annotations.get(row["mirror"].get("from", ""))
-        if isinstance(named, str) and _counts(row, source, catalog):
+        if isinstance(named, str) and _counts(row, source, lookup):
             namespace, _, name = named.strip().rpartition("/")
-            originals = catalog.find(source.kind, name, Viewpoint(namespace or view.namespace))
+            originals = lookup.find(source.kind, name, Viewpoint(namespace or view.namespace))
             mirrors = [Mirror(original, source.name) for original in originals]
             # kubernetes-replicator leaves the copy's own keys in place.
             return [*mirrors, source] if source.has_keys or not mirrors else [*mirrors]
     return [source]
 
 
-def pushed(original: Source, namespace: str, rows: list[Data], catalog: "Catalog") -> list[Source]:
+def pushed(
+    original: Source, namespace: str, rows: list[Data], lookup: SourceLookup
+) -> list[Source]:
     """Return the copy that an original's annotations send to a namespace, if they send one."""
     annotations = original.metadata("annotations")
     for row in rows:
@@ -62,12 +51,9 @@ def pushed(original: Source, namespace: str, rows: list[Data], catalog: "Catalog
         switch, lists = given.get("when"), filter(None, [given.get("to"), given.get("only")])
         is_on = isinstance(switch, str) and switch.lower() not in ("", "false")
         is_sent = is_on and all(matches_any(str(patterns), namespace) for patterns in lists)
-        labels = catalog.namespace_labels.get(namespace)
-        if (
-            is_sent
-            and _may_select(given.get("selector"), labels)
-            and _counts(row, original, catalog)
-        ):
+        labels = lookup.namespace_labels.get(namespace)
+        is_selected = is_sent and _may_select(given.get("selector"), labels)
+        if is_selected and _counts(row, original, lookup):
             return [Mirror(original, original.name)]
     return []
 
@@ -82,5 +68,5 @@ def _may_select(selector: object, labels: Data | None) -> bool:
         return False
 
 
-def _counts(row: Data, source: Source, catalog: "Catalog") -> bool:
-    return row["kind"] == source.kind and catalog.edition.allows(row.get("edition", 1))
+def _counts(row: Data, source: Source, lookup: SourceLookup) -> bool:
+    return row["kind"] == source.kind and lookup.edition.allows(row.get("edition", 1))

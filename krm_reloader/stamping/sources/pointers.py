@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from krm_reloader.results import shown_key
 from krm_reloader.stamping.dependencies import Dependency
-from krm_reloader.stamping.sources.masks import is_masked
 from krm_reloader.stamping.sources.mirrors import Mirror
 from krm_reloader.stamping.sources.placeholders import Substitution
 from krm_reloader.stamping.sources.source import Source
@@ -81,7 +80,7 @@ def _left_out_of_lock(dependency: Dependency) -> Pointer | None:
 
 def hides_values(source: Source) -> bool:
     """Say whether a source has a mask or a secret store's placeholder in the place of a value."""
-    return is_masked(source) or any(map(_STORE_PLACEHOLDER.search, source.content.values.values()))
+    return source.is_masked or any(map(_STORE_PLACEHOLDER.search, source.content.values.values()))
 
 
 def is_content(
@@ -110,7 +109,7 @@ def _signs(
     marks = {**source.metadata("labels"), **source.resource.annotations}
     if any(marks.get(mark) not in (None, "", "false") for mark in _INJECTION_MARKS):
         yield Pointer("source-produced", "it is marked for a controller to fill in")
-    if is_masked(source):
+    if source.is_masked:
         yield Pointer("source-masked", "it holds the mask **SOPS**")
     values = source.content.values
     if not values or (source.kind == "Secret" and not any(values.values())):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 from krm_reloader.kinds import producers
 from krm_reloader.kinds.paths import find, parse_path, value_of
@@ -12,10 +12,8 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.stamping.hashes import content_hash
 from krm_reloader.stamping.sources.resolving import viewpoint
-from krm_reloader.yamltext.nodes import value_at
-
-if TYPE_CHECKING:
-    from krm_reloader.stamping.sources.stand_ins import StandIn
+from krm_reloader.stamping.sources.source import SourceLookup
+from krm_reloader.yamltext.nodes import Route, value_at
 
 _SOURCE_FIELDS = (("ConfigMap", "configMap"), ("Secret", "secret"))
 _STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
@@ -26,6 +24,16 @@ _DEFAULT_DURATION = f"{90 * 24 * 3600}s"
 _DEFAULT_KEY_SIZES = {"RSA": "2048", "ECDSA": "256"}
 
 
+class Producer(NamedTuple):
+    """An object and its row. `item`, at `at`, is one entry of the row's `each`, or the object."""
+
+    resource: Resource
+    row: Data
+    at: Route
+    item: Data
+    catalog: SourceLookup
+
+
 def is_self_contained(resource: Resource) -> bool:
     """Say whether an object is a Bundle that holds all its certificates itself."""
     if (resource.group, resource.kind) != producers.BUNDLE:
@@ -34,10 +42,10 @@ def is_self_contained(resource: Resource) -> bool:
     return isinstance(sources, list) and all(value_at(given, ("inLine",)) for given in sources)
 
 
-def _external_secret(producer: "StandIn") -> Data:
+def _external_secret(producer: Producer) -> Data:
     """The templates that `templateFrom` names, and from edition 2 the stores."""
     resource, catalog = producer.resource, producer.catalog
-    spec = "spec" if producer.is_in_namespace else "spec.externalSecretSpec"
+    spec = "spec.externalSecretSpec" if producer.row.get("clusterScoped") else "spec"
     hashes = []
     for kind, field in _SOURCE_FIELDS:
         path = parse_path(f"{spec}.target.template.templateFrom[].{field}")
@@ -51,7 +59,7 @@ def _external_secret(producer: "StandIn") -> Data:
     return {"templates": sorted(hashes), "stores": _stores(producer, spec) if has_stores else None}
 
 
-def _stores(producer: "StandIn", spec: str) -> dict[str, Any]:
+def _stores(producer: Producer, spec: str) -> dict[str, Any]:
     resource, found = producer.resource, {}
     paths = (parse_path(f"{spec}.{path}") for path in _STORE_REFS)
     for at, ref in (located for path in paths for located in find(resource.data, path)):
@@ -70,14 +78,14 @@ def _stores(producer: "StandIn", spec: str) -> dict[str, Any]:
     return found
 
 
-def _synced_secret(producer: "StandIn") -> Data:
+def _synced_secret(producer: Producer) -> Data:
     """The item of `secretObjects` that a SecretProviderClass syncs."""
     if not producer.at:
         return {}
     return {"secretObject": {key: producer.item.get(key) for key in ("data", "type")}}
 
 
-def _bundle_sources(producer: "StandIn") -> Data:
+def _bundle_sources(producer: Producer) -> Data:
     """The certificates that a Bundle takes from objects in the input, in whatever namespace."""
     hashes = set()
     for kind, field in _SOURCE_FIELDS:
@@ -93,7 +101,7 @@ def _bundle_sources(producer: "StandIn") -> Data:
     return {"certificates": sorted(hashes)}
 
 
-def _certificate(producer: "StandIn") -> Data:
+def _certificate(producer: Producer) -> Data:
     """From edition 2, one spelling for the values that cert-manager takes as equal."""
     if producer.row.get("edition", 1) == 1:
         return {}
@@ -120,7 +128,7 @@ def _in_seconds(duration: Any) -> Any:
     return f"{sum(Fraction(count) * _SECONDS[unit] for count, unit in re.findall(part, duration))}s"
 
 
-MORE_INPUTS: dict[tuple[str, str], Callable[["StandIn"], Data]] = {
+MORE_INPUTS: dict[tuple[str, str], Callable[[Producer], Data]] = {
     producers.EXTERNAL_SECRET: _external_secret,
     producers.CLUSTER_EXTERNAL_SECRET: _external_secret,
     producers.PROVIDER_CLASS: _synced_secret,

@@ -3,13 +3,17 @@
 import binascii
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.stamping.sources.resolving import Named
+from krm_reloader.stamping.editions import Edition
+from krm_reloader.stamping.sources.resolving import Named, Viewpoint
 from krm_reloader.yamltext.nodes import Route, Tagged
+
+# The second mask is that of a .dockerconfigjson.
+_MASKS = (b"**SOPS**", b'{"mask":"**SOPS**"}')
 
 
 class Content(NamedTuple):
@@ -36,22 +40,27 @@ class Content(NamedTuple):
 class Source(Named):
     """A ConfigMap or Secret. Its content is read when first needed."""
 
-    __slots__ = ("_content",)
-
     # Whether a lock stands in for it.
     is_locked = False
+    # Whether its content comes from the input, and not only from a lock's digests.
+    holds_values = True
+    # Whether its content shows every key. A lock may hold only some keys.
+    has_all_keys = True
+    # Whether the input shows its labels and annotations.
+    has_metadata = True
+    # Whether its object is in the namespace of the pods that use it.
+    is_in_namespace = True
 
     def __init__(self, kind: str, resource: Resource, name: str = "") -> None:
         super().__init__(kind, resource, name)
-        self._content: Content | None = None
+        # Whether the cluster will hold other bytes than the input shows.
+        self.is_stand_in = resource.is_encrypted
 
-    @property
+    @cached_property
     def content(self) -> Content:
         """What is hashed."""
-        if self._content is None:
-            with self.resource.checked():
-                self._content = self._read()
-        return self._content
+        with self.resource.checked():
+            return self._read()
 
     @property
     def has_keys(self) -> bool:
@@ -59,29 +68,9 @@ class Source(Named):
         return bool(self.content.values)
 
     @property
-    def is_stand_in(self) -> bool:
-        """Whether the cluster will hold other bytes than the input shows."""
-        return self.resource.is_encrypted
-
-    @property
-    def holds_values(self) -> bool:
-        """Whether its content comes from the input, and not only from a lock's digests."""
-        return True
-
-    @property
-    def has_all_keys(self) -> bool:
-        """Whether its content shows every key. A lock may hold only some."""
-        return True
-
-    @property
-    def has_metadata(self) -> bool:
-        """Whether the input shows its labels and annotations."""
-        return True
-
-    @property
-    def is_in_namespace(self) -> bool:
-        """Whether its object is in the namespace of the pods that use it."""
-        return True
+    def is_masked(self) -> bool:
+        """Whether it holds the mask that `flux build` prints for the values of a SOPS Secret."""
+        return self.kind == "Secret" and any(v in _MASKS for v in self.content.values.values())
 
     @property
     def is_pointer(self) -> bool:
@@ -192,6 +181,18 @@ class Namesakes(tuple[Source, ...]):
 
 
 NO_SOURCES = Namesakes()
+
+
+class SourceLookup(Protocol):
+    """What a producer or a mirror may ask of the run's `Catalog`, to find its inputs."""
+
+    edition: Edition
+    stores: dict[tuple[str, str], list[Resource]]
+    namespace_labels: dict[str, Data]
+
+    def find(self, kind: str, name: str, view: Viewpoint) -> Namesakes: ...
+
+    def anywhere(self, kind: str, name: str) -> list[Source]: ...
 
 
 def scalars(parent: Data, field: str, at: Route) -> dict[str, str]:

@@ -2,67 +2,52 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from krm_reloader.kinds.paths import find, parse_path, value_of
 from krm_reloader.kinds.producers import PRODUCERS, SEALED_SECRET
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.stamping.sources.producer_inputs import MORE_INPUTS, is_self_contained
-from krm_reloader.stamping.sources.source import Content, Source, scalars
+from krm_reloader.stamping.sources.producer_inputs import MORE_INPUTS, Producer, is_self_contained
+from krm_reloader.stamping.sources.source import Content, Source, SourceLookup, scalars
 from krm_reloader.yamltext.nodes import Route
-
-if TYPE_CHECKING:
-    from krm_reloader.stamping.sources.catalog import Catalog
 
 
 class StandIn(Source):
     """A producer, such as an ExternalSecret, in the place of the source that it makes.
 
-    It is hashed by the fields that decide that source's content. `item` is the entry of the row's
-    `each` list that it is for, or else the whole object.
+    It is hashed by the fields that decide that source's content.
     """
 
-    __slots__ = ("at", "catalog", "item", "row")
-
-    def __init__(
-        self, resource: Resource, name: str, row: Data, at: Route, item: Data, catalog: "Catalog"
-    ) -> None:
+    def __init__(self, producer: Producer, name: str) -> None:
+        resource, row, at, item, _ = self._producer = producer
         kind = _text(item, row["makesAt"], at) if "makesAt" in row else ""
         super().__init__(kind or row.get("makes", "Secret"), resource, name)
-        self.row, self.at, self.item, self.catalog = row, at, item, catalog
-
-    @property
-    def is_stand_in(self) -> bool:
-        """Always: a controller writes the real object."""
-        return True
-
-    @property
-    def is_in_namespace(self) -> bool:
-        """Whether it makes its source only in its own namespace."""
-        return not self.row.get("clusterScoped")
+        self.is_stand_in = True
+        self.is_in_namespace = not row.get("clusterScoped")
 
     @property
     def is_pointer(self) -> bool:
         """Whether it only says where the content comes from."""
-        return self.row.get("pointer", True) and not is_self_contained(self.resource)
+        return self._producer.row.get("pointer", True) and not is_self_contained(self.resource)
 
     def metadata(self, field: str) -> Data:
         """Return the producer's own `labels` or `annotations`, under those it gives the source."""
-        with self.resource.checked():
-            given = self.item if "each" in self.row else {}
-            if "metadata" in self.row:
-                given = _mapping(self.item, self.row["metadata"], self.at)
+        _, row, at, item, _ = self._producer
+        given = item if "each" in row else {}
+        if "metadata" in row:
+            with self.resource.checked():
+                given = _mapping(item, row["metadata"], at)
         own = given.get(field)
         return {**super().metadata(field), **(own if isinstance(own, dict) else {})}
 
     def _read(self) -> Content:
-        row, data = self.row, self.resource.data
+        row, item, data = self._producer.row, self._producer.item, self.resource.data
         if "keys" in row:
             texts: dict[str, str] = {}
             for *steps, field in map(parse_path, row["keys"]):
-                for at, parent in find(self.item, tuple(steps), self.at):
+                for at, parent in find(item, tuple(steps), self._producer.at):
                     texts |= scalars(parent, str(field), at)
             return Content({key: text.encode() for key, text in texts.items()})
         found = {path: value_of(data, path) for path in row.get("hashed", ())}
@@ -73,15 +58,15 @@ class StandIn(Source):
             found[path] = None if found.get(path) == default else found.get(path)
         group_kind = (self.resource.group, self.resource.kind)
         if not any(row is built_in for built_in in PRODUCERS.get(group_kind, ())):
-            found["item"] = self.item if "each" in row else None
+            found["item"] = item if "each" in row else None
         elif group_kind == SEALED_SECRET:
             return _sealed(data, found)
         elif group_kind in MORE_INPUTS:
-            found |= MORE_INPUTS[group_kind](self)
+            found |= MORE_INPUTS[group_kind](self._producer)
         return _fields_as_content(found)
 
 
-def stand_ins(resource: Resource, rows: list[Data], catalog: "Catalog") -> Iterator[StandIn]:
+def stand_ins(resource: Resource, rows: list[Data], catalog: SourceLookup) -> Iterator[StandIn]:
     """Yield what a producer makes. `catalog` is not asked anything before content is read."""
     for row in rows:
         unless = row.get("unless")
@@ -96,7 +81,7 @@ def stand_ins(resource: Resource, rows: list[Data], catalog: "Catalog") -> Itera
                 # With no name given, it goes by the object's, and by that one's earlier names too.
                 name = "" if path == "metadata.name" and not at else _text(item, path, at)
                 if name or path == "metadata.name":
-                    yield StandIn(resource, name, row, at, item, catalog)
+                    yield StandIn(Producer(resource, row, at, item, catalog), name)
                     break
 
 
