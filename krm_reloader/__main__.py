@@ -24,16 +24,19 @@ def main() -> None:
 
 
 def _handle_kills(handler: Callable[[int, object], None]) -> None:
-    """Set the handler of SIGTERM and SIGHUP, unless they are ignored, as under nohup."""
-    for name in ("SIGTERM", "SIGHUP"):
+    """Set the handler of the signals that end a run, unless they are ignored, as under nohup."""
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, handler)
 
 
 def _interrupt(_number: int, _frame: object) -> None:
-    """Act as Ctrl-C, so that every clean-up runs. A closing terminal can send SIGHUP twice."""
+    """End the run with every clean-up. A closing terminal can send SIGHUP twice."""
     _handle_kills(lambda _number, _frame: None)
+    # A thread that waits for a program would hold up the clean-up until the program's time limit.
+    if processes := sys.modules.get("krm_reloader.processes"):
+        processes.interrupt()
     raise KeyboardInterrupt
 
 

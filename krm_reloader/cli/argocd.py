@@ -11,8 +11,9 @@ import typer
 from krm_reloader.cli.console import Console, UsageError, emit
 from krm_reloader.cli.context import config_file_layer, console_for, flag_layer, hmac_key
 from krm_reloader.cli.flags import Options
-from krm_reloader.cli.shared import with_options
+from krm_reloader.cli.shared import Timeout, with_options
 from krm_reloader.manifests import files
+from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.settings.load import load, lock_in
 
 _commands = typer.Typer(
@@ -54,6 +55,7 @@ def generate(
             metavar="URL", help="Allow remote bases and files that start with this. Repeatable."
         ),
     ] = None,
+    timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> int:
     """Render the app in the current folder, and stamp it.
 
@@ -87,6 +89,7 @@ def generate(
             helm_charts=enable_helm,
             load_anywhere=load_restrictor is LoadRestrictor.NONE,
             shown_from=Path.cwd(),
+            timeout=timeout,
         )
         allow_empty = options.allow_empty or request.parameters.allow_empty
         settings = load(layers, hmac_key)
@@ -123,9 +126,11 @@ def convert(
     """Switch Applications and ApplicationSets to the plugin.
 
     Each source's helm, kustomize or directory block moves into the parameter source. A source that
-    would not render the same is left alone, with a warning that says why.
+    would not render the same is left alone, with a warning that says why. If the repository has
+    committed stamps or a .krm-reloader.yaml, their settings become parameters too.
     """
     from krm_reloader.argocd.plugin.convert import convert_texts
+    from krm_reloader.cli.repo_commands import DEFAULTS
     from krm_reloader.manifests.inplace import FileChange, replace_files
     from krm_reloader.manifests.writing import concatenate
 
@@ -135,7 +140,7 @@ def convert(
         if in_place and "-" in paths:
             raise UsageError("--in-place cannot rewrite stdin; name files")
         texts = files.read(paths)
-        converted, results = convert_texts(texts)
+        converted, results = convert_texts(texts, DEFAULTS)
         if in_place:
             pairs = zip(texts, converted, strict=True)
             replace_files(

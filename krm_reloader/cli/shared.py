@@ -13,6 +13,13 @@ from krm_reloader.settings.values import BOOLEAN
 
 ExplainForm = StrEnum("ExplainForm", ["table", "json", "mermaid"])
 
+Timeout = Annotated[
+    int,
+    typer.Option(
+        min=1, metavar="SECONDS", help="The time limit for each run of kustomize, Helm or Jsonnet."
+    ),
+]
+
 # The options of `explain`, with or without `repo`.
 ExplainFormat = Annotated[ExplainForm, typer.Option("--format", help="How to print it.")]
 OnlyWorkload = Annotated[

@@ -7,15 +7,15 @@ pattern in a schema can backtrack for years.
 import pickle
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import Any
 
+from krm_reloader import processes
 from krm_reloader.configfiles.formats.base import FileError
 
 _SECONDS = 5
 _MEMORY = 1 << 30
-_START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
 _EXHAUSTED = f"needs more than {_SECONDS} seconds or 1 GiB, or nests without end"
 
 
@@ -24,10 +24,11 @@ class Worker:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._running = ExitStack()
 
     def call(self, function: str, *arguments: Any, cure: str) -> Any:
         """Call `module.function` of this package. Raises its `FileError`, or one with `cure`."""
-        process = self._process = self._process or _started()
+        process = self._process = self._process or self._start()
         assert process.stdin
         assert process.stdout
         try:
@@ -43,24 +44,17 @@ class Worker:
 
     def close(self) -> None:
         """End the process, if there is one."""
-        if self._process:
-            with suppress(OSError), self._process as process:
-                process.kill()
+        self._running.close()
         self._process = None
 
-
-def _started() -> subprocess.Popen[bytes]:
-    with suppress(OSError):
-        process = subprocess.Popen(
-            [sys.executable or "python3", "-I", "-c", _START, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-        )
-        if process.stdout and process.stdout.read(1):
-            return process
-        process.communicate()
-    raise FileError(f"needs a second process, and {sys.executable} did not start; allow one")
+    def _start(self) -> subprocess.Popen[bytes]:
+        words = processes.python_calling(f"{__name__}.serve")
+        with suppress(OSError):
+            process = self._running.enter_context(processes.start(words, stderr=subprocess.DEVNULL))
+            if process.stdout and process.stdout.read(1):
+                return process
+        self.close()
+        raise FileError(f"needs a second process, and {sys.executable} did not start; allow one")
 
 
 def serve() -> None:

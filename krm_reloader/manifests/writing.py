@@ -143,7 +143,11 @@ def _json_values(text: str) -> list[Document]:
     whole = WholeText(text)
     if not whole.looks_like_json():
         return []
-    return [document for document in whole.documents() if document.json]
+    try:
+        return [document for document in whole.documents() if document.json]
+    except TextError:
+        # `argocd convert` passes on a Helm template, which can start with a brace.
+        return []
 
 
 def _as_yaml(document: Document) -> str:

@@ -1,7 +1,16 @@
 """Build an app with kustomize or Helm, or read its folder.
 
-A render needs no current folder or variable, may run in any thread, and leaves the checkout as
-it was.
+`render(app, policy)` returns an app's manifests. An `App` is a folder and the options of its type,
+and a `Policy` says what the render may touch. Both are in `model`.
+
+- `dispatch` picks the renderer: `kustomize`, `helm` or `directory`, which calls `jsonnet`.
+- `path_guard` keeps every path inside the repository, and records the paths that a render used.
+  `kustomize_guard` and `chart_schemas` check what a program would read, before the program starts.
+- `programs` runs kustomize and Helm with an empty home and a time limit.
+
+A render raises `Unavailable` if the app may be sound but needs something that we lack, and another
+`ReloaderError` if the app is broken. A render does not depend on the current folder, may run in any
+thread, and leaves the checkout as it was.
 """
 
 from krm_reloader.render.dispatch import render, render_twice

@@ -7,7 +7,7 @@ from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.render import jsonnet
-from krm_reloader.render.globs import matcher
+from krm_reloader.render.globs import GOBWAS, matcher
 from krm_reloader.render.model import Directory
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.results import ReloaderError
@@ -18,9 +18,10 @@ _SUFFIXES = (".yaml", ".yml", ".json", jsonnet.SUFFIX)
 _SIGNS = ("apiVersion:", "kind:", "metadata:")
 
 
-def read(guard: PathGuard, folder: Path, options: Directory) -> list[Text]:
+def read(guard: PathGuard, folder: Path, options: Directory, timeout: float) -> list[Text]:
     """Return the files that are meant as manifests, in sorted order, with Jsonnet evaluated."""
-    texts, room = [], files.MAX_BYTES
+    texts: dict[Path, Text] = {}
+    room = files.MAX_BYTES
     for path in _chosen(guard, folder, options):
         try:
             text = guard.read(path)
@@ -34,17 +35,17 @@ def read(guard: PathGuard, folder: Path, options: Directory) -> list[Text]:
             raise files.too_large(text.file)
         if SKIP_MARKER in text.text:
             continue
-        if path.name.endswith(jsonnet.SUFFIX):
-            texts.append(jsonnet.evaluate(guard, folder, path, options))
-        elif _is_meant_as_manifest(text):
-            texts.append(text)
-    return texts
+        if path.name.endswith(jsonnet.SUFFIX) or _is_meant_as_manifest(text):
+            texts[path] = text
+    if programs := [path for path in texts if path.name.endswith(jsonnet.SUFFIX)]:
+        texts |= jsonnet.evaluate(guard, folder, programs, options, timeout)
+    return list(texts.values())
 
 
 def _chosen(guard: PathGuard, folder: Path, options: Directory) -> Iterator[Path]:
     """Yield each file that passes the filters. Of several links to one file, the first counts."""
-    included = matcher(options.include, star_crosses_slash=True) if options.include else None
-    excluded = matcher(options.exclude, star_crosses_slash=True) if options.exclude else None
+    included = matcher(options.include, GOBWAS) if options.include else None
+    excluded = matcher(options.exclude, GOBWAS) if options.exclude else None
     seen = set(options.skip)
     for path in _entries(guard, folder, options.recurse):
         name = path.relative_to(folder).as_posix()
@@ -60,8 +61,7 @@ def _chosen(guard: PathGuard, folder: Path, options: Directory) -> Iterator[Path
 
 def _entries(guard: PathGuard, folder: Path, recurse: bool) -> Iterator[Path]:
     """Hidden files count, and no symlink to a folder is followed."""
-    guard.asked.add(folder)
-    for entry in sorted(folder.iterdir()):
+    for entry in guard.list_folder(folder):
         if entry.is_symlink() or not entry.is_dir():
             yield entry
         elif recurse:

@@ -40,7 +40,7 @@ def _renders(app: App, policy: Policy, read: set[Path] | None, helm_runs: int) -
         elif isinstance(options, Kustomize):
             texts = kustomize.build(guard, folder, options, policy, helm_runs)
         else:
-            return [directory.read(guard, folder, options)]
+            return [directory.read(guard, folder, options, policy.timeout)]
     except OSError as error:
         message = f"the app's files cannot be read or copied ({error.strerror}); check their modes"
         raise failure("render-failed", message, file=str(error.filename or "")) from None

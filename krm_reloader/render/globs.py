@@ -1,15 +1,32 @@
-"""Argo CD's two dialects of globs: one for a folder's files, and one for value files."""
+"""Match the globs of the Go libraries that Argo CD, Flux and kustomize use, in linear time."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from krm_reloader.render.path_guard import PathGuard
 
-_TOKEN = re.compile(r"(?s)\\.|\[[!^]?(?:\\.|[^\]\\])+\]|(?<![^/])\*\*(?:/|\Z)|.")
-_FOLDER_WILDCARDS = {"*": ".*", "**": ".*", "**/": ".*/", "?": "."}
-_PATH_WILDCARDS = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?", "?": "[^/]"}
+_TOKEN = re.compile(r"(?s)\\.|\[[!^]?(?:\\.|[^\]\\])+\]|(?<![^/{,])\*\*(?:/|(?![^,}]))|.")
+
+
+class Syntax(NamedTuple):
+    """One library's globs. `negations` are the characters that negate a class, as in `[!a]`."""
+
+    wildcards: Mapping[str, str]
+    negations: str
+    has_braces: bool
+
+
+# Argo CD's `directory.include` and `directory.exclude`.
+GOBWAS = Syntax({"*": ".*", "**": ".*", "**/": ".*/", "?": "."}, "!", has_braces=True)
+# Argo CD's value files, and the copies of Flux's ArtifactGenerator.
+DOUBLESTAR = Syntax(
+    {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?", "?": "[^/]"}, "!^", has_braces=True
+)
+# Go's `path.Match`: the folders of Argo CD's git generator, and kustomize's components.
+GO_PATH = Syntax({"*": "[^/]*", "**": "[^/]*", "**/": "[^/]*/", "?": "[^/]"}, "^", has_braces=False)
 
 
 def is_glob(name: str) -> bool:
@@ -17,32 +34,30 @@ def is_glob(name: str) -> bool:
     return any(char in name for char in "*?[")
 
 
-def matcher(glob: str, *, star_crosses_slash: bool) -> Callable[[str], bool]:
-    """Compile a glob. One that is malformed matches nothing.
+def matcher(glob: str, syntax: Syntax) -> Callable[[str], bool]:
+    """Compile a glob. A malformed glob matches nothing.
 
-    >>> matcher("{*.yaml,config.json}", star_crosses_slash=True)("a/b.yaml")
+    >>> matcher("{*.yaml,config.json}", GOBWAS)("a/b.yaml")
     True
-    >>> [matcher(glob, star_crosses_slash=False)("a/b.yaml") for glob in ("*.yaml", "**/*.yaml")]
+    >>> [matcher(glob, DOUBLESTAR)("a/b.yaml") for glob in ("*.yaml", "**/*.yaml")]
     [False, True]
-    >>> matcher("[a", star_crosses_slash=True)("[a")
+    >>> matcher("[a", GOBWAS)("[a")
     False
     """
     # RE2 takes linear time, whatever a tenant writes.
     import re2
 
-    wildcards = _FOLDER_WILDCARDS if star_crosses_slash else _PATH_WILDCARDS
-    negations = "!" if star_crosses_slash else "!^"
     pattern, depth = "(?s)", 0
     for token in _TOKEN.findall(glob):
-        if token in wildcards:
-            pattern += wildcards[token]
-        elif token == "{" or (depth and token in ",}"):
+        if token in syntax.wildcards:
+            pattern += syntax.wildcards[token]
+        elif (token == "{" and syntax.has_braces) or (depth and token in ",}"):
             depth += {"{": 1, ",": 0, "}": -1}[token]
             pattern += {"{": "(?:", ",": "|", "}": ")"}[token]
         elif token == "[":
             return lambda _: False
         elif token.startswith("["):
-            negated = token[1] in negations
+            negated = token[1] in syntax.negations
             members = re.findall(r"(?s)\\.|.", token[1 + negated : -1])
             inside = "".join("-" if char == "-" else re2.escape(char[-1]) for char in members)
             pattern += f"[{'^' * negated}{inside}]"
@@ -57,6 +72,24 @@ def matcher(glob: str, *, star_crosses_slash: bool) -> Callable[[str], bool]:
     return lambda name: bool(compiled.fullmatch(os.fsencode(name).decode(errors="replace")))
 
 
+def expand(guard: PathGuard, folder: Path, glob: str, what: str) -> list[str]:
+    """Return the paths from `folder` that Go's `filepath.Glob` finds, sorted."""
+    found = ["/" if glob.startswith("/") else ""]
+    for step in filter(None, glob.split("/")):
+        if not is_glob(step):
+            found = [os.path.join(parent, step) for parent in found]
+            continue
+        matches = matcher(step, GO_PATH)
+        found = [
+            os.path.join(parent, entry.name)
+            for parent in found
+            if (real := guard.resolve(folder, parent, what)) and real.is_dir()
+            for entry in guard.list_folder(real)
+            if matches(entry.name)
+        ]
+    return [name for name in found if guard.resolve(folder, name, what)]
+
+
 def matching_files(guard: PathGuard, folder: Path, glob: str, what: str) -> Iterator[Path]:
     """Yield the real paths of the files that match: a folder's files, then its folders'."""
     steps = os.path.normpath(glob).split("/")
@@ -64,7 +97,7 @@ def matching_files(guard: PathGuard, folder: Path, glob: str, what: str) -> Iter
     top = guard.resolve(folder, "/".join(steps[:fixed]) or ".", what)
     if top is None:
         return
-    matches = matcher("/".join(steps[fixed:]), star_crosses_slash=False)
+    matches = matcher("/".join(steps[fixed:]), DOUBLESTAR)
     for parent, folders, names in os.walk(top):
         guard.asked.add(Path(parent))
         folders.sort()

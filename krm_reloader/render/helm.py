@@ -36,7 +36,7 @@ def template(
         arguments = [*_options(options), *values, "--", _release_name(options), "."]
         return private.run(chart, "helm template", arguments, times)
 
-    with scratch() as private:
+    with scratch(policy.timeout) as private:
         if not options.skip_schema_validation:
             check_schemas(guard, chart_files)
         try:
@@ -65,7 +65,7 @@ def pull_and_template(options: Helm, policy: Policy, times: int, asked: set[Path
         address = [f"--repo={url}", "--", name]
     else:
         address = ["--", f"{_OCI}{url.removeprefix(_OCI).rstrip('/')}/{name}"]
-    with scratch() as private:
+    with scratch(policy.timeout) as private:
         pulled = private.folder / "pulled"
         pulled.mkdir()
         private.run(pulled, "helm pull", ["--untar", f"--version={version}", *address])

@@ -1,9 +1,16 @@
-"""Evaluate a Jsonnet file whose imports all lie in the repository."""
+"""Evaluate Jsonnet files whose imports all lie in the repository.
+
+They run in a second process, since nothing can interrupt the interpreter in ours.
+"""
 
 import json
+import pickle
+import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
+from krm_reloader import processes
 from krm_reloader.manifests.files import Text
 from krm_reloader.render.model import Directory, JsonnetVariable, unavailable
 from krm_reloader.render.path_guard import PathGuard
@@ -13,17 +20,44 @@ from krm_reloader.yamltext.render import dump
 SUFFIX = ".jsonnet"
 
 
-def evaluate(guard: PathGuard, folder: Path, path: Path, options: Directory) -> Text:
-    """Return the file's object, or each object of its array, as a YAML stream.
-
-    The text's name is in angle brackets, as a program's output is: it is no file to write to.
-    """
-    file = guard.shown(path)
-    try:
-        import _jsonnet
-    except ImportError:
+def evaluate(
+    guard: PathGuard, folder: Path, paths: Sequence[Path], options: Directory, timeout: float
+) -> dict[Path, Text]:
+    """Return the objects of each file as a YAML stream."""
+    file = guard.shown(paths[0])
+    if not find_spec("_jsonnet"):
         cure = "install krm-reloader[jsonnet], or commit its output"
-        raise unavailable(f"is Jsonnet, which needs an extra; {cure}", file=file) from None
+        raise unavailable(f"is Jsonnet, which needs an extra; {cure}", file=file)
+    request = pickle.dumps((guard, folder, paths, options))
+    words = processes.python_calling(f"{__name__}.serve")
+    done = processes.run(words, "jsonnet", timeout=timeout, stdin=request)
+    if done.returncode:
+        message = "jsonnet crashed or ran out of memory; look for a value that grows without end"
+        raise failure("render-failed", message, file=guard.shown(folder))
+    reply: tuple[dict[Path, Text] | Exception, set[Path]] = pickle.loads(done.stdout)
+    answer, asked = reply
+    guard.asked.update(asked)
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
+
+
+def serve() -> None:
+    """Answer the request of `evaluate`, in the second process."""
+    guard, folder, paths, options = pickle.load(sys.stdin.buffer)
+    answer: dict[Path, Text] | Exception
+    try:
+        answer = {path: _evaluate_file(guard, folder, path, options) for path in paths}
+    except (ReloaderError, OSError) as error:
+        answer = error
+    pickle.dump((answer, guard.asked), sys.stdout.buffer)
+
+
+def _evaluate_file(guard: PathGuard, folder: Path, path: Path, options: Directory) -> Text:
+    """Name the text in angle brackets, like a program's output: it is no file to write to."""
+    import _jsonnet
+
+    file = guard.shown(path)
     libraries = [
         guard.resolve(guard.root, name.lstrip("/"), "the Jsonnet library")
         for name in options.libraries

@@ -1,29 +1,43 @@
 """Build a kustomization: in place, or in a copy of its files if anything would write to them."""
 
-import glob
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
+from krm_reloader.render.globs import expand
 from krm_reloader.render.go_yaml import Readings
-from krm_reloader.render.kustomize_guard import KustomizeGuard, kustomizations_in
-from krm_reloader.render.model import Kustomize, Policy
+from krm_reloader.render.kustomize_guard import PLUGIN_CURE, KustomizeGuard, kustomizations_in
+from krm_reloader.render.model import Kustomize, Policy, unavailable
 from krm_reloader.render.path_guard import PathGuard
-from krm_reloader.render.programs import scratch
+from krm_reloader.render.programs import ProgramError, scratch
 from krm_reloader.render.remotes import is_remote_base
 from krm_reloader.results import failure
 from krm_reloader.yamltext.render import Flow
+
+_LOCALIZE = "commit a copy of the base, which `kustomize localize` makes"
+# What kustomize prints when a remote base is out of our reach, and what we say in its place.
+_REMOTE_FAILURES = {
+    r"could not read (Username|Password)|Authentication failed|Permission denied \(|"
+    r"Host key verification failed|(status code|returned error:) 40[13]": (
+        f"has a remote base that needs a login, and builds run without your logins; {_LOCALIZE}"
+    ),
+    r"Could not resolve host|Failed to connect|Connection refused|no such host": (
+        f"has a remote base whose server cannot be reached; check the network, or {_LOCALIZE}"
+    ),
+    r"external plugins disabled": f"has a remote base that needs a plugin; {PLUGIN_CURE}",
+}
 
 
 def build(
     guard: PathGuard, folder: Path, options: Kustomize, policy: Policy, helm_runs: int
 ) -> list[Text]:
     """Run `kustomize build` with plugins off: `helm_runs` times if it has charts, else once."""
-    edited = _edited(guard, folder, options)
+    edited, shown = _edited(guard, folder, options), guard.shown(folder)
     tree = KustomizeGuard(guard, policy)
     tree.check(folder, edited)
-    with scratch(git=tree.has_remote_bases) as private:
+    with scratch(policy.timeout, git=tree.has_remote_bases) as private:
         if edited or options.edits or tree.pulls_charts:
             folder = guard.copy_resolved(private.folder) / folder.relative_to(guard.root)
         if edited:
@@ -34,10 +48,18 @@ def build(
         for arguments in options.edits:
             private.run(folder, "kustomize edit", arguments)
         arguments = [".", *_flags(options, policy)]
-        # Two builds at once would pull a chart into one folder.
         times = helm_runs if tree.has_charts else 1
-        first = private.run(folder, "kustomize build", arguments) if tree.pulls_charts else []
-        return first + private.run(folder, "kustomize build", arguments, times - len(first))
+        try:
+            # Two builds at once would pull a chart into one folder.
+            first = private.run(folder, "kustomize build", arguments) if tree.pulls_charts else []
+            if len(first) == times:
+                return first
+            return first + private.run(folder, "kustomize build", arguments, times - len(first))
+        except ProgramError as error:
+            for sign, message in _REMOTE_FAILURES.items():
+                if tree.has_remote_bases and re.search(sign, str(error)):
+                    raise unavailable(message, file=shown) from None
+            raise
 
 
 def _flags(options: Kustomize, policy: Policy) -> Iterator[str]:
@@ -90,5 +112,5 @@ def _components(guard: PathGuard, folder: Path, options: Kustomize) -> Iterator[
             yield name
         elif not options.ignore_missing_components:
             # `kustomize edit add component` takes a glob.
-            matches = glob.glob(name, root_dir=folder, include_hidden=True) if "*" in name else []
-            yield from sorted(matches) or [name]
+            matches = expand(guard, folder, name, "the component") if "*" in name else []
+            yield from matches or [name]

@@ -10,10 +10,12 @@ from pathlib import Path
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.render.chart_schemas import check_schemas
 from krm_reloader.render.go_yaml import Readings
-from krm_reloader.render.model import Policy, unavailable
+from krm_reloader.render.model import Policy, Unavailable, unavailable
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.remotes import is_allowed, is_remote_base, is_remote_file
 from krm_reloader.results import ReloaderError, failure
+
+PLUGIN_CURE = "we run no plugins, so commit its output, or move it into an app of its own"
 
 _BASES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
@@ -41,6 +43,7 @@ def kustomizations_in(guard: PathGuard, folder: Path) -> list[Text]:
     texts = []
     for name in KUSTOMIZATIONS:
         path = folder / name
+        guard.asked.add(path)
         real = guard.follow(path) if os.path.lexists(path) else None
         if real and real.is_file():
             texts.append(guard.read(path))
@@ -56,9 +59,22 @@ class KustomizeGuard:
         self._policy = policy
         # Each entry is a folder, and the folder whose plugins it configures, if it does.
         self._pending: list[tuple[Path, Path | None]] = []
+        self._unavailable: list[Unavailable] = []
 
     def check(self, top: Path, edited: Text | None) -> None:
-        """Check the build of `top`. `edited` stands in for its kustomization."""
+        """Check the build of `top`. `edited` stands in for its kustomization.
+
+        The walk goes on past a plugin or a remote base, so that all of the app's paths are known.
+        """
+        try:
+            self._walk(top, edited)
+        except ReloaderError:
+            if not self._unavailable:
+                raise
+        if self._unavailable:
+            raise self._unavailable[0]
+
+    def _walk(self, top: Path, edited: Text | None) -> None:
         seen = set()
         self._pending.append((top, None))
         while self._pending:
@@ -129,6 +145,11 @@ class KustomizeGuard:
 
     def _plugins(self, configs: Readings, folder: Path) -> None:
         for config in configs.items():
+            if set(config.strings("apiVersion")) - {"builtin"} and "items" not in config.fields():
+                kind = "".join(config.strings("kind")[:1])
+                message = f'needs the kustomize plugin "{kind}"; {PLUGIN_CURE}'
+                self._unavailable.append(unavailable(message, file=config.file))
+                continue
             for entry in config.strings(*_PLUGIN_FILES):
                 self._file(entry, config.file, folder)
             self._generator(config, folder)
@@ -161,7 +182,7 @@ class KustomizeGuard:
             # The address is not shown: it may hold a token.
             cure = "commit a copy, which `kustomize localize` makes"
             message = f"names a remote base or file, outside the repository; {cure}"
-            raise unavailable(message, file=file)
+            self._unavailable.append(unavailable(message, file=file))
 
     def _chart(self, chart: Readings, shared: Readings, folder: Path) -> None:
         file = chart.file

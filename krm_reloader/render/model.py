@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.results import ReloaderError, Result
 
 
@@ -14,6 +15,7 @@ class Policy(NamedTuple):
     `remote` lets Helm fetch charts. `remote_prefixes` are the addresses that a base, a file in a
     kustomization or a value file may start with; the empty one allows all. `load_anywhere` turns
     kustomize's load restrictions off. Files are named from `shown_from`, or else from `root`.
+    Each program may run for `timeout` seconds.
     """
 
     root: Path
@@ -22,6 +24,7 @@ class Policy(NamedTuple):
     helm_charts: bool = False
     load_anywhere: bool = False
     shown_from: Path | None = None
+    timeout: float = DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,8 @@ URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 class PathGuard:
     """Resolves the paths of one render, and remembers them so that they can be copied.
 
-    `asked` collects every path that was looked up or listed, even one that does not exist.
+    `asked` collects every file that was read, every folder that was listed, and every path that
+    was found absent. A render gives the same result for as long as all of those stay the same.
     """
 
     def __init__(
@@ -81,11 +82,16 @@ class PathGuard:
         self._real_paths[str(path)] = str(path)
         return path
 
+    def list_folder(self, folder: Path) -> list[Path]:
+        """Return the entries of a real folder, sorted."""
+        self.asked.add(folder)
+        return sorted(folder.iterdir())
+
     def files_under(self, top: Path) -> list[Path]:
         """List the files that a program finds by following symlinks, none of which may lead out."""
         found, pending, seen = [], [top], {top}
         while pending:
-            for entry in sorted(pending.pop().iterdir()):
+            for entry in self.list_folder(pending.pop()):
                 real = self.follow(entry)
                 if real and real.is_file():
                     found.append(entry)

@@ -1,13 +1,13 @@
 """Run a renderer: with no shell, none of the caller's secrets, and a home of its own."""
 
 import os
-import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
-from typing import IO
+from tempfile import TemporaryDirectory
 
+from krm_reloader import processes
 from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
 from krm_reloader.results import ReloaderError, Result, failure
@@ -23,8 +23,9 @@ class ProgramError(ReloaderError):
 class Scratch:
     """A folder for one render. Helm keeps its cache, config and plugins under it."""
 
-    def __init__(self, folder: Path, git_protocols: str) -> None:
+    def __init__(self, folder: Path, git_protocols: str, timeout: float) -> None:
         self.folder = folder
+        self._timeout = timeout
         self._environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
         self._environment |= {
             "HOME": str(folder),
@@ -36,32 +37,15 @@ class Scratch:
 
     def run(self, cwd: Path, command: str, arguments: Sequence[str], times: int = 1) -> list[Text]:
         """Run a command such as `helm template`, several times at once. Return what each prints."""
-        with ExitStack() as stack:
-            runs = []
-            for _ in range(times):
-                stdout = stack.enter_context(TemporaryFile(dir=self.folder))
-                stderr = stack.enter_context(TemporaryFile(dir=self.folder))
-                process = self._start(cwd, [*command.split(), *arguments], stdout, stderr)
-                stack.enter_context(process)
-                stack.callback(process.kill)
-                runs.append((process, stdout, stderr))
-            for process, _, stderr in runs:
-                # The warnings of a run that succeeds are dropped: Helm's quote the values.
-                if process.wait():
-                    raise self._error(command, process.returncode, _content(stderr, command))
-            return [files.decode(_content(out, command), f"<{command}>") for _, out, _ in runs]
+        words = [*command.split(), *arguments]
+        with ThreadPoolExecutor() as pool:
+            others = [pool.submit(self._run_once, cwd, command, words) for _ in range(times - 1)]
+            return [self._run_once(cwd, command, words), *(other.result() for other in others)]
 
-    def _start(
-        self, cwd: Path, words: list[str], stdout: IO[bytes], stderr: IO[bytes]
-    ) -> "subprocess.Popen[bytes]":
+    def _run_once(self, cwd: Path, command: str, words: list[str]) -> Text:
         try:
-            return subprocess.Popen(
-                words,
-                cwd=cwd,
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                env=self._environment,
+            done = processes.run(
+                words, command, timeout=self._timeout, cwd=cwd, env=self._environment
             )
         except OSError as error:
             message = f"{words[0]} cannot be run ({error.strerror}); install it, on the PATH"
@@ -69,6 +53,10 @@ class Scratch:
         except ValueError:
             message = f"an option for {words[0]} holds a NUL or a broken character; remove it"
             raise failure("render-refused", message) from None
+        # The warnings of a run that succeeds are dropped, because Helm's quote the values.
+        if done.returncode:
+            raise self._error(command, done.returncode, done.stderr)
+        return files.decode(done.stdout, f"<{command}>")
 
     def _error(self, command: str, exit_code: int, stderr: bytes) -> ProgramError:
         # A path in our copy of the checkout is shown from the checkout's own name.
@@ -81,15 +69,8 @@ class Scratch:
         return ProgramError(*(Result("error", line).with_code("render-failed") for line in lines))
 
 
-def _content(stream: IO[bytes], command: str) -> bytes:
-    if stream.seek(0, os.SEEK_END) > files.MAX_BYTES:
-        raise files.too_large(f"<{command}>")
-    stream.seek(0)
-    return stream.read()
-
-
 @contextmanager
-def scratch(*, git: bool = False) -> Iterator[Scratch]:
+def scratch(timeout: float = processes.DEFAULT_TIMEOUT, *, git: bool = False) -> Iterator[Scratch]:
     """Make a private folder, and remove it afterwards. Only with `git` may a program clone."""
     try:
         temporary = TemporaryDirectory(prefix="krm-reloader-")
@@ -97,4 +78,4 @@ def scratch(*, git: bool = False) -> Iterator[Scratch]:
         message = "no temporary folder can be made; set TMPDIR, or mount an emptyDir at /tmp"
         raise failure("render-failed", message) from None
     with temporary as folder:
-        yield Scratch(Path(os.path.realpath(folder)), "https:http:ssh" if git else "none")
+        yield Scratch(Path(os.path.realpath(folder)), "https:http:ssh" if git else "none", timeout)

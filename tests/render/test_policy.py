@@ -161,7 +161,8 @@ def test_a_render_tells_which_paths_it_looked_at(root):
     read = set()
     with pytest.raises(ReloaderError):
         render(App(root / "app", Kustomize()), Policy(root), read)
-    assert read == {root / name for name in ("app", "app/gone", *files)}
+    absent = ("app/gone", "app/kustomization.yml", "app/Kustomization")
+    assert read == {root / name for name in ("app", *absent, *files)}
 
 
 def test_threads_build_one_folder_with_different_edits(root):

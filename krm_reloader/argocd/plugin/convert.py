@@ -1,12 +1,15 @@
 """Rewrite Applications and ApplicationSets so that the plugin renders them."""
 
+import glob
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from krm_reloader.argocd.plugin.repo_settings import settings_as_parameters
 from krm_reloader.argocd.plugin.source_text import block_as_yaml, is_safe_to_embed
 from krm_reloader.argocd.source import PLUGIN_NAME
 from krm_reloader.argocd.source.application_source import declared_blocks, read_overrides
@@ -38,12 +41,16 @@ class CannotSwitch(Exception):
     """A source would not render the same under the plugin. The message says why."""
 
 
-def convert_texts(texts: Sequence[Text]) -> tuple[list[Text], list[Result]]:
+def convert_texts(
+    texts: Sequence[Text], repo_defaults: Mapping[str, str] = {}
+) -> tuple[list[Text], list[Result]]:
     """Return the texts with their sources switched, and a result for each source.
 
-    `.argocd-source` files are sought in the Git checkout that holds each text.
+    The Git checkout that holds a text is searched for `.argocd-source` files, and for the settings
+    of its committed stamps. `repo_defaults` are the default settings of the repo commands.
     """
     overrides_in = cache(_override_files)
+    settings_in = cache(lambda root: settings_as_parameters(root, repo_defaults))
     converted, results = [], []
     for text in texts:
         try:
@@ -60,7 +67,8 @@ def convert_texts(texts: Sequence[Text]) -> tuple[list[Text], list[Result]]:
             continue
         parents = Path(text.file).absolute().parents
         root = next((folder for folder in parents if (folder / ".git").exists()), None)
-        new, found = _convert(manifest, resources, overrides_in(root) if root else {})
+        settings = settings_in(root) if root else []
+        new, found = _convert(manifest, resources, overrides_in(root) if root else {}, settings)
         converted.append(text._replace(text=new))
         results += found
     if not results:
@@ -70,14 +78,14 @@ def convert_texts(texts: Sequence[Text]) -> tuple[list[Text], list[Result]]:
 
 
 def _convert(
-    manifest: Manifest, resources: list[Resource], overrides: OverrideFiles
+    manifest: Manifest, resources: list[Resource], overrides: OverrideFiles, settings: list[Data]
 ) -> tuple[str, list[Result]]:
     changed, results = [], []
     for resource in resources:
         data = resource.data
         for route in _source_routes(resource):
             try:
-                data = with_value(data, route, _switched(resource, route, overrides))
+                data = with_value(data, route, _switch(resource, route, overrides, settings))
                 results.append(resource.info("now names the plugin", route))
             except CannotSwitch as reason:
                 results.append(resource.warning("not-converted", f"is left alone: {reason}", route))
@@ -107,7 +115,9 @@ def _source_routes(resource: Resource) -> Iterator[Route]:
             yield route
 
 
-def _switched(resource: Resource, route: Route, overrides: OverrideFiles) -> Data:
+def _switch(
+    resource: Resource, route: Route, overrides: OverrideFiles, settings: list[Data]
+) -> Data:
     source = value_at(resource.data, route)
     blocks = declared_blocks(source)
     if "plugin" in blocks:
@@ -125,6 +135,10 @@ def _switched(resource: Resource, route: Route, overrides: OverrideFiles) -> Dat
         is_template = resource.kind == "ApplicationSet"
         text = block_as_yaml(resource, route, name, is_template=is_template)
         plugin["parameters"] = [{"name": "source", "string": text}]
+    if settings:
+        if resource.kind == "ApplicationSet" and "{{" in str(settings):
+            raise CannotSwitch("a setting holds {{, which the set would expand; convert it by hand")
+        plugin["parameters"] = [*settings, *plugin.get("parameters", [])]
     if source.get("ref"):
         # Its folder may hold nothing but the value files that it lends.
         plugin.setdefault("parameters", []).append({"name": "allowEmpty", "string": "true"})
@@ -181,11 +195,12 @@ def _check_override_files(resource: Resource, path: str, overrides: OverrideFile
     """Argo CD merges these files into the source, and refuses a block beside `plugin`."""
     # A template in the path may stand for any folder.
     parts = re.split(r"\{\{.*?\}\}", posixpath.normpath(path))
-    folders = re.compile(".*".join(map(re.escape, parts)))
+    folders = "*".join(map(glob.escape, parts))
     own_suffixes = ("", f"-{resource.name}", f"-{resource.namespace}_{resource.name}")
     for file, blocks in overrides.items():
         is_own = file.stem.removeprefix(_OVERRIDES) in own_suffixes
-        if folders.fullmatch(file.parent.as_posix()) and (is_own or resource.kind != "Application"):
+        is_there = fnmatchcase(file.parent.as_posix(), folders)
+        if is_there and (is_own or resource.kind != "Application"):
             raise CannotSwitch(f"{file} sets {blocks[0]}; move that into the {resource.kind} first")
 
 

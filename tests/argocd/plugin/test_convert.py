@@ -6,6 +6,7 @@ import yaml
 from krm_reloader.argocd.plugin.convert import convert_texts
 from krm_reloader.manifests.files import Text
 from tests.render.sources import CHART_FILE, rendered
+from tests.support import argocd_repos
 from tests.support.objects import dump, load, thing
 from tests.support.programs import cli, require, write_tree
 
@@ -196,3 +197,34 @@ def test_a_comment_at_the_margin_keeps_the_comments_of_its_block():
     )
     text = parameter_of(load(new)[0]["spec"]["source"])
     assert "  # Renovate reads this.\n# At the margin.\n" in text
+
+
+def test_a_chart_template_that_starts_with_a_brace_is_printed_with_a_warning(tmp_path):
+    template = "{{- if .Values.enabled -}}\n" + APPLICATION + "{{- end -}}\n"
+    write_tree(tmp_path, {"Chart.yaml": CHART_FILE, "templates/web.yaml": template})
+    done = cli("argocd", "convert", tmp_path)
+    assert template in done.stdout
+    assert "it is a template, not YAML; convert it by hand [not-converted]" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [None, {"keys": "all", "strategy": "env-vars", "ignoreSources": ["Secret/a"], "repo": {}}],
+)
+def test_switching_an_app_with_committed_stamps_restarts_nothing(tmp_path, settings):
+    require("kustomize")
+    files = {
+        "apps/web.yaml": argocd_repos.application("web", argocd_repos.source("web")),
+        "web/kustomization.yaml": "resources: [all.yaml]\n",
+        "web/all.yaml": f"{argocd_repos.config_map()}---\n{argocd_repos.deployment()}",
+    }
+    if settings:
+        config = thing("krm-reloader.dev/v1", "Reloader", "config", spec=settings)
+        files[".krm-reloader.yaml"] = dump(config)
+    repository = argocd_repos.Repository(tmp_path, files)
+    repository.run("stamp")
+    repository.commit()
+    cli("argocd", "convert", "--in-place", "apps", cwd=tmp_path)
+    assert "name: edition" in (tmp_path / "apps/web.yaml").read_text()
+    repository.run("stamp")
+    repository.run("plan", "--fail-on", "restart")
