@@ -71,7 +71,9 @@ class Splicer(Layout):
                 self._put_lines(stop, stop, [f"{' ' * column}:{head}", *body], start, outside)
                 return
             indicator = colon
-        if not body and start < end and self.column(start) > column:
+        # A collection that becomes empty goes back to its key's line, as in `labels: {}`.
+        is_emptied = value in ({}, []) and self.text[indicator:start].isspace()
+        if not body and not is_emptied and start < end and self.column(start) > column:
             head = head[1:]
         else:
             start = indicator

@@ -31,14 +31,14 @@ def folder_from(variable):
     return Path(os.environ[variable])
 
 
-def install_crds(cluster, *names):
+def install_crds(cluster, *names, subfolder=""):
     """Apply the folder of CRDs, and wait until the API server serves those named."""
 
     def missing():
         served = cluster.kubectl("api-resources", "--output=name", code=None).stdout.split()
         return set(names) - set(served)
 
-    cluster.kubectl("apply", "--server-side", "-f", folder_from("KRM_RELOADER_CRDS"))
+    cluster.kubectl("apply", "--server-side", "-f", folder_from("KRM_RELOADER_CRDS") / subfolder)
     wait_for(lambda: not missing(), missing)
 
 

@@ -1,0 +1,35 @@
+"""Why a Secret's rotation is not followed, and why a restart is wider than it needs to be."""
+
+from typing import NamedTuple
+
+# By the code that `explain` gives. `{}` stands for a reason's detail.
+_TEXTS = {
+    "generator": "its ExternalSecret has a generatorRef, so any edit would generate a new value",
+    "random-template": "its template calls {}, so any edit would generate a new value",
+    "not-refreshed": "its ExternalSecret has {}, so the hash might never be written",
+    "immutable": "the Secret is immutable, so the hash cannot be added",
+    "merged": "its ExternalSecret has creationPolicy: {}, so others write to the Secret too",
+    "not-patchable": "its ExternalSecret has {}, so we cannot be sure what the operator writes",
+    "template-unseen": "templateFrom names {}, whose text is not in the ExternalSecret's app",
+    "template-variable": "its template has a Flux variable whose value is not in Git",
+    "metadata-not-copied": "the Secret inherits {}, which cannot be copied into a template",
+    "fields-unknown": "we cannot tell which fields the template reads, so all fetched fields count",
+}
+
+
+class Reason(NamedTuple):
+    """One of the codes above, with the name of what it is about."""
+
+    code: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return _TEXTS[self.code].format(self.detail)
+
+
+class CannotFollowError(Exception):
+    """The source stays a pointer, and nothing is patched for it."""
+
+    def __init__(self, code: str, detail: str = "") -> None:
+        super().__init__(code)
+        self.reason = Reason(code, detail)
