@@ -41,6 +41,29 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.write_line(f"Skipped {len(skipped)}: {summary}", yellow=True)
 
 
+@pytest.fixture(autouse=True)
+def _check_codes():
+    """Fail a test whose run in this process judges, raises or prints an undocumented result."""
+    from krm_reloader.cli.console import Console
+    from krm_reloader.results import ReloaderError
+    from krm_reloader.settings.table import Settings
+    from tests.support.codes import find_undocumented
+
+    seen = []
+    judge, report, create = Settings.judged, Console.report, ReloaderError.__init__
+
+    def note(results):
+        seen.extend(results := list(results))
+        return results
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Settings, "judged", lambda self, results: judge(self, note(results)))
+        patch.setattr(Console, "report", lambda self, results: report(self, note(results)))
+        patch.setattr(ReloaderError, "__init__", lambda self, *errors: create(self, *note(errors)))
+        yield
+    assert find_undocumented(seen) == [], "add the code to docs/messages.md"
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A real control plane, started when first needed."""

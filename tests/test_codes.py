@@ -1,59 +1,35 @@
-"""Every warning and error has a code, and docs/messages.md lists exactly those."""
+"""The codes of messages. conftest.py and `cli` check the code of every result in every test."""
 
-import ast
 import re
 
 import pytest
 
-from krm_reloader import ReloaderError, stamp
+from krm_reloader import ReloaderError, Result, stamp
 from krm_reloader.codes import WARNINGS
+from tests.support.codes import DOCUMENTED, find_undocumented, find_undocumented_lines
 from tests.support.objects import Run, dump, error_of, load, resource_list, workload
 from tests.support.programs import ROOT, cli
 
-PAGE = (ROOT / "docs/messages.md").read_text()
-CODE = re.compile(r"[a-z0-9]+(?:-[a-z0-9]+)+")
-NODES = [
-    node
-    for path in (ROOT / "krm_reloader").rglob("*.py")
-    if path.name != "codes.py"
-    for node in ast.walk(ast.parse(path.read_text()))
-]
 MISSING = dump(workload())
 
 
-def listed(text):
-    return re.findall(r"(?m)^\| `([^`]+)` \| .+ \| .+ \|$", text)
+def test_silence_takes_exactly_the_documented_warnings():
+    assert Run(MISSING, silence=DOCUMENTED["warning"]).results == ()
+    assert list(WARNINGS) == DOCUMENTED["warning"]
 
 
-def texts(*nodes):
-    return {n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)}
+def test_the_page_lists_no_code_that_the_package_has_lost():
+    files = (path for path in (ROOT / "krm_reloader").rglob("*.py") if path.name != "codes.py")
+    words = {word for path in files for word in re.findall(r"[\w-]+", path.read_text())}
+    assert set(DOCUMENTED["error"]) - words == set()
 
 
-def codes_given_to(*functions):
-    found = set()
-    for call in (node for node in NODES if isinstance(node, ast.Call)):
-        if getattr(call.func, "attr", getattr(call.func, "id", "")) in functions:
-            named = [keyword.value for keyword in call.keywords if keyword.arg == "code"]
-            found |= texts(*call.args[:2], *named)
-    return set(filter(CODE.fullmatch, found))
-
-
-def test_the_page_lists_the_warnings_that_can_be_silenced():
-    assert listed(PAGE.partition("## Errors")[0]) == list(WARNINGS)
-    assert codes_given_to("warning") <= set(WARNINGS)
-
-
-def test_the_page_lists_every_code_and_no_other():
-    makers = ("failure", "error", "result", "with_code", "FieldError", "TextError", "UsageError")
-    assert codes_given_to(*makers) - set(listed(PAGE)) == set()
-    assert set(listed(PAGE)) - texts(*NODES) == set()
-
-
-def test_no_result_is_made_without_a_code():
-    coded = {id(n.value) for n in NODES if isinstance(n, ast.Attribute) and n.attr == "with_code"}
-    made = [n for n in NODES if isinstance(n, ast.Call) and getattr(n.func, "id", "") == "Result"]
-    bare = [ast.unparse(n) for n in made if id(n) not in coded and "info" not in texts(*n.args)]
-    assert bare == ["Result(*self)"]
+@pytest.mark.parametrize("code", ["", "not-on-the-page", "field-invalid"])
+def test_the_checks_catch_a_warning_without_a_documented_code(code):
+    warning = Result("warning", "message").with_code(code)
+    assert find_undocumented([warning, Result("info", "message")]) == [warning]
+    line = f"krm-reloader: {warning} [{code}]".removesuffix(" []")
+    assert find_undocumented_lines(f"{line}\n") == [line]
 
 
 def test_a_code_shows_on_stderr_in_results_and_in_the_api():

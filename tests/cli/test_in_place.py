@@ -116,7 +116,9 @@ def test_an_interruption_leaves_all_files_old_or_all_new(
 
 def interrupted(folder, event, number, action, *flags, code):
     command = ["stamp", "--in-place", *flags, folder]
-    return run(sys.executable, "-c", AT_EVENT, event, number, action, *command, code=code)
+    # The tests may run under nohup, whose children all ignore a hangup.
+    script = f"import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL){AT_EVENT}"
+    return run(sys.executable, "-c", script, event, number, action, *command, code=code)
 
 
 @pytest.mark.parametrize("edited", ["app/a.yaml", "app/b/cfg.yml", "config"])

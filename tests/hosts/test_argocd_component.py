@@ -4,12 +4,12 @@ import shutil
 
 import pytest
 
-from tests.hosts.test_argocd import DEPLOY, PLUGIN
 from tests.support.objects import (
     dump,
     load,
 )
 from tests.support.programs import bundle, run, write_tree
+from tests.support.sidecar import DEPLOY, PLUGIN
 
 
 @pytest.fixture(scope="module")

@@ -31,7 +31,7 @@ def test_the_table_is_in_the_format_that_users_write():
 
 def test_every_custom_kind_has_a_sample():
     sampled = {(sample["apiVersion"].split("/")[0], sample["kind"]) for sample, _ in custom_kinds()}
-    # tests/editions has the samples of later editions.
+    # tests/stamping/test_edition_2.py has the samples of later editions.
     first = {key for key, row in BUILT_IN.items() if "edition" not in row}
     assert sampled == {key for key in first if key[0] not in ("apps", "batch")}
 

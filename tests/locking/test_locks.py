@@ -7,6 +7,17 @@ import json
 import jsonschema
 import pytest
 
+from tests.support.locks import (
+    EXTERNAL,
+    KEY,
+    ONE,
+    SEC,
+    TWO,
+    USER,
+    WHOLE_USER,
+    export,
+    lock,
+)
 from tests.support.objects import (
     Run,
     config_map,
@@ -14,7 +25,6 @@ from tests.support.objects import (
     dump,
     error_of,
     exec_config,
-    key_ref,
     load,
     secret,
     sha,
@@ -26,25 +36,6 @@ from tests.support.objects import (
 from tests.support.programs import ROOT, cli, kustomize_build, run, write_tree
 
 GOLDEN = ROOT / "tests/fixtures/golden"
-KEY = {"KRM_RELOADER_HMAC_KEY": "golden"}
-SEC = "STAKATER_SEC_SECRET"
-PASSWORD = key_ref("sec", "password", kind="secret")
-USER = workload(template(container(env=[PASSWORD])), namespace="shop")
-WHOLE_USER = workload(template(container(secrets=["sec"])), namespace="shop")
-EXTERNAL = thing("external-secrets.io/v1", "ExternalSecret", "sec", namespace="shop", spec={})
-ONE, TWO = "1" * 64, "2" * 64
-
-
-def export(password="hunter2", unused="1"):
-    return dump(secret(data={"password": password, "unused": unused}, namespace="shop"))
-
-
-def lock(keys=None, **more):
-    source = {"kind": "Secret", "namespace": "shop", "name": "sec"}
-    keys = {"password": ONE, "unused": TWO} if keys is None else keys
-    local = {"config.kubernetes.io/local-config": "true"}
-    fields = {"sources": [{**source, "keys": keys}], **more}
-    return thing("krm-reloader.dev/v1", "Lock", "prod", annotations=local, **fields)
 
 
 def test_the_stored_lock_and_its_stamps():

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.locking.test_locks import EXTERNAL, KEY, ONE, PASSWORD, USER, WHOLE_USER, export, lock
-from tests.reports.reporting import data_on, helm_release, report_on, table
+from tests.support.locks import EXTERNAL, KEY, ONE, PASSWORD, USER, WHOLE_USER, export, lock
 from tests.support.objects import Run, container, dump, key_ref, load, secret, template, workload
 from tests.support.programs import ROOT, cli, write_tree
+from tests.support.reporting import data_on, helm_release, report_on, table
 
 NARROWED = lock({"password": ONE}, narrowed=["Secret/shop/sec"])
 

@@ -2,9 +2,9 @@ import shlex
 
 import pytest
 
-from tests.reports.reporting import agent, helm_release, kustomization
 from tests.support.objects import Run, config_map, container, dump, secret, template, workload
 from tests.support.programs import cli, require, run, write_tree
+from tests.support.reporting import agent, helm_release, kustomization
 
 BOTH = workload(template(container(config_maps=["cfg"], secrets=["sec"])))
 STAMPED = Run(config_map(), secret(), BOTH).last

@@ -6,7 +6,6 @@ from krm_reloader import pipeline
 from krm_reloader.reports.explain import explain
 from krm_reloader.reports.explain_json import as_data
 from krm_reloader.stamping.sources.source import Source
-from tests.reports.reporting import data_on, kustomization, loaded, report_on, table
 from tests.support.objects import (
     Run,
     config_map,
@@ -19,6 +18,7 @@ from tests.support.objects import (
     workload,
 )
 from tests.support.programs import cli, run, write_tree
+from tests.support.reporting import data_on, kustomization, loaded, report_on, table
 
 FLUX = "kustomize.toolkit.fluxcd.io"
 BUILT_BY_FLUX = {f"{FLUX}/name": "shop", f"{FLUX}/namespace": "flux-system"}

@@ -2,8 +2,8 @@ import pytest
 
 from krm_reloader.plan import Side, plan
 from krm_reloader.reports.explain_filters import only_source
-from tests.reports.reporting import loaded, report_on, table
 from tests.support.objects import Run, config_map, template, thing, workload
+from tests.support.reporting import loaded, report_on, table
 
 WAVE = "argocd.argoproj.io/sync-wave"
 STRATEGY = {"reloader.stakater.com/rollout-strategy": "restart"}

@@ -6,7 +6,9 @@ from krm_reloader.reports.explain_filters import only_source, only_workload
 from krm_reloader.reports.explain_json import as_data
 from krm_reloader.reports.explain_mermaid import as_mermaid
 from krm_reloader.stamping.checks.unseen import Unseen
-from tests.reports.reporting import (
+from tests.support.objects import Run, config_map, dump, thing, workload
+from tests.support.programs import cli
+from tests.support.reporting import (
     AUTO,
     agent,
     data_on,
@@ -16,8 +18,6 @@ from tests.reports.reporting import (
     report_on,
     table,
 )
-from tests.support.objects import Run, config_map, dump, thing, workload
-from tests.support.programs import cli
 
 SEEN = (config_map(), workload())
 WAVE = {"wave.pusher.com/update-on-config-change": "true"}

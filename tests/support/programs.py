@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.codes import find_undocumented_lines
+
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = Path(os.environ.get("KRM_RELOADER_CORPUS", ROOT.parent / "shared" / "corpus"))
 BUNDLES = [
@@ -57,7 +59,9 @@ def run(program, *arguments, stdin="", env=None, cwd=None, code=0):
 def cli(*arguments, **options):
     """Run krm-reloader as a user does."""
     assert shutil.which("krm-reloader"), "install the project first: make setup"
-    return run("krm-reloader", *arguments, **options)
+    done = run("krm-reloader", *arguments, **options)
+    assert find_undocumented_lines(done.stderr) == [], "add the code to docs/messages.md"
+    return done
 
 
 def kustomize_build(folder, **options):

@@ -7,7 +7,6 @@ import pytest
 from krm_reloader.argocd.plugin.announcements import announcements
 from krm_reloader.argocd.plugin.request import read_request
 from krm_reloader.results import ReloaderError
-from tests.hosts.test_argocd import CHART, FOLDER, KUSTOMIZATION, Sidecar, as_parameters, chart_file
 from tests.render.sources import serving
 from tests.support.objects import (
     config_map,
@@ -19,6 +18,7 @@ from tests.support.objects import (
     workload,
 )
 from tests.support.programs import run, write_tree
+from tests.support.sidecar import CHART, FOLDER, KUSTOMIZATION, Sidecar, as_parameters, chart_file
 
 
 @pytest.fixture

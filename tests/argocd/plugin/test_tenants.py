@@ -9,7 +9,17 @@ import subprocess
 
 import pytest
 
-from tests.hosts.test_argocd import (
+from tests.support.objects import (
+    container,
+    dump,
+    reloader_config,
+    secret,
+    sha,
+    template,
+    workload,
+)
+from tests.support.programs import require, run, write_tree
+from tests.support.sidecar import (
     APP,
     CHART,
     FOLDER,
@@ -23,16 +33,6 @@ from tests.hosts.test_argocd import (
     path_with,
     without_renderers,
 )
-from tests.support.objects import (
-    container,
-    dump,
-    reloader_config,
-    secret,
-    sha,
-    template,
-    workload,
-)
-from tests.support.programs import require, run, write_tree
 
 OUTSIDE = "../../../other-tenant"
 LEAVES = "leads out of the repository; keep what the app needs inside it"
