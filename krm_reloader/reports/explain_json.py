@@ -37,11 +37,15 @@ def _unseen(row: UnseenRow) -> Data:
 
 def _source(source: SourceRow) -> Data:
     dependency, pointer = source.dependency, source.pointer
+    rotation = dependency.rotation
     extras = {
         "reason": (pointer or dependency).reason,
         "code": (pointer or dependency).code,
         "doubtful": pointer and pointer.is_doubtful,
         "locked": is_locked(dependency),
+        "rotation": rotation
+        and rotation.code
+        and {"code": rotation.code, "reason": rotation.reason},
         "parameters": source.parameters,
     }
     return {

@@ -11,7 +11,7 @@ from krm_reloader.stamping.dependencies import by_name
 from krm_reloader.stamping.holds import conditions_met
 from krm_reloader.stamping.sources.pointers import is_locked
 
-_STYLES = {"content": "32", "pointer": "33", "missing": "31", "excluded": "2"}
+_STYLES = {"content": "32", "live": "32", "pointer": "33", "missing": "31", "excluded": "2"}
 _SOURCE_COLUMN = 12
 _MOST_KEYS = 6
 
@@ -89,7 +89,10 @@ def _source(source: SourceRow, screen: Screen, keys_column: int) -> list[str]:
 
 def _remarks(source: SourceRow) -> Iterator[str]:
     pointer, dependency = source.pointer, source.dependency
-    if pointer and pointer.is_doubtful:
+    if (rotation := dependency.rotation) and rotation.code:
+        lead = "the restart is wider" if rotation.is_followed else "rotation is not followed"
+        yield f"{lead}: {rotation.reason}"
+    elif pointer and pointer.is_doubtful:
         yield f"doubtful: {pointer.reason}"
     elif reason := (pointer or dependency).reason:
         yield f"because {reason}"

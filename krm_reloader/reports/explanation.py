@@ -46,10 +46,12 @@ class SourceRow(NamedTuple):
         return sorted(map(shown_key, keys) if self.dependency.kind == "Secret" else keys)
 
     @property
-    def coverage(self) -> Literal["content", "pointer", "missing", "excluded"]:
+    def coverage(self) -> Literal["content", "live", "pointer", "missing", "excluded"]:
         """How much of the source its stamp covers."""
         if self.dependency.state != "tracked":
             return self.dependency.state
+        if self.dependency.rotation and self.dependency.rotation.is_followed:
+            return "live"
         return "pointer" if self.pointer else "content"
 
     @property
@@ -62,6 +64,8 @@ class SourceRow(NamedTuple):
         """Whether every change of the source is seen without the controller."""
         dependency = self.dependency
         if (dependency.kind, dependency.name) == CLUSTER_PROVIDED:
+            return Verdict.YES
+        if dependency.rotation and not dependency.rotation.can_happen:
             return Verdict.YES
         if self.pointer:
             return Verdict.UNKNOWN if self.pointer.is_doubtful else Verdict.NO

@@ -111,6 +111,11 @@ def _apply(settings: Settings, name: str, value: Any, origin: Origin) -> list[Re
 
 
 def _conflicts(settings: Settings) -> Iterable[tuple[str, str]]:
+    if settings.follow_rotation and settings.edition < 3:
+        yield "followRotation", "needs edition 3; set edition: 3"
+    if settings.follow_rotation and settings.hmac:
+        cause = "cannot go with hmac, since the operator that makes the hash has no key"
+        yield "followRotation", f"{cause}; drop one of them"
     if settings.hash == "reloader":
         if settings.hmac:
             yield "hmac", "cannot go with hash: reloader, which is unkeyed; drop one of them"

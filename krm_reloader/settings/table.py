@@ -45,6 +45,7 @@ class Settings:
     auto_reload_all: bool = True
     hash: str = "sha256"
     hmac: bool = False
+    follow_rotation: bool = False
     ignored_workload_types: tuple[str, ...] = ()
     resources_to_ignore: tuple[str, ...] = ()
     namespaces: tuple[str, ...] = ()
@@ -157,6 +158,11 @@ _ROWS = (
     ),
     Setting("hash", choice("sha256", "reloader"), "Our SHA-256, or Stakater Reloader's SHA-1."),
     Setting("hmac", values.BOOLEAN, "Key the hashes of Secrets with KRM_RELOADER_HMAC_KEY."),
+    Setting(
+        "followRotation",
+        values.BOOLEAN,
+        "In repo commands, have Flux restart a HelmRelease's pods when an ExternalSecret rotates.",
+    ),
     Setting(
         "ignoredWorkloadTypes",
         list_of(str.lower, "KIND"),

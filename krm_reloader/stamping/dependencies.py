@@ -13,6 +13,20 @@ State = Literal["tracked", "missing", "excluded"]
 by_name = attrgetter("kind", "name")
 
 
+class Rotation(NamedTuple):
+    """What `followRotation` decided for a Secret that an ExternalSecret makes.
+
+    If the rotation is followed, `code` and `reason` say why the restart is wider than needed, or
+    are empty. Otherwise they say why the source stays a pointer. Without `can_happen`, the Secret
+    changes only with a commit.
+    """
+
+    is_followed: bool
+    code: str = ""
+    reason: str = ""
+    can_happen: bool = True
+
+
 class Dependency(NamedTuple):
     """One source name that a target uses: its references, the objects behind it, and their hashes.
 
@@ -31,6 +45,7 @@ class Dependency(NamedTuple):
     reason: str = ""
     is_listed: bool = False
     is_pattern: bool = False
+    rotation: Rotation | None = None
 
     @property
     def hash(self) -> str | None:

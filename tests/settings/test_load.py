@@ -54,6 +54,7 @@ APP = dump(config_map(), workload())
             {"annotationKeys": {"aut": "a/b"}},
             'annotationKeys: unknown annotation "aut"; did you mean "auto"?',
         ),
+        ({"followRotation": True}, "followRotation: needs edition 3; set edition: 3"),
         (
             {"hash": "reloader", "hmac": True},
             "hmac: cannot go with hash: reloader, which is unkeyed; drop one of them",
@@ -113,3 +114,8 @@ def test_a_config_map_gives_lists_with_commas_and_nested_settings_as_yaml():
     assert Run(
         resource_list(config_map(), custom, config=config_map("function-input", data))
     ).stamps
+
+
+def test_a_rotations_hash_cannot_be_keyed():
+    settings = {"edition": 3, "followRotation": True, "hmac": True}
+    assert "followRotation: cannot go with hmac" in error_of(APP, settings)

@@ -45,7 +45,7 @@ def find_pointer(
 ) -> Pointer | None:
     """Return the surest sign that a tracked dependency's content is not all in the input."""
     sources = dependency.sources
-    if dependency.state != "tracked":
+    if dependency.state != "tracked" or (dependency.rotation and dependency.rotation.is_followed):
         return None
     if is_locked(dependency):
         return _left_out_of_lock(dependency)
