@@ -1,6 +1,6 @@
 """One way through: objects, then config files, then stamps. No files, environment or stdio."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from krm_reloader.manifests.fields import Data
@@ -12,6 +12,7 @@ from krm_reloader.stamping.checks.missing import masked_sources
 from krm_reloader.stamping.checks.unseen import unstamped_requests
 from krm_reloader.stamping.checks.upgrade import edition_warning
 from krm_reloader.stamping.decide import decide
+from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import ParameterViews, RandomKeys
 from krm_reloader.stamping.workloads import Workload, find_workloads
@@ -52,6 +53,7 @@ def run(
     *,
     random_keys: RandomKeys | None = None,
     rendered: Collection[Resource] = (),
+    provenance: Mapping[Resource, Provenance] | None = None,
 ) -> Outcome:
     """Decide everything for a set of objects. `random_keys` are left out of the hashes."""
     results = list(settings.warnings)
@@ -66,7 +68,7 @@ def run(
         resources, rewritten, parameters = applied.resources, applied.rewritten, applied.views
         created = [Created(new.data, beside) for new, beside in applied.created]
         results += applied.results
-    catalog = Catalog(resources, settings, results, parameters, random_keys)
+    catalog = Catalog(resources, settings, results, parameters, random_keys, provenance)
     workloads = decide(workloads, resources, catalog, settings, results)
     results += edition_warning(workloads, resources, catalog, settings)
     results += masked_sources(workloads)

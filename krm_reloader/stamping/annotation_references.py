@@ -68,4 +68,5 @@ def annotation_references(annotated: Annotated, edition: Edition) -> Iterator[Re
     for key in sorted(NAMING_ANNOTATIONS.keys() & annotated.values.keys()):
         row = NAMING_ANNOTATIONS[key]
         if annotated.values.get(row.switch) != "false" and edition.allows(row.edition):
-            yield from row.read(read_annotations([annotated], [key])[key], row.kind)
+            for reference in row.read(read_annotations([annotated], [key])[key], row.kind):
+                yield reference._replace(is_annotation=True)

@@ -11,11 +11,12 @@ from krm_reloader.stamping.holds import conditions_met
 from krm_reloader.stamping.matching import match_sources
 from krm_reloader.stamping.references import keys_in_use
 from krm_reloader.stamping.scope import OWNER, Scope
-from krm_reloader.stamping.selection import Annotated, Choices, choose, opted_in
+from krm_reloader.stamping.selection import Annotated, Choices, choose, joined, opted_in
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import Coverage
 from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.stamping.targets import TARGET_CLASSES, Target, find_targets
+from krm_reloader.stamping.targets.post_renderer import is_selected_by
 from krm_reloader.stamping.tracking import Tracker
 from krm_reloader.stamping.workloads import StampedTarget, Workload, is_recreated
 from krm_reloader.yamltext.nodes import Route, value_at, with_value
@@ -124,7 +125,8 @@ class _Stamper:
     def decide(self, workload: Workload) -> Workload:
         resource, kind, keys = workload.resource, workload.kind, self._settings.annotation_keys
         objects = [resource, workload.referrer] if workload.referrer else [resource]
-        left_alone, claims = self._scope.check(objects)
+        release = self._catalog.provenance.find(resource).release
+        left_alone, claims = self._scope.check([*objects, release] if release else objects)
         if left_alone:
             self._results.append(resource.info(f"left alone: {left_alone}"))
             return workload._replace(skipped=left_alone, skip_code="left-alone")
@@ -133,6 +135,9 @@ class _Stamper:
         targets = find_targets(resource, kind, self._catalog)
         on_workload = [Annotated(o, _OWN_ANNOTATIONS, o.annotations) for o in objects]
         choices = [target.choices(on_workload, keys) for target in targets]
+        if release and is_selected_by(release, resource):
+            asked = choose([Annotated(release, _OWN_ANNOTATIONS, release.annotations)], (), keys)
+            choices = [joined(asked, [chosen]) for chosen in choices]
         is_for_wave = resource.annotations.get(WAVE_OPT_IN) == "true"
         if is_for_wave and self._catalog.edition.has("wave-opt-in"):
             choices = [opted_in(chosen) for chosen in choices]
@@ -157,7 +162,9 @@ class _Stamper:
         if not opts_in:
             reason = f"a {resource.kind} must opt in by a Reloader annotation"
             return workload._replace(skipped=reason, skip_code="not-opted-in")
-        return self._claimed(workload) if claims and not workload.skipped else workload
+        return (
+            self._claimed(workload) if claims and not workload.skipped and not release else workload
+        )
 
     def _lint_workload(self, resource: Resource, targets: list[Target]) -> None:
         self.lint(resource, _OWN_ANNOTATIONS, "workload")
@@ -190,7 +197,9 @@ class _Stamper:
         stamped, notes, data = [], [], resource.data
         for target, choices in targets.items():
             dependencies = [
-                self.tracker.track(resource, dependency, choices[dependency.kind], by_default)
+                self.tracker.track(
+                    resource, target, dependency, choices[dependency.kind], by_default
+                )
                 for dependency in match_sources(resource, target, choices, self._catalog)
             ]
             clashes: list[Stamp] = []

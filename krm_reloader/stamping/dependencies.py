@@ -32,6 +32,9 @@ class Dependency(NamedTuple):
 
     `code` and `reason` say why it is excluded. `is_listed` says that a `reload` annotation names
     it, and `is_pattern` that its name is a pattern there that matches nothing.
+
+    `has_checksum` is set with the code `left-to-chart`, and says that the pod template has a
+    checksum annotation from its chart. `doubt` says why the cluster may hold other content.
     """
 
     kind: str
@@ -46,6 +49,8 @@ class Dependency(NamedTuple):
     is_listed: bool = False
     is_pattern: bool = False
     rotation: Rotation | None = None
+    has_checksum: bool = False
+    doubt: str = ""
 
     @property
     def hash(self) -> str | None:

@@ -12,6 +12,8 @@ RULE_EDITIONS = {
     "optional-source-without-keys": 2,
     "namespace-in-reload-list": 2,
     "wave-opt-in": 2,
+    "name-hashed": 3,
+    "left-to-chart": 3,
 }
 
 

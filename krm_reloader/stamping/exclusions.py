@@ -25,6 +25,8 @@ REASONS = {
     "not-selected": "resourceLabelSelector does not select it",
     "no-match-annotation": "the workload searches, and it lacks the match annotation",
     "source-random": "every key in use differs on each render",
+    "name-hashed": "an edit gives it a new name, which restarts the pods",
+    "left-to-chart": "the workload's own chart makes it",
     "reloader-sidecar": "a sidecar makes the program reload it",
     "watched-config": "the program reloads it by itself",
     "init-script": "only a database's first start reads it",

@@ -42,7 +42,9 @@ def match_sources(
             namespace, name = target.namespace, entry
             if _NAMESPACED.match(entry) and catalog.edition.has("namespace-in-reload-list"):
                 namespace, _, name = entry.partition("/")
-            reference = Reference(kind, name, listing.route, namespace=namespace)
+            reference = Reference(
+                kind, name, listing.route, namespace=namespace, is_annotation=True
+            )
             keys = _add_listed(matched, reference, listing, view.moved_to(namespace), catalog)
             for key in keys or _add_unmatched(matched, reference, listing, target):
                 matched[key] = matched[key]._replace(is_listed=True)

@@ -39,8 +39,13 @@ def matcher(entry: str, annotation: Annotation) -> Matcher:
         raise annotation.resource.error("pattern-invalid", message, annotation.route) from None
 
 
+def matches_whole(pattern: str, name: str) -> bool:
+    """Say whether a valid pattern matches a whole name, as in the target of a kustomize patch."""
+    return bool(_compiled(f"(?:{pattern})")(name))
+
+
 def matches_any(patterns: str, name: str) -> bool:
-    """Say whether one of a list of patterns matches. One that RE2 cannot read may, so it does."""
+    """Say whether one of a list of patterns matches. An invalid pattern counts as a match."""
     try:
         return any(_compiled(pattern.strip())(name) for pattern in patterns.split(","))
     except ValueError:

@@ -30,7 +30,8 @@ class Reference(NamedTuple):
     `frozen` says why a running pod would not see an edit, if it would not. `container` is the
     index of the one that uses it: `INIT` for an init container, None for none. `namespace` is
     set where it differs from the workload's, and `live` where an edit needs no restart. `volume`
-    is the index of its volume in the pod, if it is in one.
+    is the index of its volume in the pod, if it is in one. `is_annotation` says that an annotation
+    makes the reference, so that the pod template may not hold the name.
     """
 
     kind: str
@@ -45,6 +46,7 @@ class Reference(NamedTuple):
     namespace: str = ""
     live: LiveRule | None = None
     is_env_from: bool = False
+    is_annotation: bool = False
 
 
 class _Projection(NamedTuple):

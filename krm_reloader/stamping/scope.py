@@ -33,7 +33,8 @@ class Scope:
     def check(self, objects: list[Resource]) -> tuple[str, bool]:
         """Return why a workload is left alone, if it is, and whether the run must claim it.
 
-        `objects` are the workload, and any Rollout that names it in `workloadRef`.
+        `objects` are the workload, any Rollout that names it in `workloadRef`, and any HelmRelease
+        whose chart made it.
         """
         settings = self._settings
         namespace = settings.namespace_of(objects[0])

@@ -12,11 +12,14 @@ from krm_reloader.stamping import exclusions
 from krm_reloader.stamping.checks.missing import MissingSources
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.live_mounts import rule_for_field
+from krm_reloader.stamping.provenance import has_own_checksum
 from krm_reloader.stamping.references import keys_in_use
 from krm_reloader.stamping.selection import Choice
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import Coverage
+from krm_reloader.stamping.sources.resolving import stem
 from krm_reloader.stamping.sources.source import Namesakes
+from krm_reloader.stamping.targets import Target
 
 _is_env_from = attrgetter("is_env_from")
 
@@ -27,6 +30,7 @@ class Tracker:
     def __init__(self, catalog: Catalog, settings: Settings, results: list[Result]) -> None:
         self.missing = MissingSources(catalog, settings)
         self._catalog = catalog
+        self._provenance = catalog.provenance.find
         self._settings = settings
         self._results = results
         self._hashes_all_keys = settings.keys == "all" or settings.hash == "reloader"
@@ -34,7 +38,12 @@ class Tracker:
         self._answers: dict[object, tuple[Namesakes, frozenset[str] | None, str]] = {}
 
     def track(
-        self, workload: Resource, dependency: Dependency, choice: Choice, by_default: bool
+        self,
+        workload: Resource,
+        target: Target,
+        dependency: Dependency,
+        choice: Choice,
+        by_default: bool,
     ) -> Dependency:
         """Return the dependency as tracked, missing or excluded.
 
@@ -44,10 +53,17 @@ class Tracker:
         keys = None if self._hashes_all_keys else keys_in_use(references)
         is_asked_for = dependency.is_listed or (by_default if choice.auto is None else choice.auto)
         globs = exclusions.matching_globs(dependency, workload, settings)
-        if code := exclusions.code_for_name(dependency, choice, is_asked_for, globs, settings):
-            return exclusions.excluded(dependency, keys, code)
-        sources, keys, code = self._counted(dependency.sources, keys, is_asked_for, globs)
-        if code := code or self._live_code(workload, dependency):
+        sources = dependency.sources
+        code = exclusions.code_for_name(dependency, choice, is_asked_for, globs, settings)
+        if not code:
+            sources, keys, code = self._counted(sources, keys, is_asked_for, globs)
+            code = code or self._live_code(workload, dependency)
+        if code in ("", "not-opted-in") and self._is_from_own_chart(workload, dependency, choice):
+            has_checksum = has_own_checksum(target.pod_annotations(workload))
+            is_left = has_checksum or self._provenance(workload).is_chart_fetched
+            if is_left and self._catalog.edition.has("left-to-chart"):
+                code, dependency = "left-to-chart", dependency._replace(has_checksum=has_checksum)
+        if code:
             return exclusions.excluded(dependency, keys, code)
         if sources is not dependency.sources:
             dependency = dependency._replace(sources=sources)
@@ -55,6 +71,8 @@ class Tracker:
         coverage = Coverage(keys, frozenset(), any(map(_is_env_from, references)))
         if not sources:
             return dependency._replace(coverage=coverage)
+        if self._is_renamed_by_edits(dependency, keys):
+            return exclusions.excluded(dependency, keys, "name-hashed")
         if self._catalog.locks and not sources.has_all_keys and not globs:
             self._check_narrowed(workload, dependency, keys)
         return self._hashed(workload, dependency, coverage)
@@ -75,6 +93,32 @@ class Tracker:
                 code = key_code or code
             self._answers[question] = sources, keys, code
         return self._answers[question]
+
+    def _is_from_own_chart(
+        self, workload: Resource, dependency: Dependency, choice: Choice
+    ) -> bool:
+        """Say whether the workload's chart makes a source, and no annotation asks to track it."""
+        chart, sources = self._provenance(workload).chart, dependency.sources
+        if not chart or not sources or dependency.is_listed or choice.auto:
+            return False
+        if choice.search and exclusions.selected(sources, False, self._settings)[0]:
+            return False
+        return all(self._provenance(source.resource).chart == chart for source in sources)
+
+    def _is_renamed_by_edits(self, dependency: Dependency, keys: frozenset[str] | None) -> bool:
+        """Say whether an edit changes a name that the workload holds, and so needs no stamp."""
+        first = dependency.sources[0]
+        if not first.gets_suffix and stem(first.name) == first.name:
+            return False
+        is_in_workload = not all(reference.is_annotation for reference in dependency.references)
+        if not is_in_workload or not self._catalog.edition.has("name-hashed"):
+            return False
+        from krm_reloader.stamping.sources.hashed_names import is_renamed_by_edits
+
+        return all(
+            is_renamed_by_edits(source, keys, self._provenance(source.resource).variable_texts)
+            for source in dependency.sources
+        )
 
     def _live_code(self, workload: Resource, dependency: Dependency) -> str:
         """Return the code of why no reference to a source needs a restart, if none does."""
@@ -103,7 +147,11 @@ class Tracker:
         is_unread = dependency.is_optional and sources.lacks_all(coverage.keys)
         if is_unread and catalog.edition.has("optional-source-without-keys"):
             hashes = frozenset()
-        return dependency._replace(coverage=coverage, state="tracked", hashes=hashes)
+        doubt = ""
+        if catalog.provenance.given:
+            objects = (workload, *(source.resource for source in sources))
+            doubt = next(filter(None, (self._provenance(found).doubt for found in objects)), "")
+        return dependency._replace(coverage=coverage, state="tracked", hashes=hashes, doubt=doubt)
 
     def _note_missing(
         self, workload: Resource, dependency: Dependency, globs: tuple[Glob, ...]

@@ -1,5 +1,6 @@
 """All the sources of a run: plain, produced, mirrored or locked, and finding them by name."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.editions import Edition
 from krm_reloader.stamping.patterns import Matcher, NameIndex
+from krm_reloader.stamping.provenance import Provenance, Provenances
 from krm_reloader.stamping.references import Reference
 from krm_reloader.stamping.sources.coverage import ParameterViews, RandomKeys, SourceHasher
 from krm_reloader.stamping.sources.mirrors import pulled, pushed
@@ -32,7 +34,9 @@ class Catalog:
         results: list[Result],
         parameters: ParameterViews | None = None,
         random_keys: RandomKeys | None = None,
+        provenance: Mapping[Resource, Provenance] | None = None,
     ) -> None:
+        self.provenance = Provenances(provenance or {})
         self.edition = Edition(settings.edition)
         self.hasher = SourceHasher(
             settings, self.edition, results, parameters or {}, random_keys or {}

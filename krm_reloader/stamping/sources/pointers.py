@@ -60,6 +60,8 @@ def find_pointer(
     followed = [source for source in deciding if isinstance(source, Mirror)]
     if any(mark in s.resource.annotations for s in followed or deciding for mark in _MIRROR_MARKS):
         signs.append(Pointer("source-mirrored", "it is marked as the mirror of another object"))
+    if dependency.doubt:
+        signs.append(Pointer("source-doubtful", dependency.doubt, True))
     absent = sorted(key for key in dependency.required_keys if not sources.may_have(key))
     signs += [
         Pointer("key-missing", f"it lacks {shown_key(key)}, which something else may add", True)

@@ -9,7 +9,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.stamping.dependencies import Dependency
-from krm_reloader.stamping.patterns import is_name, matcher
+from krm_reloader.stamping.patterns import is_name, matcher, matches_whole
 from krm_reloader.stamping.references import Reference
 from krm_reloader.stamping.selection import Annotated, Annotation, Choices, choose, joined
 from krm_reloader.stamping.sources.catalog import Catalog
@@ -45,8 +45,7 @@ class PostRenderer(Target):
         self._entries = fields.sequence(parent, str(route[-1]), route[:-1])
         self._values = ReleaseValues(release, catalog.namespace_of(release), catalog)
         self._selector = dict(_SELECTOR)
-        if pattern := release.annotation(WORKLOADS).strip():
-            matcher(pattern, Annotation(pattern, release, ("metadata", "annotations", WORKLOADS)))
+        if pattern := _workloads_pattern(release):
             self._selector["name"] = pattern
         view = viewpoint(release).moved_to(self.namespace)
         stamped = {stamp.name for stamp in self.present()}
@@ -133,6 +132,18 @@ class PostRenderer(Target):
             if is_selected_alike and self.stamps_in_entry(None, entry) == wanted:
                 return [*own, entry]
         return [*own, _entry(self._selector, dump(_patch(wanted)))]
+
+
+def is_selected_by(release: Resource, workload: Resource) -> bool:
+    """Say whether a release's `workloads` annotation, if it has one, selects a chart's workload."""
+    pattern = _workloads_pattern(release)
+    return not pattern or matches_whole(pattern, workload.name)
+
+
+def _workloads_pattern(release: Resource) -> str:
+    if pattern := release.annotation(WORKLOADS).strip():
+        matcher(pattern, Annotation(pattern, release, ("metadata", "annotations", WORKLOADS)))
+    return pattern
 
 
 def _patch(stamps: Data) -> Any:
