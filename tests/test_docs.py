@@ -107,7 +107,7 @@ def test_the_table_of_settings_is_the_codes():
 def test_the_hashed_fields_of_a_producer_are_the_codes(row):
     fields = ", ".join(f"`{path}`" for path in row["hashed"] + row.get("unordered", []))
     assert re.search(
-        rf"(?m)^\| {row['kind']}.*\| Fields: {re.escape(fields)} \|", PAGES["docs/secrets.md"]
+        rf"(?m)^\| {row['kind']}.*\| Fields: {re.escape(fields)} \|", PAGES["docs/stamp-format.md"]
     )
 
 

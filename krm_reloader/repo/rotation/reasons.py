@@ -13,6 +13,25 @@ _TEXTS = {
     "template-unseen": "templateFrom names {}, whose text is not in the ExternalSecret's app",
     "template-variable": "its template has a Flux variable whose value is not in Git",
     "metadata-not-copied": "the Secret inherits {}, which cannot be copied into a template",
+    "made-by-chart": "a chart makes its ExternalSecret, so we cannot be sure what is written",
+    "several-producers": "more than one object writes the Secret",
+    "pushed": "the PushSecret {} would send the hash to a store",
+    "no-release": "the workload is not in a HelmRelease, so it has no values to carry the hash",
+    "no-values-path": "{}",
+    "other-namespace": "valuesFrom reads only Secrets in the HelmRelease's namespace, {}",
+    "other-cluster": "the HelmRelease has a kubeConfig, so valuesFrom reads another cluster",
+    "uninstalls": "with remediation.strategy: uninstall, a bad rotation could remove the release",
+    "waits-for-release": (
+        "the ExternalSecret, its store or the operator waits for this release, "
+        "so a new cluster would never start"
+    ),
+    "may-be-absent": "the pod starts without the Secret, and the release could not",
+    "shared": "the app {} builds the same files differently, and one patch cannot serve both",
+    "not-committed": "the patch cannot be committed: {}",
+    "left-for-later": "this run leaves the release or its ExternalSecret as it is",
+    # These say why a restart is wider.
+    "some-keys": "the pod uses only some keys, and the hash covers all",
+    "shared-path": "the chart's value also reaches {}",
     "fields-unknown": "we cannot tell which fields the template reads, so all fetched fields count",
 }
 
