@@ -30,14 +30,14 @@ runs:
       python3 -I -m venv "$RUNNER_TEMP/krm-reloader"
       "$RUNNER_TEMP/krm-reloader/bin/python" -I -m pip install --quiet \
         --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
-  - shell: bash
+  - id: report
+    shell: bash
     working-directory: ${{ inputs.working-directory }}
     env:
       ARGUMENTS: ${{ inputs.arguments }}
       CHECK: ${{ inputs.check }}
       FAIL_ON: ${{ inputs.fail-on }}
       COMMENT: ${{ inputs.comment }}
-      PULL_REQUEST: ${{ github.event.pull_request.number }}
       GH_TOKEN: ${{ inputs.token }}
     run: |
-      "$RUNNER_TEMP/krm-reloader/bin/python" -I "$GITHUB_ACTION_PATH/scripts/action.py"
+      "$RUNNER_TEMP/krm-reloader/bin/python" -I "$GITHUB_ACTION_PATH/scripts/action"

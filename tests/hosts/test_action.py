@@ -1,84 +1,16 @@
-"""action.yml: its steps, run as a runner would with a stand-in for `gh`, and its lint."""
+"""action.yml: what it checks and reports on each event, and its lint."""
 
-import json
-import os
 import re
 import shutil
-import sys
 
 import pytest
+from markdown_it import MarkdownIt
 
-from tests.support.flux_repos import Repository
-from tests.support.objects import load
-from tests.support.programs import ROOT, read_tree, run, write_tree
+from tests.support.github import ACTION, PullRequest
+from tests.support.objects import dump
+from tests.support.programs import ROOT, require, run, write_tree
 
-ACTION = load((ROOT / "action.yml").read_text())[0]
-GH = """
-import json, os, pathlib, sys
-file = pathlib.Path(os.environ["COMMENTS"])
-comments, words = json.loads(file.read_text()), " ".join(sys.argv[1:])
-if words == "pr view 7 --repo shop/deploy --json comments":
-    print(json.dumps({"comments": comments}))
-elif os.environ["GH_TOKEN"] != "writer":
-    sys.exit("HTTP 403")
-elif words == "api --method POST repos/shop/deploy/issues/7/comments --input -":
-    url = f"pull/7#issuecomment-{len(comments)}"
-    comments.append({"url": url, "viewerDidAuthor": True, **json.load(sys.stdin)})
-else:
-    number = words.removeprefix("api --method PATCH repos/shop/deploy/issues/comments/")
-    comments[int(number.removesuffix(" --input -"))].update(json.load(sys.stdin))
-file.write_text(json.dumps(comments))
-"""
-# In place of the install: the project as it is on disk, which -I would not find.
-PYTHON = f"""
-import os, runpy, sys
-del sys.argv[:2]
-sys.path[0] = {str(ROOT)!r}
-if sys.argv[0] == "-m":
-    sys.argv[:2] = sys.argv[1:2]
-    runpy.run_module(sys.argv[0], run_name="__main__")
-sys.executable = __file__
-runpy.run_path(sys.argv[0], run_name="__main__")
-"""
-FORGED = {"url": "#issuecomment-0", "viewerDidAuthor": False, "body": "<!-- krm-reloader plan -->"}
-
-
-class PullRequest:
-    def __init__(self, folder):
-        self.folder = folder
-        self.repository = Repository(folder / "git", read_tree(ROOT / "examples/flux-repo"))
-        self.repository.stamp()
-        self.repository.commit()
-        run("git", "update-ref", "refs/remotes/origin/main", "HEAD", cwd=folder / "git")
-        for path, script in {"bin/gh": GH, "krm-reloader/bin/python": PYTHON}.items():
-            write_tree(folder, {path: f"#!{sys.executable}{script}"})
-            (folder / path).chmod(0o755)
-        (folder / "comments").write_text(json.dumps([FORGED]))
-
-    def run(self, code, number="7", **inputs):
-        """Run the last step, and return its log."""
-        given = {name: about["default"] for name, about in ACTION["inputs"].items()}
-        given |= {"token": "writer", **inputs}
-        context = {f"inputs.{name}": value for name, value in given.items()}
-        context["github.event.pull_request.number"] = number
-        step = ACTION["runs"]["steps"][-1]
-        environment = {name: context[value.strip("${ }")] for name, value in step["env"].items()}
-        environment |= {
-            "PATH": f"{self.folder}/bin:{os.environ['PATH']}",
-            "COMMENTS": f"{self.folder}/comments",
-            "RUNNER_TEMP": str(self.folder),
-            "GITHUB_ACTION_PATH": str(ROOT),
-            "GITHUB_BASE_REF": "main",
-            "GITHUB_REPOSITORY": "shop/deploy",
-            "GITHUB_STEP_SUMMARY": f"{self.folder}/summary",
-        }
-        folder = self.repository.folder
-        return run("bash", "-ec", step["run"], env=environment, cwd=folder, code=code).stdout
-
-    def comments(self):
-        forged, *ours = json.loads((self.folder / "comments").read_text())
-        assert forged == FORGED
-        return [comment["body"] for comment in ours]
+NO_CHANGES = "### Plan: no changes\n"
 
 
 @pytest.fixture
@@ -86,39 +18,112 @@ def pull(tmp_path):
     return PullRequest(tmp_path)
 
 
+def bump_image(pull):
+    pull.repository.edit("apps/web/deployment.yaml", "1.4.2", "1.5.0")
+    pull.repository.commit()
+
+
 def test_one_comment_follows_the_pull_request(pull):
     pull.repository.edit("apps/settings/configmap.yaml", "info", "debug")
     pull.run(3)
     (comment,) = pull.comments()
     assert "**The stamps are stale.**" in comment
+    assert "[stamps-stale]" in comment
     pull.repository.stamp()
     pull.run(0, arguments="'clusters/prod'")
     (comment,) = pull.comments()
-    assert comment.startswith("<!-- krm-reloader plan -->\n### Plan: 1 to restart, 1 to update")
+    assert comment.startswith("<!-- krm-reloader plan -->\n")
+    assert "### Plan: 1 to restart, 1 to update" in comment
+    assert "stale" not in comment
     pull.repository.write({"apps/web/deployment.yaml": "a: ["})
     pull.run(1, check="false")
     (comment,) = pull.comments()
-    assert "the restarts are not known" in comment
+    assert "**`krm-reloader repo plan` failed**" in comment
+    assert re.search("- `+ error: .*deployment.yaml", comment)
+    assert {call.split()[0] for call in pull.read("gh-calls").splitlines()} == {"github.example"}
+
+
+def test_a_plan_that_fails_after_its_report_is_posted_with_its_errors(pull):
+    printed = "krm-reloader: warning: mild\nkrm-reloader: info: chat\nkrm-reloader: error: broken\n"
+    pull.answers = {"check": [1, "", printed], "plan": [1, "### Plan: 1 to restart\n", printed]}
+    pull.run(1)
+    (comment,) = pull.comments()
+    assert re.findall("(?m)^- ` (.*) `$", comment) == ["error: broken", "warning: mild"]
+    assert "may miss restarts" in comment
+    assert comment.endswith("### Plan: 1 to restart\n")
+
+
+def test_a_warning_is_only_text_in_the_comment(pull):
+    texts = ["@octocat [a](b) <img src=x> </details>", "``` **b** `", "`" * 5_000]
+    warnings = [f"warning: {text}" for text in texts]
+    pull.answers = {"plan": [0, NO_CHANGES, "".join(f"krm-reloader: {w}\n" for w in warnings)]}
+    pull.run(0, check="false")
+    inlines = [token.children for token in MarkdownIt().parse(*pull.comments()) if token.children]
+    assert [[(part.type, part.content) for part in inline] for inline in inlines] == [
+        [("code_inline", warnings[0])],
+        [("code_inline", warnings[1])],
+        [("code_inline", f"{warnings[2][:1_000]} (cut short)")],
+        [("text", "Plan: no changes")],
+    ]
+
+
+@pytest.mark.parametrize(("lines", "cuts"), [(5_990, 1), (9_000, 2)])
+def test_a_long_plan_and_many_warnings_fit_in_a_comment(pull, lines, cuts):
+    warnings = "".join(f"krm-reloader: warning: number {number}\n" for number in range(5_000))
+    pull.answers = {"plan": [0, "- `web-1`\n" * lines, warnings]}
+    pull.run(0, check="false")
+    (comment,) = pull.comments()
+    assert "Warnings (5000)" in comment
+    assert comment.count("`\n\nThe rest does not fit.") == cuts
 
 
 def test_a_forks_token_leaves_the_plan_in_the_summary(pull):
-    pull.repository.edit("apps/web/deployment.yaml", "1.4.2", "1.5.0")
-    log = pull.run(3, token="reader", check="false", **{"fail-on": "restart"})
+    bump_image(pull)
+    log = pull.run(3, token="reader", check="false", fail_on="restart")
     assert "::warning::The comment was not written" in log
-    assert "1 to restart" in (pull.folder / "summary").read_text()
+    assert "1 to restart" in pull.read("summary")
 
 
-def test_a_push_is_only_checked(pull):
-    assert "Stamps are current." in pull.run(0, number="")
-    assert pull.comments() == []
+def test_a_checkout_without_the_pull_request_is_refused(pull):
+    bump_image(pull)
+    pull.git("checkout", "origin/main")
+    for event in ("pull_request", "pull_request_target"):
+        assert "::error::The checkout does not contain" in pull.run(1, event)
+    # The default branch, when the base is another branch.
+    pull.git("commit", "--allow-empty", "--message=Other")
+    pull.run(1, "pull_request_target")
+    assert "nothing was checked" in pull.comments()[0]
+    assert pull.read("repo-calls") == ""
+    pull.git("merge", "bump")
+    pull.run(0, "pull_request_target", check="false")
+    assert "1 to restart" in pull.comments()[0]
+
+
+def test_a_merge_queue_honours_fail_on(pull):
+    bump_image(pull)
+    payload = {"merge_group": {"base_ref": "refs/heads/main"}}
+    pull.run(3, "merge_group", payload, check="false", fail_on="restart")
+    assert "1 to restart" in pull.read("summary")
+    assert pull.read("gh-calls") == ""
+
+
+def test_a_push_and_a_merged_pull_request_are_only_checked(pull):
+    assert "Stamps are current." in pull.run(0, "push", {})
+    pull.answers = {"check": [3, "", ""]}
+    pull.run(3, payload=pull.payload(merged=True))
+    assert (pull.read("repo-calls"), pull.read("gh-calls")) == ("check\ncheck\n", "")
 
 
 def test_the_action_and_the_workflow_in_the_docs_pass_their_linters(tmp_path):
-    workflow = re.search(r"(?ms)^```yaml\n(on:.*?)^```", (ROOT / "docs/pre-commit.md").read_text())
+    workflow = re.search(r"(?ms)^```yaml\n(on:.*?)^```", (ROOT / "docs/ci.md").read_text())
     local = re.sub(r"uses: \S+/krm-reloader@\S+", "uses: ./", workflow[1])
     write_tree(tmp_path, {".github/workflows/plan.yaml": local})
     shutil.copy(ROOT / "action.yml", tmp_path)
     run("git", "init", cwd=tmp_path)
     assert run("actionlint", cwd=tmp_path).stdout == ""
-    for step in ACTION["runs"]["steps"]:
-        assert run("shellcheck", "--shell=bash", "-", stdin=step["run"]).stdout == ""
+    # actionlint reads no composite action's steps, so it gets them as a reusable workflow.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-24.04", "steps": ACTION["runs"]["steps"]}
+    steps = dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}})
+    require("shellcheck")
+    assert run("actionlint", "-", stdin=steps, code=None).stdout == ""
