@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 
+from krm_reloader.kinds.producers import SERVING_CERT
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
@@ -28,7 +29,7 @@ def wanted_under(settings: Settings, *, custom_kinds: bool = False) -> Wanted:
         if not any(domain in key for domain in _RELOAD_DOMAINS)
     ]
     # The empty mark is in every key.
-    marks = ("",) if custom_kinds else (*_RELOAD_DOMAINS, *renamed)
+    marks = ("",) if custom_kinds else (*_RELOAD_DOMAINS, *renamed, SERVING_CERT)
     return Wanted(kinds_that_matter(settings), marks, (_OWN_GROUP,))
 
 

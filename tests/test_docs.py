@@ -103,7 +103,7 @@ def test_the_table_of_settings_is_the_codes():
     assert shown == defaults
 
 
-@pytest.mark.parametrize("row", [r for r in PRODUCERS if "hashed" in r], ids=lambda r: r["kind"])
+@pytest.mark.parametrize("row", [r for r in PRODUCERS if r.get("hashed")], ids=lambda r: r["kind"])
 def test_the_hashed_fields_of_a_producer_are_the_codes(row):
     fields = ", ".join(f"`{path}`" for path in row["hashed"] + row.get("unordered", []))
     assert re.search(

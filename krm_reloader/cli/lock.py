@@ -62,6 +62,7 @@ class LockOutput:
     ) -> "tuple[dict[str, LockEntry], list[Result]]":
         """Return the sources of an export, which must hold some unless the user says otherwise."""
         from krm_reloader.locking.lock_file import exported_entries
+        from krm_reloader.stamping.sources.locks import read_lock
 
         entries, left_out = exported_entries(export.resources(settings), settings, key)
         if not (entries or self._prune or options.allow_empty):
@@ -69,6 +70,10 @@ class LockOutput:
                 "the export holds no ConfigMap or Secret to lock; check the command that made it"
             )
             raise ReloaderError(*left_out, *failure("lock-export-invalid", message).results)
+        if self.replaced and settings.edition < 3:
+            # Leaving out a release's own source that is already locked would move a stamp.
+            for label in entries.keys() & {entry.label for entry in read_lock(self.replaced.lock)}:
+                entries[label] = entries[label]._replace(release="")
         return entries, left_out
 
     def kept(

@@ -13,6 +13,9 @@ CLUSTER_EXTERNAL_SECRET = ("external-secrets.io", "ClusterExternalSecret")
 PROVIDER_CLASS = ("secrets-store.csi.x-k8s.io", "SecretProviderClass")
 CERTIFICATE = ("cert-manager.io", "Certificate")
 BUNDLE = ("trust.cert-manager.io", "Bundle")
+SERVICE = ("", "Service")
+# The end of the annotation with which a Service asks OpenShift for a certificate.
+SERVING_CERT = "openshift.io/serving-cert-secret-name"
 SECRET_STORES = (
     ("external-secrets.io", "SecretStore"),
     ("external-secrets.io", "ClusterSecretStore"),
@@ -40,6 +43,13 @@ def _external(group_kind: tuple[str, str], spec: str, *hashed: str, **fields: ob
     return _row(group_kind, **given | fields)
 
 
+def _postgres(suffix: str, *own_secrets: str, **fields: object) -> Data:
+    """CloudNativePG makes a Secret for a Cluster, unless the Cluster names one of the user's."""
+    own = [f"spec.{path}" for path in own_secrets]
+    cluster = ("postgresql.cnpg.io", "Cluster")
+    return _row(cluster, edition=3, suffix=suffix, hashed=[], unlessSet=own, **fields)
+
+
 _FORCE_SYNC = 'metadata.annotations["external-secrets.io/force-sync"]'
 _CERTIFICATE = {"name": ["spec.secretName"], "metadata": "spec.secretTemplate"}
 _SUBJECT_LISTS = _under(
@@ -60,15 +70,28 @@ ROWS: list[Data] = [
         pointer=False,
     ),
     _external(EXTERNAL_SECRET, "spec"),
-    _external(EXTERNAL_SECRET, "spec", "metadata.annotations.force-sync", _FORCE_SYNC, edition=2),
-    _external(
-        CLUSTER_EXTERNAL_SECRET,
-        "spec.externalSecretSpec",
-        "spec.externalSecretMetadata.annotations.force-sync",
-        _FORCE_SYNC,
-        edition=2,
-        clusterScoped=True,
-        name=["spec.externalSecretSpec.target.name", "spec.externalSecretName", "metadata.name"],
+    # The rows of editions 2 and 3 are alike. Only edition 2 also hashes the stores.
+    *(
+        _external(
+            EXTERNAL_SECRET, "spec", "metadata.annotations.force-sync", _FORCE_SYNC, edition=n
+        )
+        for n in (2, 3)
+    ),
+    *(
+        _external(
+            CLUSTER_EXTERNAL_SECRET,
+            "spec.externalSecretSpec",
+            "spec.externalSecretMetadata.annotations.force-sync",
+            _FORCE_SYNC,
+            edition=n,
+            clusterScoped=True,
+            name=[
+                "spec.externalSecretSpec.target.name",
+                "spec.externalSecretName",
+                "metadata.name",
+            ],
+        )
+        for n in (2, 3)
     ),
     _row(
         CERTIFICATE,
@@ -136,6 +159,54 @@ ROWS: list[Data] = [
         keys=["stringData", "data"],
         pointer=False,
     ),
+    _row(
+        ("ricoberger.de", "VaultSecret"),
+        edition=3,
+        hashed=_under(
+            "spec",
+            "engineOptions isBinary path paths role secretEngine templates type "
+            "vaultNamespace version",
+        ),
+        unordered=["spec.keys"],
+        defaults={"spec.isBinary": "false", "spec.secretEngine": "kv", "spec.version": "0"},
+    ),
+    _row(
+        ("kafka.strimzi.io", "KafkaUser"),
+        edition=3,
+        unless={"path": "spec.authentication.type", "in": ["", "tls-external"]},
+        metadata="spec.template.secret.metadata",
+        hashed=[
+            *_under("spec.authentication", "password type"),
+            'metadata.labels["strimzi.io/cluster"]',
+        ],
+    ),
+    _row(
+        ("access.strimzi.io", "KafkaAccess"),
+        edition=3,
+        name=["spec.secretName", "metadata.name"],
+        metadata="spec.template.secret.metadata",
+        hashed=_under("spec", "kafka user"),
+    ),
+    # No field decides the content of the sources below, so they get no stamp.
+    _row(
+        SERVICE,
+        edition=3,
+        hashed=[],
+        name=[
+            f'metadata.annotations["service.{stage}.{SERVING_CERT}"]' for stage in ("beta", "alpha")
+        ],
+    ),
+    _postgres(
+        "-app", *(f"bootstrap.{way}.secret.name" for way in ("initdb", "recovery", "pg_basebackup"))
+    ),
+    _postgres(
+        "-superuser",
+        "superuserSecret.name",
+        unless={"path": "spec.enableSuperuserAccess", "in": ["", "false"]},
+    ),
+    _postgres("-ca", "certificates.serverCASecret"),
+    _postgres("-server", "certificates.serverTLSSecret"),
+    _postgres("-replication", "certificates.replicationTLSSecret"),
 ]
 
 _REFLECTOR, _REPLICATOR = "reflector.v1.k8s.emberstack.com/", "replicator.v1.mittwald.de/"
@@ -164,4 +235,7 @@ PRODUCERS: dict[tuple[str, str], list[Data]] = {}
 for _given in ROWS:
     PRODUCERS.setdefault((_given["group"], _given["kind"]), []).append(_given)
 
-SOURCE_OBJECTS = (CONFIG_MAP, SECRET, *PRODUCERS)
+# Few Services are producers, so a run finds those by their annotation.
+SOURCE_OBJECTS = (CONFIG_MAP, SECRET, *(kind for kind in PRODUCERS if kind != SERVICE))
+# Earlier editions take these for unknown kinds.
+PRODUCERS_FROM_3 = {kind for kind, rows in PRODUCERS.items() if rows[0].get("edition") == 3}

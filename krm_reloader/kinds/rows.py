@@ -148,7 +148,7 @@ def check_producer(row: Data, at: Route) -> Data:
         raise FieldError(at, "give hashed, for the fields that decide the content, or else keys")
     if "each" in row and "name" not in row:
         raise FieldError(at, 'lacks the field "name"; give the path of each item\'s name')
-    for key in ("name", "hashed", "unordered"):
+    for key in ("name", "hashed", "unordered", "unlessSet"):
         read_paths(row, key, at)
     for index, path in enumerate(read_paths(row, "keys", at)):
         if None in path:

@@ -14,7 +14,12 @@ def lock_entry(source: Source, namespace: str, hmac_key: bytes) -> LockEntry:
             message = "has a key that Kubernetes would refuse; put a space after each colon"
             raise source.resource.error("field-invalid", message)
         digests[key] = digest(source.kind, namespace, source.name, key, value, hmac_key)
-    return LockEntry(source.kind, namespace, source.name, digests)
+    owner = [
+        source.resource.annotation(f"meta.helm.sh/release-{field}")
+        for field in ("namespace", "name")
+    ]
+    release = "/".join(owner) if all(owner) else ""
+    return LockEntry(source.kind, namespace, source.name, digests, release=release)
 
 
 def digest(kind: str, namespace: str, name: str, key: str, value: bytes, hmac_key: bytes) -> str:

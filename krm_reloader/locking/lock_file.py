@@ -101,7 +101,7 @@ def needed_entries(
         missing += [r for r in outcome.results if r.code in ("source-missing", "key-missing")]
         unseen += find_unseen(outcome.resources, outcome.workloads, trial)
     sees_all = bool(workloads) and all(found.is_stamped for found in unseen)
-    return Needed(_used_entries(workloads), missing, sees_all)
+    return Needed(_used_entries(workloads, entries), missing, sees_all)
 
 
 def with_earlier(
@@ -119,17 +119,26 @@ def with_earlier(
     return list(joined.values())
 
 
-def _used_entries(workloads: Iterable[Workload]) -> list[LockEntry]:
+def _used_entries(
+    workloads: Iterable[Workload], exported: Mapping[str, LockEntry]
+) -> list[LockEntry]:
     """Return the locked sources that the workloads track, each with only the keys in use."""
     entries: dict[str, LockEntry] = {}
     used_keys: dict[str, set[str] | None] = {}
-    for dependency in (d for workload in workloads for d in workload.dependencies):
+    uses = (
+        (t.target, d) for workload in workloads for t in workload.targets for d in t.dependencies
+    )
+    for target, dependency in uses:
         if dependency.state != "tracked" or (dependency.kind, dependency.name) == CLUSTER_PROVIDED:
             continue
         for source in dependency.sources:
             if not isinstance(source, Locked):
                 continue
             entry = source.entry
+            # A release's own source changes with an upgrade, so its stamp would cause a second one.
+            is_own = target.release and target.release == exported[entry.label].release
+            if is_own and not dependency.is_listed:
+                continue
             entries[entry.label] = entry
             keys, known = dependency.coverage.keys, used_keys.get(entry.label, set())
             used_keys[entry.label] = None if keys is None or known is None else known | keys

@@ -14,6 +14,7 @@ RULE_EDITIONS = {
     "wave-opt-in": 2,
     "name-hashed": 3,
     "left-to-chart": 3,
+    "ca-bundles": 3,
 }
 
 

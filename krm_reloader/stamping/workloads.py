@@ -81,8 +81,13 @@ class Workload(NamedTuple):
 
 def kinds_that_matter(settings: Settings) -> frozenset[GroupKind]:
     """Return every group and kind that can affect a stamp."""
-    producers = ((row["group"], row["kind"]) for row in settings.producers)
-    return BUILT_IN_KINDS.union(producers, ((row.group, row.kind) for row in settings.kinds))
+    return BUILT_IN_KINDS | own_kinds(settings)
+
+
+def own_kinds(settings: Settings) -> set[GroupKind]:
+    """Return the groups and kinds of the user's rows under `kinds` and `producers`."""
+    producers = {(row["group"], row["kind"]) for row in settings.producers}
+    return producers | {(row.group, row.kind) for row in settings.kinds}
 
 
 @cache

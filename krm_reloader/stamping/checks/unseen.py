@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from krm_reloader.kinds.built_in import BUILT_IN
+from krm_reloader.kinds.producers import PRODUCERS_FROM_3
 from krm_reloader.kinds.tools import is_for_tool
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.results import Result, field_path
@@ -15,7 +16,7 @@ from krm_reloader.settings.table import Settings
 from krm_reloader.settings.values import GO_TRUE
 from krm_reloader.stamping.annotation_references import WAVE_OPT_IN
 from krm_reloader.stamping.references import Reference
-from krm_reloader.stamping.workloads import Workload, kinds_that_matter
+from krm_reloader.stamping.workloads import Workload, kinds_that_matter, own_kinds
 from krm_reloader.yamltext.nodes import Route, value_at
 
 CHART_NOT_RENDERED = "chart-not-rendered"
@@ -176,6 +177,8 @@ def _candidates(
     # A built-in kind is known only in the editions where it is a workload.
     known = {(workload.resource.group, workload.resource.kind) for workload in workloads}
     known |= kinds_that_matter(settings).difference(BUILT_IN)
+    if settings.edition < 3:
+        known -= PRODUCERS_FROM_3.difference(BUILT_IN, own_kinds(settings))
     for resource in resources:
         group, kind = resource.group, resource.kind
         is_unknown = (group, kind) not in known and not runs_no_pods(group, kind)

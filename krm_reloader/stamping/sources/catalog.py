@@ -15,6 +15,12 @@ from krm_reloader.stamping.editions import Edition
 from krm_reloader.stamping.patterns import Matcher, NameIndex
 from krm_reloader.stamping.provenance import Provenance, Provenances
 from krm_reloader.stamping.references import Reference
+from krm_reloader.stamping.sources.ca_bundles import (
+    SERVICE_CA,
+    CaBundle,
+    asks_for_bundle,
+    make_service_ca,
+)
 from krm_reloader.stamping.sources.coverage import ParameterViews, RandomKeys, SourceHasher
 from krm_reloader.stamping.sources.mirrors import pulled, pushed
 from krm_reloader.stamping.sources.resolving import Index, Viewpoint
@@ -55,7 +61,13 @@ class Catalog:
         self._places: dict[Namesakes, int] = {}
         for resource in with_other_readings(resources):
             group_kind = (resource.group, resource.kind)
-            if group_kind in (CONFIG_MAP, SECRET):
+            if (
+                group_kind == CONFIG_MAP
+                and asks_for_bundle(resource)
+                and self.edition.has("ca-bundles")
+            ):
+                self.sources.append(CaBundle(resource))
+            elif group_kind in (CONFIG_MAP, SECRET):
                 self.sources.append(Source(resource.kind, resource))
             elif group_kind == ("", "Namespace") and not resource.is_local:
                 labels = resource.metadata.get("labels")
@@ -105,6 +117,8 @@ class Catalog:
         key = (kind, name, view)
         if key not in self._found:
             found = self.index.referenced(kind, name, view)
+            if not found and (kind, name) == SERVICE_CA and self.edition.has("ca-bundles"):
+                found = [make_service_ca(view.namespace)]
             # Mirrors can form a circle, which ends at this first answer.
             self._found[key] = Namesakes(found)
             if not found or any(map(self._may_be_filled, found)):

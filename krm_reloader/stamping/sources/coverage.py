@@ -92,7 +92,7 @@ class SourceHasher:
         """Return the distinct hashes of the objects behind a name."""
         key = (sources, coverage)
         if key not in self._hashes:
-            self._hashes[key] = frozenset([self._hash(source, coverage) for source in sources])
+            self._hashes[key] = frozenset([self._hash(s, coverage) for s in sources if s.is_hashed])
         return self._hashes[key]
 
     def _hash(self, source: Source, coverage: Coverage) -> str:

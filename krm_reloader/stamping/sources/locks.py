@@ -24,6 +24,8 @@ class LockEntry(NamedTuple):
     name: str
     digests: dict[str, str]
     is_narrowed: bool = False
+    # In an export, the Helm release that made the source, as `namespace/name`. No lock stores it.
+    release: str = ""
 
     @property
     def label(self) -> str:

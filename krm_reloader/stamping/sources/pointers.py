@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from krm_reloader.results import shown_key
 from krm_reloader.stamping.dependencies import Dependency
+from krm_reloader.stamping.sources.ca_bundles import SERVICE_CA_MARK, TRUSTED_CA_MARK
 from krm_reloader.stamping.sources.mirrors import Mirror
 from krm_reloader.stamping.sources.placeholders import Substitution
 from krm_reloader.stamping.sources.source import Source
@@ -16,9 +17,9 @@ _MIRROR_MARKS = (
     "replicator.v1.mittwald.de/replicate-from",
 )
 _INJECTION_MARKS = (
-    "config.openshift.io/inject-trusted-cabundle",
+    SERVICE_CA_MARK,
+    TRUSTED_CA_MARK,
     "secret-generator.v1.mittwald.de/autogenerate",
-    "service.beta.openshift.io/inject-cabundle",
 )
 # Those of argocd-vault-plugin, vals and Bank-Vaults.
 _STORE_PLACEHOLDER = re.compile(

@@ -43,7 +43,7 @@ def is_self_contained(resource: Resource) -> bool:
 
 
 def _external_secret(producer: Producer) -> Data:
-    """The templates that `templateFrom` names, and from edition 2 the stores."""
+    """The templates that `templateFrom` names, and in edition 2 alone the stores."""
     resource, catalog = producer.resource, producer.catalog
     spec = "spec.externalSecretSpec" if producer.row.get("clusterScoped") else "spec"
     hashes = []
@@ -55,7 +55,7 @@ def _external_secret(producer: Producer) -> Data:
                 if source.resource.kind == kind:
                     values = source.content.values
                     hashes.append(content_hash({k: v for k, v in values.items() if k in keys}))
-    has_stores = producer.row.get("edition", 1) > 1
+    has_stores = producer.row.get("edition") == 2
     return {"templates": sorted(hashes), "stores": _stores(producer, spec) if has_stores else None}
 
 

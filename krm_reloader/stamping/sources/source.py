@@ -42,6 +42,8 @@ class Source(Named):
 
     # Whether a lock stands in for it.
     is_locked = False
+    # Whether anything in the input decides its content. A random password gets no stamp.
+    is_hashed = True
     # Whether its content comes from the input, and not only from a lock's digests.
     holds_values = True
     # Whether its content shows every key. A lock may hold only some keys.

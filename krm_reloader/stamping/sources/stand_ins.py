@@ -26,6 +26,7 @@ class StandIn(Source):
         super().__init__(kind or row.get("makes", "Secret"), resource, name)
         self.is_stand_in = True
         self.is_in_namespace = not row.get("clusterScoped")
+        self.is_hashed = any(map(row.get, ("hashed", "unordered", "keys")))
 
     @property
     def is_pointer(self) -> bool:
@@ -72,6 +73,8 @@ def stand_ins(resource: Resource, rows: list[Data], catalog: SourceLookup) -> It
         unless = row.get("unless")
         if unless and _text(resource.data, unless["path"], ()) in unless["in"]:
             continue
+        if any(value_of(resource.data, path) for path in row.get("unlessSet", ())):
+            continue
         if "when" in row and value_of(resource.data, row["when"]) is None:
             continue
         for at, item in find(resource.data, parse_path(row["each"]) if "each" in row else ()):
@@ -81,6 +84,7 @@ def stand_ins(resource: Resource, rows: list[Data], catalog: SourceLookup) -> It
                 # With no name given, it goes by the object's, and by that one's earlier names too.
                 name = "" if path == "metadata.name" and not at else _text(item, path, at)
                 if name or path == "metadata.name":
+                    name = (name or resource.name) + row["suffix"] if "suffix" in row else name
                     yield StandIn(Producer(resource, row, at, item, catalog), name)
                     break
 

@@ -44,6 +44,7 @@ class PostRenderer(Target):
         parent = value_at(release.data, route[:-1]) or {}
         self._entries = fields.sequence(parent, str(route[-1]), route[:-1])
         self._values = ReleaseValues(release, catalog.namespace_of(release), catalog)
+        self.release = "{Namespace}/{Name}".format_map(self._values.release)
         self._selector = dict(_SELECTOR)
         if pattern := _workloads_pattern(release):
             self._selector["name"] = pattern

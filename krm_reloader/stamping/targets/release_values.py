@@ -22,18 +22,19 @@ class ReleaseValues:
     """The merged values of a HelmRelease.
 
     `strings` has each distinct string with the place where it first stands, and `annotations`
-    each map with keys that look like annotations. The release's name and namespace are filled in.
+    each map with keys that look like annotations. `release` has the `Name` and `Namespace` of
+    the Helm release, which are filled in.
     """
 
     def __init__(self, release: Resource, namespace: str, catalog: Catalog) -> None:
         spec = fields.mapping(release.data, "spec", ())
         target = fields.text(spec, "targetNamespace", ("spec",))
         default_name = f"{target}-{release.name}" if target else release.name
-        self._fields = {
+        self.release = {
             "Name": fields.text(spec, "releaseName", ("spec",)) or default_name,
             "Namespace": target or namespace,
         }
-        self._release = release
+        self._resource = release
         self._inline = fields.mapping(spec, "values", ("spec",))
         self.strings: dict[str, Route] = {}
         self.annotations: list[Annotated] = []
@@ -41,7 +42,8 @@ class ReleaseValues:
         for at, entry in fields.mappings(spec, "valuesFrom", ("spec",)):
             for text in _texts(release, entry, at, catalog):
                 if entry.get("targetPath"):
-                    self.strings.setdefault(self._filled(text.strip()), at)
+                    for value in _set_values(text, fields.flag(entry, "literal", at)):
+                        self.strings.setdefault(self._filled(value), at)
                 else:
                     merged = overlaid(merged, _parsed(text))
         self._walk(overlaid(merged, self._inline), ())
@@ -59,12 +61,12 @@ class ReleaseValues:
                 k: self._filled(v) for k, v in value.items() if "/" in str(k) and isinstance(v, str)
             }
             if texts:
-                self.annotations.append(Annotated(self._release, self._place(at), texts))
+                self.annotations.append(Annotated(self._resource, self._place(at), texts))
             for key, item in value.items():
                 self._walk(item, (*at, str(key)))
 
     def _filled(self, text: str) -> str:
-        return _RELEASE_FIELD.sub(lambda found: self._fields[found[1]], text)
+        return _RELEASE_FIELD.sub(lambda found: self.release[found[1]], text)
 
     def _place(self, at: Route) -> Route:
         is_inline = value_at(self._inline, at) is not None
@@ -78,6 +80,23 @@ def _texts(release: Resource, entry: Data, at: Route, catalog: Catalog) -> Itera
     for source in catalog.find(kind, name, viewpoint(release)):
         if not source.is_stand_in and key in source.content.values:
             yield source.content.values[key].decode(errors="replace")
+
+
+def _set_values(text: str, is_literal: bool) -> list[str]:
+    """Return the strings that a text gives to a `targetPath`, which Flux reads as Helm's `--set`.
+
+    >>> _set_values("'a'", False), _set_values("{a,b},other=c", False), _set_values("'a'", True)
+    (['a'], ['a', 'b', 'c'], ["'a'"])
+    """
+    text = text.strip()
+    if is_literal:
+        return [text]
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        text = text.strip("'\"")
+    # A comma ends an item of a list, or starts another assignment. `{{ }}` is a template.
+    first, *others = re.split(r"(?<!\\),", text)
+    values = [first, *(other.rpartition("=")[2] for other in others)]
+    return [value if "{{" in value else value.strip("{}") for value in values]
 
 
 def _parsed(text: str) -> Data:

@@ -35,10 +35,11 @@ class Target(ABC):
     """A place in a workload where stamps go.
 
     The first `fixed` steps of `route` are the user's. Stamping makes and removes the rest.
-    `namespace` is that of the pods, where it differs from the workload's.
+    `namespace` is that of the pods, where it differs from the workload's. `release` is the Helm
+    release that makes the pods, as `namespace/name`.
     """
 
-    namespace = ""
+    namespace = release = ""
 
     def __init__(self, route: Route, fixed: int, references: list[Reference]) -> None:
         self.route = route

@@ -197,3 +197,24 @@ def test_one_workloads_exclusion_does_not_outweigh_anothers_request():
     assert stamps(config_map(), release({**USES_CFG, "worker": exclude})) == {}
     both = {**USES_CFG, "main": {"annotations": AUTO}, "worker": exclude}
     assert stamps(config_map(), release(both)) == {CFG: HASH}
+
+
+@pytest.mark.parametrize(
+    ("text", "literal", "is_used"),
+    [
+        ("cfg\n", False, True),
+        ("'cfg'", False, True),
+        ('"cfg"', False, True),
+        ("{other,cfg}", False, True),
+        ("{cfg}", False, True),
+        ("other,more.name=cfg", False, True),
+        ("other\\,cfg", False, False),
+        ("'cfg'", True, False),
+    ],
+)
+def test_a_value_for_a_target_path_is_read_as_helms_set_flag(text, literal, is_used):
+    entry = {"kind": "ConfigMap", "name": "names", "valuesKey": "a", "targetPath": "a"}
+    spec = {"interval": "1h", "valuesFrom": [{**entry, "literal": literal}]}
+    user = thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", "web", spec=spec)
+    run = Run(config_map(), config_map("names", {"a": text}), user, edition=2)
+    assert ("configmap.krm-reloader.dev/cfg" in run.text) == is_used
