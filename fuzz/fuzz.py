@@ -4,6 +4,7 @@ Usage: fuzz.py TARGET [libFuzzer options]. A failing input is saved as crash-*; 
 as an option to run it again.
 """
 
+import gzip
 import random
 import sys
 import tempfile
@@ -14,6 +15,7 @@ import atheris
 
 with atheris.instrument_imports(include=["krm_reloader"]):
     from krm_reloader import ReloaderError, stamp
+    from krm_reloader.render.archives import ArchiveError, pack, unpack
     from krm_reloader.repo.flux.envsubst import Opaque, SubstitutionError, substitute
     from krm_reloader.stamping.sources import locks  # noqa: F401  (instrumented on import)
     from krm_reloader.stamping.targets import release_values  # noqa: F401  (likewise)
@@ -100,9 +102,25 @@ def post_renderer(text: str) -> None:
     assert stamp(stamped, {"edition": 2}).text == stamped
 
 
+def chart_archive(text: str) -> None:
+    """Any tar file is refused clearly, or gives paths that stay inside the chart's folder."""
+    blocks = bytearray(text.encode())
+    # Mend the checksum of each header, or hardly any change would get past it.
+    for start in range(0, len(blocks) - 511, 512):
+        if blocks[start + 257 : start + 262] == b"ustar":
+            blocks[start + 148 : start + 156] = b" " * 8
+            blocks[start + 148 : start + 155] = b"%06o\0" % sum(blocks[start : start + 512])
+    with suppress(ArchiveError):
+        chart = unpack(gzip.compress(blocks, 1))
+        assert all(not {"", ".", ".."} & set(name.split("/")) for name in chart), list(chart)
+        assert unpack(pack(chart)) == chart
+
+
+TAR = gzip.decompress(pack({"Chart.yaml": b"name: a", f"templates/{'a' * 120}": b"b"}))
 OUR_ENTRY = post_renderers(stamp(release(""), {"edition": 2}).text)[-1]
 
 TARGETS = {
+    "chart-archive": (chart_archive, [TAR[:3584].decode()]),
     "substitution": (substitution, ["${A%%.*} ${A//./-} ${B:=${A:0:4}} $${A} ${#C} ${A#[a-s]?}"]),
     "lock": (lock, [(GOLDEN / "lock.expected.yaml").read_text()]),
     "post-renderer": (post_renderer, [OUR_ENTRY["kustomize"]["patches"][0]["patch"]]),

@@ -6,6 +6,8 @@ WARNINGS = (
     "apps-overlap",
     "base-incomplete",
     "chart-not-checked",
+    "chart-version-cached",
+    "chart-version-differs",
     "checkout-converted",
     "claim-restarts",
     "config-applied",

@@ -64,6 +64,12 @@ def _check_codes():
     assert find_undocumented(seen) == [], "add the code to docs/messages.md"
 
 
+@pytest.fixture(autouse=True)
+def _own_cache(tmp_path_factory, monkeypatch):
+    """Give each test an empty cache, and keep the tests out of the user's."""
+    monkeypatch.setenv("KRM_RELOADER_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A real control plane, started when first needed."""

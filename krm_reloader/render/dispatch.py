@@ -31,16 +31,12 @@ def render_twice(
 def _renders(app: App, policy: Policy, read: set[Path] | None, helm_runs: int) -> list[list[Text]]:
     guard, options = PathGuard(policy.root, policy.shown_from, read), app.options
     try:
-        if isinstance(options, Helm) and options.chart:
-            texts = helm.pull_and_template(options, policy, helm_runs, guard.asked)
-            return [[text] for text in texts]
-        folder = guard.folder(app.folder)
         if isinstance(options, Helm):
-            texts = helm.template(guard, folder, options, policy, helm_runs)
+            texts = helm.template(guard, app.folder, options, policy, helm_runs)
         elif isinstance(options, Kustomize):
-            texts = kustomize.build(guard, folder, options, policy, helm_runs)
+            texts = kustomize.build(guard, guard.folder(app.folder), options, policy, helm_runs)
         else:
-            return [directory.read(guard, folder, options, policy.timeout)]
+            return [directory.read(guard, guard.folder(app.folder), options, policy.timeout)]
     except OSError as error:
         message = f"the app's files cannot be read or copied ({error.strerror}); check their modes"
         raise failure("render-failed", message, file=str(error.filename or "")) from None

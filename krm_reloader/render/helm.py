@@ -1,78 +1,142 @@
-"""Render a chart with `helm template`, from files that all lie in the repository."""
+"""Render a chart with `helm template`.
+
+A chart in the repository that needs no change is rendered in place. Any other chart is put together
+in memory, and written to a private folder.
+"""
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
+from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
+from krm_reloader.render import helm_values
+from krm_reloader.render.archives import ArchiveError, unpack
 from krm_reloader.render.chart_schemas import check_schemas
-from krm_reloader.render.go_yaml import Readings
-from krm_reloader.render.helm_values import value_options
-from krm_reloader.render.model import Helm, Policy, unavailable
+from krm_reloader.render.charts import get_chart
+from krm_reloader.render.charts.dependencies import DependencyBuilder
+from krm_reloader.render.charts.folders import (
+    IGNORE_FILE,
+    package,
+    read_field,
+    read_folder,
+    with_version,
+    write_folder,
+)
+from krm_reloader.render.model import CHART_FILE as CHART_FILE
+from krm_reloader.render.model import App, ChartFiles, Helm, Policy
 from krm_reloader.render.path_guard import PathGuard
-from krm_reloader.render.programs import ProgramError, Scratch, scratch
+from krm_reloader.render.programs import Scratch, scratch
 from krm_reloader.results import failure
 
-CHART_FILE = "Chart.yaml"
-
-_DEPENDENCY_FILES = (CHART_FILE, "Chart.lock", "requirements.yaml", "requirements.lock")
-_MISSING_DEPENDENCY = "but missing in charts"
-_LOCAL = "file://"
-_INDEXED = ("https://", "http://")
-_OCI = "oci://"
 _RELEASE_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,51}[a-z0-9])?")
 
 
-def template(
-    guard: PathGuard, folder: Path, options: Helm, policy: Policy, times: int
-) -> list[Text]:
-    """Render the chart in `folder`. If `charts/` lacks a dependency, build them in a copy."""
-    # Helm reads every file of a chart, through any symlink, and lets templates print them.
-    chart_files = guard.files_under(folder)
+class _OpenChart(NamedTuple):
+    """A chart's files, and the folder and the guard from which its value files are found.
 
-    def run(chart: Path, private: Scratch) -> list[Text]:
-        values = value_options(guard, folder, options, policy, private, cwd=chart)
+    `is_on_disk` means that `folder` holds just these files.
+    """
+
+    files: ChartFiles
+    guard: PathGuard
+    folder: Path
+    is_on_disk: bool
+
+
+def template(guard: PathGuard, path: Path, options: Helm, policy: Policy, times: int) -> list[Text]:
+    """Render the chart `times` times at once."""
+    with _open_chart(guard, path, options, policy) as (chart, private):
+        cwd, shown = chart.folder, chart.guard
+        if not chart.is_on_disk:
+            cwd = write_folder(chart.files, private.folder / "checkout" / "chart")
+            shown = PathGuard(cwd)
+        if not options.skip_schema_validation:
+            check_schemas(shown, (cwd / name for name in chart.files))
+        values = helm_values.value_options(chart.guard, chart.folder, options, policy, private, cwd)
         # Each value is joined to its option, and `--` ends the options, so none can become one.
         arguments = [*_options(options), *values, "--", _release_name(options), "."]
-        return private.run(chart, "helm template", arguments, times)
+        return private.run(cwd, "helm template", arguments, times)
 
+
+def chart_files(app: App, policy: Policy) -> ChartFiles:
+    """Return the files that Helm would be given for a Helm app. A dependency may be a `.tgz`."""
+    assert isinstance(app.options, Helm)
+    with _open_chart(PathGuard(policy.root), app.folder, app.options, policy) as (chart, _):
+        return chart.files
+
+
+def value_files(app: App, policy: Policy) -> list[Path]:
+    """Return the real paths of a Helm app's value files in order, less those of a packed chart."""
+    assert isinstance(app.options, Helm)
+    with _open_chart(PathGuard(policy.root), app.folder, app.options, policy) as (chart, private):
+        found = helm_values.find_value_files(chart.guard, chart.folder, app.options, policy)
+        paths = (file for file in found if isinstance(file, Path))
+        return [path for path in paths if not path.is_relative_to(private.folder)]
+
+
+@contextmanager
+def _open_chart(
+    guard: PathGuard, path: Path, options: Helm, policy: Policy
+) -> Iterator[tuple[_OpenChart, Scratch]]:
     with scratch(policy.timeout) as private:
-        if not options.skip_schema_validation:
-            check_schemas(guard, chart_files)
         try:
-            return run(folder, private)
-        except ProgramError as error:
-            if _MISSING_DEPENDENCY not in str(error):
-                raise
-        urls = _chart_repositories(guard, folder, policy)
-        copy = PathGuard(guard.copy_resolved(private.folder))
-        chart = copy.root / folder.relative_to(guard.root)
-        for index, url in enumerate(urls):
-            private.run(chart, "helm repo add", ["--", f"dependency-{index}", url])
-        private.run(chart, "helm dependency build", ["."])
-        if not options.skip_schema_validation:
-            check_schemas(PathGuard(copy.root, chart), copy.files_under(chart))
-        return run(chart, private)
+            chart = _load(guard, path, options, policy, private)
+            yield _edit(chart, options, policy), private
+        finally:
+            guard.asked -= {path for path in guard.asked if path.is_relative_to(private.folder)}
 
 
-def pull_and_template(options: Helm, policy: Policy, times: int, asked: set[Path]) -> list[Text]:
-    """Fetch a chart and render it. Its own folder is then the root for its value files."""
-    assert options.chart
-    url, name, version = options.chart
-    if not policy.remote:
-        raise unavailable(f'the chart "{name}" is in a chart repository; pass --allow-remote')
-    if url.startswith(_INDEXED):
-        address = [f"--repo={url}", "--", name]
-    else:
-        address = ["--", f"{_OCI}{url.removeprefix(_OCI).rstrip('/')}/{name}"]
-    with scratch(policy.timeout) as private:
-        pulled = private.folder / "pulled"
-        pulled.mkdir()
-        private.run(pulled, "helm pull", ["--untar", f"--version={version}", *address])
-        for chart_file in pulled.glob(f"*/{CHART_FILE}"):
-            guard = PathGuard(chart_file.parent, asked=asked)
-            return template(guard, guard.root, options, policy, times)
-    raise failure("render-failed", f'the chart "{name}" has no {CHART_FILE}; check its name')
+def _load(
+    guard: PathGuard, path: Path, options: Helm, policy: Policy, private: Scratch
+) -> _OpenChart:
+    if options.chart:
+        found = _as_packed(get_chart(options.chart, policy).files, options)
+        # The chart's own folder is the root for its value files.
+        folder = write_folder(found, private.folder / "checkout" / "fetched")
+        return _OpenChart(found, PathGuard(folder, asked=guard.asked), folder, is_on_disk=True)
+    archive = guard.resolve(guard.root, str(path), "the app's folder")
+    if archive and archive.is_file() and archive.suffix == ".tgz":
+        found = _as_packed(_read_archive(guard, archive), options)
+        return _OpenChart(found, guard, archive.parent, is_on_disk=False)
+    folder = guard.folder(path)
+    # Helm reads every file of a chart, through any symlink, and lets templates print them.
+    own = read_folder(guard, folder)
+    builder = DependencyBuilder(guard, folder, policy, get_chart)
+    found = builder.build(own, as_flux=options.as_flux)
+    if found is not own and options.as_flux and IGNORE_FILE in own:
+        # Flux applies `.helmignore` before it adds the dependencies.
+        added = {name: found[name] for name in found.keys() - own.keys()}
+        found = _as_packed({**package(own, policy.timeout), **added}, options)
+    return _OpenChart(found, guard, folder, is_on_disk=found is own)
+
+
+def _read_archive(guard: PathGuard, archive: Path) -> ChartFiles:
+    if archive.stat().st_size > files.MAX_BYTES:
+        raise files.too_large(guard.shown(archive))
+    try:
+        return unpack(archive.read_bytes())
+    except ArchiveError as error:
+        message = f"{error}; pack the chart again with `helm package`"
+        raise failure("render-failed", message, file=guard.shown(archive)) from None
+
+
+def _as_packed(chart: ChartFiles, options: Helm) -> ChartFiles:
+    return {name: chart[name] for name in chart if name != IGNORE_FILE or not options.as_flux}
+
+
+def _edit(chart: _OpenChart, options: Helm, policy: Policy) -> _OpenChart:
+    """Make the changes that Flux's source-controller makes when it packs a chart."""
+    edited = chart.files
+    if options.default_value_files:
+        merged = helm_values.merge_defaults(chart.guard, chart.folder, options, policy)
+        edited = {**edited, "values.yaml": merged}
+    if options.version_suffix:
+        version = read_field(edited, "version").partition("+")[0]
+        edited = with_version(edited, f"{version}+{options.version_suffix}")
+    return chart if edited is chart.files else chart._replace(files=edited, is_on_disk=False)
 
 
 def _release_name(options: Helm) -> str:
@@ -93,39 +157,10 @@ def _options(options: Helm) -> Iterator[str]:
     }
     switches = {
         "--include-crds": not options.skip_crds,
+        "--is-upgrade": options.is_upgrade,
+        "--no-hooks": options.no_hooks,
         "--skip-tests": options.skip_tests,
         "--skip-schema-validation": options.skip_schema_validation,
     }
     yield from (f"{option}={value}" for option, value in values.items() if value)
     yield from (option for option, is_on in switches.items() if is_on)
-
-
-def _chart_repositories(guard: PathGuard, folder: Path, policy: Policy) -> list[str]:
-    """Check where the chart's dependencies come from, and return the URLs that Helm must add.
-
-    Helm fetches no dependency of a dependency, so only the chart's own files count.
-    """
-    urls = set()
-    for name in _DEPENDENCY_FILES:
-        if not (folder / name).is_file():
-            continue
-        data = Readings.of(guard.read(folder / name))
-        what = f"{data.file}: the dependency"
-        # With no repository, Helm looks for a dependency in `charts/NAME`.
-        for dependency in data.strings("dependencies.name"):
-            guard.resolve(folder, f"charts/{dependency}", what)
-        for url in filter(None, data.strings("dependencies.repository")):
-            if url.startswith(_LOCAL):
-                chart = guard.resolve(folder, url.removeprefix(_LOCAL), what)
-                if chart and chart.is_dir():
-                    guard.files_under(chart)
-            elif not url.startswith((*_INDEXED, _OCI)):
-                cure = "give a URL that starts with https://, http://, oci:// or file://"
-                message = f"a dependency's repository is not known here; {cure}"
-                raise unavailable(message, file=data.file)
-            elif not policy.remote:
-                cure = "pass --allow-remote, or commit it under charts/"
-                raise unavailable(f"a dependency is in a chart repository; {cure}", file=data.file)
-            elif url.startswith(_INDEXED):
-                urls.add(url)
-    return sorted(urls)

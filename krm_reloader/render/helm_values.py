@@ -4,13 +4,17 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from krm_reloader.render.charts.folders import read_mapping
 from krm_reloader.render.globs import is_glob, matching_files
+from krm_reloader.render.go_yaml import Readings
 from krm_reloader.render.model import Helm, HelmFile, Policy, unavailable
 from krm_reloader.render.path_guard import URL, PathGuard
 from krm_reloader.render.programs import Scratch
 from krm_reloader.render.remotes import is_allowed, is_remote_file
 from krm_reloader.results import ReloaderError, failure
+from krm_reloader.yamltext.render import Flow
 
 _VALUE_FILE, _SET_FILE = "the value file", "the file parameter's path"
 
@@ -19,12 +23,13 @@ def value_options(
     guard: PathGuard, folder: Path, options: Helm, policy: Policy, private: Scratch, cwd: Path
 ) -> Iterator[str]:
     """Yield the options for a Helm that runs in `cwd`, which is `folder` or a copy of it."""
-    for file in [*_value_files(guard, folder, options, policy), *options.value_paths]:
+    for file in [*find_value_files(guard, folder, options, policy), *options.value_paths]:
         yield "--values=" + _spelt(file, cwd, _VALUE_FILE, escape='"')
-    if options.values:
-        inline = private.folder / "values-parameter.yaml"
-        inline.write_text(options.values, encoding="utf-8", errors="replace")
-        yield f"--values={inline}"
+    for name, text in (("parameter", options.values), ("extra", options.extra_values)):
+        if text:
+            inline = private.folder / f"values-{name}.yaml"
+            inline.write_text(text, encoding="utf-8", errors="replace")
+            yield f"--values={inline}"
     for name, value in options.set_values.items():
         yield f"--set={name}={escaped(value)}"
     for name, value in options.set_strings.items():
@@ -38,6 +43,24 @@ def value_options(
         if found is None:
             raise missing_file(_SET_FILE, entry.name)
         yield f"--set-file={name}=" + _spelt(found, cwd, _SET_FILE, escape="\\")
+
+
+def merge_defaults(guard: PathGuard, folder: Path, options: Helm, policy: Policy) -> bytes:
+    """Merge `default_value_files` into the text of a new `values.yaml`, as Flux does."""
+    merged: dict[str, Any] = {}
+    for entry in options.default_value_files:
+        found = _locate(guard, folder, entry, policy, _VALUE_FILE)
+        if isinstance(found, Path):
+            merged = _merge(merged, read_mapping(Readings.of(guard.read(found))))
+        elif not options.ignore_missing_value_files:
+            raise missing_file(_VALUE_FILE, entry.name)
+    return Flow().value(merged).encode(errors="replace")
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
 
 
 def escaped(value: str) -> str:
@@ -57,7 +80,9 @@ def missing_file(what: str, name: str) -> ReloaderError:
     return failure("render-failed", f'{what} "{name}" is not a file; {cure}')
 
 
-def _value_files(guard: PathGuard, folder: Path, options: Helm, policy: Policy) -> list[Path | str]:
+def find_value_files(
+    guard: PathGuard, folder: Path, options: Helm, policy: Policy
+) -> list[Path | str]:
     """Expand globs. A file that is also named outright keeps that place, and a repeat its first."""
     named = {
         entry: _locate(guard, folder, entry, policy, _VALUE_FILE)

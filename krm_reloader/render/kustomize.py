@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
+from krm_reloader.render.chart_schemas import check_schemas
+from krm_reloader.render.charts import get_chart
+from krm_reloader.render.charts.dependencies import get_each
+from krm_reloader.render.charts.folders import write_folder
 from krm_reloader.render.globs import expand
 from krm_reloader.render.go_yaml import Readings
 from krm_reloader.render.kustomize_guard import PLUGIN_CURE, KustomizeGuard, kustomizations_in
@@ -37,9 +42,15 @@ def build(
     edited, shown = _edited(guard, folder, options), guard.shown(folder)
     tree = KustomizeGuard(guard, policy)
     tree.check(folder, edited)
+    get = partial(get_chart, policy=policy)
+    charts = [chart.files for chart in get_each(tree.missing_charts.values(), get)]
     with scratch(policy.timeout, git=tree.has_remote_bases) as private:
-        if edited or options.edits or tree.pulls_charts:
-            folder = guard.copy_resolved(private.folder) / folder.relative_to(guard.root)
+        if edited or options.edits or charts:
+            copy = guard.copy_resolved(private.folder)
+            folder = copy / folder.relative_to(guard.root)
+            for place, chart in zip(tree.missing_charts, charts, strict=True):
+                written = write_folder(chart, copy / place.relative_to(guard.root))
+                check_schemas(PathGuard(copy), (written / name for name in chart))
         if edited:
             path = folder / Path(edited.file).name
             # It may be a symlink to a file that another kustomization shares.
@@ -50,11 +61,7 @@ def build(
         arguments = [".", *_flags(options, policy)]
         times = helm_runs if tree.has_charts else 1
         try:
-            # Two builds at once would pull a chart into one folder.
-            first = private.run(folder, "kustomize build", arguments) if tree.pulls_charts else []
-            if len(first) == times:
-                return first
-            return first + private.run(folder, "kustomize build", arguments, times - len(first))
+            return private.run(folder, "kustomize build", arguments, times)
         except ProgramError as error:
             for sign, message in _REMOTE_FAILURES.items():
                 if tree.has_remote_bases and re.search(sign, str(error)):

@@ -10,7 +10,7 @@ from pathlib import Path
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.render.chart_schemas import check_schemas
 from krm_reloader.render.go_yaml import Readings
-from krm_reloader.render.model import Policy, Unavailable, unavailable
+from krm_reloader.render.model import Policy, RemoteChart, Unavailable, unavailable
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.remotes import is_allowed, is_remote_base, is_remote_file
 from krm_reloader.results import ReloaderError, failure
@@ -54,7 +54,9 @@ class KustomizeGuard:
     """Walks one build's kustomizations, and notes whether it needs Helm or the network."""
 
     def __init__(self, guard: PathGuard, policy: Policy) -> None:
-        self.has_charts = self.pulls_charts = self.has_remote_bases = False
+        self.has_charts = self.has_remote_bases = False
+        # The charts that kustomize would pull, by the real path at which it looks for them first.
+        self.missing_charts: dict[Path, RemoteChart] = {}
         self._guard = guard
         self._policy = policy
         # Each entry is a folder, and the folder whose plugins it configures, if it does.
@@ -210,7 +212,9 @@ class KustomizeGuard:
             if path and path.is_dir():
                 check_schemas(self._guard, self._guard.files_under(path))
             elif repositories:
-                self._pull(home, f"{name}-{version}", repositories, file)
+                _check_pull(home, f"{name}-{version}", repositories, file)
+                real = Path(os.path.realpath(os.path.normpath(folder / place)))
+                self.missing_charts[real] = RemoteChart(repositories[-1], name, version)
 
     def _value_file(self, entry: str, file: str, folder: Path) -> None:
         # Helm reads the name as a row of CSV, each cell of which may be a path.
@@ -219,12 +223,9 @@ class KustomizeGuard:
             raise failure("render-refused", message, file=file)
         self._file(entry, file, folder)
 
-    def _pull(self, home: str, name: str, repositories: list[str], file: str) -> None:
-        if not self._policy.remote:
-            cure = "pass --allow-remote, or commit the chart"
-            raise unavailable(f"names a chart that is not in the repository; {cure}", file=file)
-        is_url = all(url.startswith(("https://", "http://", "oci://")) for url in repositories)
-        if os.path.isabs(home) or ".." in name or not is_url:
-            cure = "give a plain name, a relative chartHome, and a repo with https:// or oci://"
-            raise failure("render-refused", f"a chart cannot be pulled; {cure}", file=file)
-        self.pulls_charts = True
+
+def _check_pull(home: str, name: str, repositories: list[str], file: str) -> None:
+    is_url = all(url.startswith(("https://", "http://", "oci://")) for url in repositories)
+    if os.path.isabs(home) or ".." in name or "\0" in home + name or not is_url:
+        cure = "give a plain name, a relative chartHome, and a repo with https:// or oci://"
+        raise failure("render-refused", f"a chart cannot be pulled; {cure}", file=file)

@@ -3,18 +3,60 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.results import ReloaderError, Result
+
+CHART_FILE = "Chart.yaml"
+
+# The content of each file of a chart, by its path from the chart's top folder.
+ChartFiles = Mapping[str, bytes]
+
+
+class RemoteChart(NamedTuple):
+    """A chart in an HTTP repository, or in an OCI registry if the URL has `oci://` or no scheme.
+
+    `version` is a version or a range. The other fields are for a registry:
+    `digest` wins over `version`, and `semver_filter` is a pattern for the tag.
+    """
+
+    repository: str
+    name: str
+    version: str = ""
+    digest: str = ""
+    semver_filter: str = ""
+    plain_http: bool = False
+
+
+class Chart(NamedTuple):
+    """A chart that was found, with its dependencies.
+
+    `digest` is that of its OCI manifest, where that is known. `fingerprint` is a digest of `files`.
+    """
+
+    files: ChartFiles
+    name: str
+    version: str
+    digest: str
+    fingerprint: str
+    warnings: tuple[Result, ...] = ()
+
+
+class ChartSource(Protocol):
+    """Gives a render every chart that it needs from outside the repository."""
+
+    def get(self, remote: RemoteChart, policy: "Policy") -> Chart:
+        """Return the chart, or raise `Unavailable`."""
 
 
 class Policy(NamedTuple):
     """What a render may touch. No path may leave `root`, whatever the rest says.
 
-    `remote` lets Helm fetch charts. `remote_prefixes` are the addresses that a base, a file in a
-    kustomization or a value file may start with; the empty one allows all. `load_anywhere` turns
-    kustomize's load restrictions off. Files are named from `shown_from`, or else from `root`.
+    `charts` gives the charts that are not under `root`, and `remote` lets it fetch from any host.
+    `remote_prefixes` are the addresses that a base, a file in a kustomization or a value file may
+    start with; the empty prefix allows all. `load_anywhere` turns kustomize's load restrictions
+    off. Files are named from `shown_from`, or else from `root`.
     Each program may run for `timeout` seconds.
     """
 
@@ -25,6 +67,7 @@ class Policy(NamedTuple):
     load_anywhere: bool = False
     shown_from: Path | None = None
     timeout: float = DEFAULT_TIMEOUT
+    charts: ChartSource | None = None
 
 
 @dataclass(frozen=True)
@@ -56,20 +99,17 @@ class HelmFile(NamedTuple):
     checkout: Path | None = None
 
 
-class RemoteChart(NamedTuple):
-    """A chart in a chart repository, or in an OCI registry if the URL has no scheme."""
-
-    repository: str
-    name: str
-    version: str
-
-
 @dataclass(frozen=True)
 class Helm:
     """The options of `helm template`.
 
     `value_files` may be globs or URLs, and a repeated one keeps its first place. `value_paths`
-    are passed as they are. `values` is YAML, and wins over both.
+    are passed as they are. `values` is YAML, and wins over both. `extra_values` wins over `values`.
+
+    The chart is `chart`, or else the app's folder, which may also be a `.tgz`. The fields after
+    `chart` are for Flux. `default_value_files` are merged, and replace the chart's `values.yaml`.
+    `version_suffix` replaces the build metadata of the chart's version. `as_flux` keeps the
+    dependencies that the chart has, and applies no `.helmignore` to a chart that is already packed.
     """
 
     release_name: str = "release-name"
@@ -86,7 +126,13 @@ class Helm:
     skip_schema_validation: bool = False
     kube_version: str = ""
     api_versions: Sequence[str] = ()
+    extra_values: str = ""
     chart: RemoteChart | None = None
+    default_value_files: Sequence[HelmFile] = ()
+    version_suffix: str = ""
+    is_upgrade: bool = False
+    no_hooks: bool = False
+    as_flux: bool = False
 
 
 class JsonnetVariable(NamedTuple):

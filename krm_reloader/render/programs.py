@@ -1,10 +1,12 @@
 """Run a renderer: with no shell, none of the caller's secrets, and a home of its own."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 
 from krm_reloader import processes
@@ -26,8 +28,8 @@ class Scratch:
     def __init__(self, folder: Path, git_protocols: str, timeout: float) -> None:
         self.folder = folder
         self._timeout = timeout
-        self._environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        self._environment |= {
+        self.environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        self.environment |= {
             "HOME": str(folder),
             "TMPDIR": str(folder),
             # kustomize fetches with git, should it see an address where we saw a path.
@@ -37,22 +39,27 @@ class Scratch:
 
     def run(self, cwd: Path, command: str, arguments: Sequence[str], times: int = 1) -> list[Text]:
         """Run a command such as `helm template`, several times at once. Return what each prints."""
-        words = [*command.split(), *arguments]
         with ThreadPoolExecutor() as pool:
-            others = [pool.submit(self._run_once, cwd, command, words) for _ in range(times - 1)]
-            return [self._run_once(cwd, command, words), *(other.result() for other in others)]
+            run_once = partial(self._run_once, cwd, command, arguments)
+            others = [pool.submit(run_once) for _ in range(times - 1)]
+            return [run_once(), *(other.result() for other in others)]
 
-    def _run_once(self, cwd: Path, command: str, words: list[str]) -> Text:
+    def call(
+        self, cwd: Path, command: str, arguments: Sequence[str], variables: Mapping[str, str]
+    ) -> "CompletedProcess[bytes]":
+        """Run a command with just these variables, and leave its exit code to the caller."""
+        words = [*command.split(), *arguments]
         try:
-            done = processes.run(
-                words, command, timeout=self._timeout, cwd=cwd, env=self._environment
-            )
+            return processes.run(words, command, timeout=self._timeout, cwd=cwd, env=variables)
         except OSError as error:
             message = f"{words[0]} cannot be run ({error.strerror}); install it, on the PATH"
             raise failure("program-missing", message) from None
         except ValueError:
             message = f"an option for {words[0]} holds a NUL or a broken character; remove it"
             raise failure("render-refused", message) from None
+
+    def _run_once(self, cwd: Path, command: str, arguments: Sequence[str]) -> Text:
+        done = self.call(cwd, command, arguments, self.environment)
         # The warnings of a run that succeeds are dropped, because Helm's quote the values.
         if done.returncode:
             raise self._error(command, done.returncode, done.stderr)

@@ -1,10 +1,5 @@
 """Render a source's block in this process, as the repo commands do."""
 
-import functools
-import threading
-from contextlib import contextmanager
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from krm_reloader.argocd.source import BuildEnvironment, read_source
@@ -36,21 +31,3 @@ def refusal(root, source, **options):
     with pytest.raises(ReloaderError) as caught:
         rendered(root, source, **options)
     return caught.value
-
-
-class Quiet(SimpleHTTPRequestHandler):
-    def log_message(self, *arguments):
-        self.server.requests.append(self.path)
-
-
-@contextmanager
-def serving(folder, handler=Quiet):
-    """Serve a folder on loopback. The server has a `url`, and lists its `requests`."""
-    handler = functools.partial(handler, directory=folder)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        server.url, server.requests = f"http://127.0.0.1:{server.server_port}", []
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()

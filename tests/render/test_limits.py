@@ -4,7 +4,8 @@ import pytest
 
 from krm_reloader.render import App, Directory, Helm, Kustomize, Policy, Unavailable, render
 from krm_reloader.render.globs import DOUBLESTAR, GO_PATH, GOBWAS, matcher
-from tests.render.sources import CHART_FILE, Quiet, refusal, serving
+from tests.render.sources import CHART_FILE, refusal
+from tests.support.chart_servers import NeedsLogin, serving
 from tests.support.objects import config_map, dump, thing
 from tests.support.programs import cli, require, write_tree
 
@@ -54,17 +55,10 @@ def test_an_app_that_needs_a_plugin_is_unavailable(tmp_path, field, entry):
     assert tmp_path / "base/config.yaml" in read
 
 
-class AsksForLogin(Quiet):
-    def do_GET(self):
-        self.send_response(401)
-        self.send_header("WWW-Authenticate", 'Basic realm="git"')
-        self.end_headers()
-
-
 @pytest.mark.parametrize("path", ["team/base.git//web", "base.yaml"])
 def test_a_remote_base_that_needs_a_login_is_unavailable(tmp_path, path):
     require("kustomize")
-    with serving(tmp_path, AsksForLogin) as server:
+    with serving(tmp_path, NeedsLogin) as server:
         write_tree(tmp_path, {"app/kustomization.yaml": f"resources: [{server.url}/{path}]"})
         error = refusal(tmp_path, {}, remote_prefixes=[server.url])
     assert isinstance(error, Unavailable)

@@ -7,7 +7,7 @@ import pytest
 from krm_reloader.argocd.plugin.announcements import announcements
 from krm_reloader.argocd.plugin.request import read_request
 from krm_reloader.results import ReloaderError
-from tests.render.sources import serving
+from tests.support.chart_servers import serving
 from tests.support.objects import (
     config_map,
     container,

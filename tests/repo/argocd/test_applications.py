@@ -5,7 +5,6 @@ import json
 import pytest
 import yaml
 
-from tests.render.sources import serving
 from tests.support.argocd_repos import (
     CHART,
     URL,
@@ -16,6 +15,7 @@ from tests.support.argocd_repos import (
     deployment,
     source,
 )
+from tests.support.chart_servers import serving
 from tests.support.programs import cli, read_tree, require, run, write_tree
 
 STAMP = "configmap.krm-reloader.dev/settings"
