@@ -1,0 +1,1 @@
+"""Stamps in the values of a chart that Argo CD deploys."""

@@ -1,0 +1,90 @@
+"""The places in a checkout that hold a chart's values: value files, and Applications."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from krm_reloader.manifests.files import Text
+from krm_reloader.render.values_paths import parse_values
+from krm_reloader.repo.locations.chart_values.text import (
+    UneditableError,
+    ValuesStamps,
+    parse_roots,
+    read_stamps,
+    set_stamps,
+)
+from krm_reloader.results import failure
+from krm_reloader.yamltext.nodes import Route, TextError, value_at
+
+
+class ValuesPlace(NamedTuple):
+    """Values in the file `path`. Those of an Application lie at `at` in one of its documents."""
+
+    path: str
+    document: int = -1
+    at: Route = ()
+
+    def read_values(self, text: Text) -> Any:
+        """Parse the values that the file has here."""
+        values = value_at((parse_roots(text.text) or [None])[self.document], self.at)
+        return parse_values(values) if isinstance(values, str) else values
+
+    def read_stamps(self, text: Text) -> ValuesStamps:
+        """Return the stamps that the file has here."""
+        return read_stamps(self.read_values(text))
+
+    def write_stamps(self, text: Text, stamps: ValuesStamps) -> Text:
+        """Return the file with exactly these stamps here. Raises `UneditableError`."""
+        roots = parse_roots(text.text)
+        if any(isinstance(value_at(root, ("sops",)), dict) for root in roots):
+            raise UneditableError("is encrypted")
+        return text._replace(text=set_stamps(text.text, stamps, self.document, self.at))
+
+
+class DeclaredSource(NamedTuple):
+    """A source of an Application in a plain file, and the place of that source's inline values."""
+
+    app_name: str
+    source: Any
+    place: ValuesPlace
+
+
+def list_declared_sources(text: Text) -> Iterator[DeclaredSource]:
+    """Yield the sources of each Application that a file declares."""
+    for index, root in enumerate(_parse_or_skip(text)):
+        if value_at(root, ("kind",)) != "Application":
+            continue
+        listed = value_at(root, ("spec", "sources"))
+        routes: list[Route] = [("spec", "sourceHydrator", "drySource"), ("spec", "source")]
+        routes += [("spec", "sources", i) for i in range(len(listed) if listed else 0)]
+        for route in routes:
+            if isinstance(source := value_at(root, route), dict):
+                # Argo CD ignores `values` if there is a `valuesObject`.
+                has_object = value_at(source, ("helm", "valuesObject")) is not None
+                has_text = bool(value_at(source, ("helm", "values")))
+                key = "values" if has_text and not has_object else "valuesObject"
+                place = ValuesPlace(text.file, index, (*route, "helm", key))
+                yield DeclaredSource(str(value_at(root, ("metadata", "name"))), source, place)
+
+
+def remove_all_stamps(text: Text) -> Text:
+    """Take the stamps out of a value file, or out of the Applications in a file."""
+    places = [declared.place for declared in list_declared_sources(text)]
+    roots = _parse_or_skip(text)
+    if roots and not all(value_at(roots[-1], (key,)) for key in ("apiVersion", "kind", "metadata")):
+        places.append(ValuesPlace(text.file))
+    for place in places:
+        if place.read_stamps(text):
+            try:
+                text = place.write_stamps(text, {})
+            except UneditableError as error:
+                message = f"has stamps in a chart's values, and {error}; delete the stamps by hand"
+                raise failure("yaml-uneditable", message, file=text.file) from None
+    return text
+
+
+def _parse_or_skip(text: Text) -> list[Any]:
+    """A file that is not YAML, such as a template, holds no place."""
+    try:
+        return parse_roots(text.text)
+    except TextError:
+        return []
