@@ -26,6 +26,7 @@ with atheris.instrument_imports(include=["krm_reloader"]):
     from tests.support.damage import SHAPES, check_any_input
     from tests.support.objects import config_map, dump, load, thing, workload
     from tests.support.styles import Writer, collections, random_edit
+    from tests.support.values_edits import check_values_edit
 
 APP = dump(config_map(), workload())
 GOLDEN = Path(__file__).resolve().parents[1] / "tests/fixtures/golden"
@@ -126,6 +127,10 @@ TARGETS = {
     "post-renderer": (post_renderer, [OUR_ENTRY["kustomize"]["patches"][0]["patch"]]),
     "manifests": (manifests, list(SHAPES.values())),
     "editor": (editor, [Writer(random.Random(seed)).document() for seed in range(300)]),
+    "chart-values": (
+        check_values_edit,
+        ["a: {} # c\nb:\n  c: ~\n", *(Writer(random.Random(n)).document() for n in range(100))],
+    ),
     "settings": (
         settings,
         [

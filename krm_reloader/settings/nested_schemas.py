@@ -146,12 +146,26 @@ _CLUSTER = object_of(
     "name",
 )
 
+_VALUES_PATHS = {
+    "type": "object",
+    "propertyNames": {
+        "pattern": "^[^/]+/[^/]+$",
+        "description": "has a key that is not a Kind/name pattern; write it like Deployment/web-*",
+    },
+    "additionalProperties": {
+        "type": "string",
+        "pattern": r'^[\w-]+(\.[\w-]+|\["[^"]+"\])*$(?!\n)',
+        "description": "is not a values path; write it like controller.podAnnotations",
+    },
+}
+
 _REPO = object_of(
     {
         "entries": array_of(_WORD),
         "checkouts": _STRING_MAP,
         "clusters": array_of(_CLUSTER),
         "locks": array_of(_WORD),
+        "valuesPaths": _VALUES_PATHS,
     }
 )
 

@@ -1,15 +1,12 @@
 """Read what a chart's files say about its values: the defaults, the schema and the templates."""
 
-import gzip
-import io
 import json
-import tarfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
+from krm_reloader.render.archives import ArchiveError, unpack
 from krm_reloader.yamltext.nodes import TextError, overlaid
 from krm_reloader.yamltext.whole_text import WholeText
 
@@ -85,16 +82,6 @@ def _split_subcharts(files: Mapping[str, bytes]) -> Iterator[Mapping[str, bytes]
             case ["charts", folder, name]:
                 folders.setdefault(folder, {})[name] = content
             case ["charts", name] if name.endswith(".tgz"):
-                with suppress(EOFError, OSError, tarfile.TarError, zlib.error):
-                    yield _unpack(content)
+                with suppress(ArchiveError):
+                    yield unpack(content)
     yield from folders.values()
-
-
-def _unpack(packed: bytes) -> dict[str, bytes]:
-    # tarfile's own "r|gz" trips over the extra field that Helm puts in the gzip header.
-    with gzip.open(io.BytesIO(packed)) as plain, tarfile.open(fileobj=plain, mode="r|") as archive:
-        return {
-            member.name.partition("/")[2]: stream.read()
-            for member in archive
-            if member.isfile() and (stream := archive.extractfile(member))
-        }
