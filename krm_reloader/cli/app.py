@@ -11,10 +11,11 @@ from typing import Annotated
 import typer
 
 from krm_reloader import __version__
-from krm_reloader.cli import argocd, lock, plan, repo_commands, reporting, stamping
+from krm_reloader.cli import argocd, lock, plan, reporting, stamping
 from krm_reloader.cli.console import UsageError, emit
 from krm_reloader.cli.context import console_for
 from krm_reloader.cli.flags import Options
+from krm_reloader.cli.repo.commands import commands as repo_commands
 from krm_reloader.cli.shared import (
     ExplainForm,
     ExplainFormat,
@@ -118,7 +119,7 @@ def schema(
 
 
 plan.register(app)
-repo_commands.register(app)
+app.add_typer(repo_commands, name="repo")
 lock.register(app)
 argocd.register(app)
 

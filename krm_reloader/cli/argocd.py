@@ -130,7 +130,7 @@ def convert(
     committed stamps or a .krm-reloader.yaml, their settings become parameters too.
     """
     from krm_reloader.argocd.plugin.convert import convert_texts
-    from krm_reloader.cli.repo_commands import DEFAULTS
+    from krm_reloader.cli.repo.options import DEFAULTS
     from krm_reloader.manifests.inplace import FileChange, replace_files
     from krm_reloader.manifests.writing import concatenate
 

@@ -4,17 +4,22 @@ import os
 import posixpath
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from krm_reloader.manifests import files
-from krm_reloader.repo import git
-from krm_reloader.repo.checkout import Checkout, copy_of
-from krm_reloader.repo.cluster_locks import EMPTY_LOCK, lock_faults
-from krm_reloader.repo.walk import BuiltApp, Progress, walk
-from krm_reloader.repo.workspace import RenderCache, Workspace
+from krm_reloader.repo.apps.cluster_locks import EMPTY_LOCK, check_locks
+from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
+from krm_reloader.repo.apps.model import BuiltApp, Controller
+from krm_reloader.repo.apps.walk import Progress, walk
+from krm_reloader.repo.apps.workspace import RenderCache, Workspace
+from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.copies import Checkout, copy_work_tree
+from krm_reloader.repo.flux import Flux
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.settings.load import lock_in
 from krm_reloader.settings.table import Settings
@@ -29,7 +34,7 @@ class Request(NamedTuple):
     """
 
     folder: Path
-    settings_for: Callable[[Checkout], Settings]
+    load_settings: Callable[[Checkout], Settings]
     entries: Sequence[str] = ()
     checkouts: Mapping[str, str] = {}
     allow_remote: bool = False
@@ -40,52 +45,55 @@ class Request(NamedTuple):
     progress: Progress = lambda *_: None
 
 
+@dataclass
 class Repository:
-    """`checkout` is the copy of the work tree under `top`. `results` are those of the searches."""
+    """`checkout` is the copy of the work tree under `top`. `results` are from finding the roots."""
 
-    def __init__(self, request: Request, top: Path, scratch: Path) -> None:
-        self.request, self.top, self._scratch = request, top, scratch
-        self.checkout = copy_of(top, scratch)
-        new_lock = request.new_lock and self._inside(request.folder, request.new_lock)
-        if new_lock and not self.checkout.under(new_lock):
-            self.checkout = self.checkout.edited({new_lock: EMPTY_LOCK})
-        self.settings = self.settings_of(self.checkout)
-        self.results: list[Result] = []
-        self._cache: RenderCache = {}
-        self._others: dict[Path, Checkout] = {}
+    request: Request
+    top: Path
+    checkout: Checkout
+    results: list[Result] = field(default_factory=list)
+    _cache: RenderCache = field(default_factory=dict)
+    _others: dict[Path, Checkout] = field(default_factory=dict)
 
-    def settings_of(self, checkout: Checkout) -> Settings:
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings of the work tree."""
+        return self.load_settings(self.checkout)
+
+    def load_settings(self, checkout: Checkout) -> Settings:
         """Load the settings of a version of the work tree, with that version's locks."""
-        settings = self.request.settings_for(checkout)
+        settings = self.request.load_settings(checkout)
         for index, name in enumerate(settings.repo.get("locks", [])):
-            path = self._inside(self.top, name)
-            if path is None or path not in checkout.paths:
+            path = _find_path(self.top, self.top, name)
+            if path is None or not checkout.has(path):
                 message = f"{name} is absent, or ignored by Git; write it with repo lock --update"
                 at = ("repo", "locks", index)
                 raise ReloaderError(settings.result("error", "lock-invalid", at, message))
             settings.locks.append(lock_in(checkout.read(path)))
         for name in self.request.locks:
-            path = self._inside(self.request.folder, name)
-            if path is None or path not in self.checkout.paths:
+            path = _find_path(self.top, self.request.folder, name)
+            if path is None or not self.checkout.has(path):
                 settings.locks += map(lock_in, files.read([name]))
-            elif path in checkout.paths:
+            elif checkout.has(path):
                 settings.locks.append(lock_in(checkout.read(path)))
         return settings
 
-    def lock_faults(self, clusters: Collection[str]) -> list[Result]:
+    def check_locks(self, clusters: Sequence[Cluster]) -> list[Result]:
         """Fail unless each lock serves one of the clusters, or warn if an ENTRY may be why."""
-        faults = lock_faults(self.settings.locks, clusters, sees_all=not self.request.entries)
+        names = [cluster.name for cluster in clusters]
+        faults = check_locks(self.settings.locks, names, sees_all=not self.request.entries)
         return self.settings.judged(faults)
 
-    def apps(self, checkout: Checkout) -> list[BuiltApp]:
+    def build_apps(self, checkout: Checkout) -> list[BuiltApp]:
         """Build every app of a version of the work tree, or fail."""
-        entries = self.entries(self.settings)
+        entries = self.list_entries(self.settings)
         for entry in entries:
-            if not checkout.under(entry):
+            if not checkout.list_under(entry):
                 message = "is no file or folder that Git would commit; check the ENTRY"
                 raise failure("entry-invalid", message, file=entry)
         apps = self.walk(checkout, self.settings, entries)
-        if errors := [result for entry in apps for result in _failure(entry)]:
+        if errors := [result for built in apps for result in _list_errors(built)]:
             missing = [error for error in errors if error.code == "program-missing"]
             raise ReloaderError(*(missing[:1] or errors))
         if not apps and not self.request.allow_empty:
@@ -100,52 +108,54 @@ class Repository:
     def walk(
         self, checkout: Checkout, settings: Settings, entries: Sequence[str]
     ) -> list[BuiltApp]:
-        """Build the apps of any version. One that fails has its errors with it."""
+        """Build the apps of any version. An app that fails has its errors with it."""
         workspace = Workspace(
             checkout,
-            self._mapped(checkout, settings),
+            self._map_checkouts(checkout, settings),
             settings,
             allow_remote=self.request.allow_remote,
             hmac_key=self.request.hmac_key,
             cache=self._cache,
         )
-        apps = walk(workspace, entries, self.request.progress)
+        apps = walk(workspace, _make_controllers, entries, self.request.progress)
         self.results = self.results or list(dict.fromkeys(workspace.results))
         return apps
 
-    def entries(self, settings: Settings) -> list[str]:
+    def decide(self, apps: Sequence[BuiltApp]) -> list[Cluster]:
+        """Group apps into clusters. A cluster's `outcome` has the stamps that the rules give."""
+        return group_by_cluster(apps, self.settings)
+
+    def list_entries(self, settings: Settings) -> list[str]:
         """Return the command line's entries, or else the config's, as paths in the checkout."""
         given = [(self.request.folder, entry) for entry in self.request.entries]
         paths = []
         for start, entry in given or [(self.top, e) for e in settings.repo.get("entries", [])]:
-            path = self._inside(start, entry)
+            path = _find_path(self.top, start, entry)
             if path is None:
                 message = "leads out of the checkout; name a file or folder in it"
                 raise failure("path-outside", message, file=entry)
             paths.append(path)
         return list(dict.fromkeys(paths))
 
-    def _inside(self, start: Path, name: str) -> str | None:
-        path = Path(os.path.realpath(start / name.replace("\0", "?")))
-        return path.relative_to(self.top).as_posix() if path.is_relative_to(self.top) else None
-
-    def _mapped(self, checkout: Checkout, settings: Settings) -> dict[str, tuple[Checkout, str]]:
+    def _map_checkouts(
+        self, checkout: Checkout, settings: Settings
+    ) -> dict[str, tuple[Checkout, str]]:
         mapped = {}
         for name, given in self.request.checkouts.items():
             path = (self.request.folder / given).resolve()
             if not path.is_dir():
                 message = f"is not a folder; check --checkout {name}=PATH"
                 raise failure("entry-invalid", message, file=given)
-            folder = self._inside(path, ".")
-            if folder and checkout.under(folder):
+            folder = _find_path(self.top, path, ".")
+            if folder and checkout.list_under(folder):
                 mapped[name] = checkout, folder
                 continue
             if path not in self._others:
-                self._others[path] = copy_of(path, self._scratch)
+                self._others[path] = copy_work_tree(path, self.checkout.root.parent)
             mapped[name] = self._others[path], "."
         for name, given in settings.repo.get("checkouts", {}).items():
             # A pull request can edit the config, and must not make us read the machine's files.
-            folder = self._inside(self.top, given)
+            folder = _find_path(self.top, self.top, given)
             if folder is None and name not in mapped:
                 message = f"leads out of the checkout; pass --checkout {name}=PATH for that"
                 at = ("repo", "checkouts", name)
@@ -154,17 +164,31 @@ class Repository:
         return mapped
 
 
-def _failure(entry: BuiltApp) -> list[Result]:
-    if not entry.errors:
+def _make_controllers(workspace: Workspace) -> list[Controller]:
+    if not workspace.checkout.find_files_containing(b"argoproj.io/"):
+        return [Flux(workspace)]
+    from krm_reloader.repo.argocd import ArgoCD
+
+    return [Flux(workspace), ArgoCD(workspace)]
+
+
+def _find_path(top: Path, start: Path, name: str) -> str | None:
+    """Turn a path from `start` into a path in the checkout, or None if it leads outside."""
+    path = Path(os.path.realpath(start / name.replace("\0", "?")))
+    return path.relative_to(top).as_posix() if path.is_relative_to(top) else None
+
+
+def _list_errors(built: BuiltApp) -> list[Result]:
+    if not built.errors:
         return []
-    message = f"the app {entry.app.name} of {entry.app.cluster} cannot be built:"
-    return [Result("error", message).with_code("app-failed"), *entry.errors]
+    message = f"the app {built.name} of {built.app.cluster} cannot be built:"
+    return [Result("error", message).with_code("app-failed"), *built.errors]
 
 
 @contextmanager
-def opened(request: Request) -> Iterator[Repository]:
+def open_repository(request: Request) -> Iterator[Repository]:
     """Copy the work tree around the request's folder, and remove every copy afterwards."""
-    top = git.top_of(request.folder)
+    top = git.find_top(request.folder)
     with ExitStack() as stack:
         try:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="krm-reloader-"))
@@ -175,7 +199,11 @@ def opened(request: Request) -> Iterator[Repository]:
         # The renderers' own folders go inside, so that they are swept too.
         stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
         tempfile.tempdir = scratch
-        yield Repository(request, top, Path(scratch).resolve())
+        checkout = copy_work_tree(top, Path(scratch).resolve())
+        new_lock = request.new_lock and _find_path(top, request.folder, request.new_lock)
+        if new_lock and not checkout.list_under(new_lock):
+            checkout = checkout.edit({new_lock: EMPTY_LOCK})
+        yield Repository(request, top, checkout)
 
 
 def _sweeper(folder: str) -> "subprocess.Popen[bytes]":

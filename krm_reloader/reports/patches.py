@@ -20,6 +20,7 @@ from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Quoted, Route, value_at, with_value
 from krm_reloader.yamltext.render import dump
 
+_UNPLACED = ("", "default")
 # The lists of a pod in which the API server lets two items have one merge key.
 _MERGE_KEYS = {
     "env": "name",
@@ -36,15 +37,14 @@ def patches(outcome: Outcome, settings: Settings) -> str:
         message = "edits a ConfigMap, and patches carry only stamps; use stamp --in-place"
         raise ReloaderError(settings.result("error", "setting-invalid", ("configFiles",), message))
     namesakes = Counter((w.resource.kind, w.resource.name) for w in outcome.workloads)
-    # A patch's target also selects objects that had that name or namespace before an overlay
-    # changed it. The patches of such objects go last, so that they win.
     ordered = sorted(
-        outcome.workloads, key=lambda w: (len(w.resource.name), _has_own_namespace(w.resource))
+        outcome.workloads, key=lambda w: rank_patch(w.resource.name, w.resource.namespace)
     )
     listed = []
     for workload in ordered:
         resource = workload.resource
-        for body in patches_for(workload, settings.id):
+        additions = list_additions(workload, settings.id if workload.claimed else "")
+        if body := make_patch(resource, additions):
             shared = namesakes[resource.kind, resource.name] > 1
             listed.append(
                 {"target": target_for(resource, name_is_shared=shared), "patch": dump(body)}
@@ -57,7 +57,7 @@ def doubts(outcome: Outcome) -> list[Result]:
     first: dict[tuple[str, str], Workload] = {}
     for workload in outcome.workloads:
         resource = workload.resource
-        if not _has_own_namespace(resource):
+        if resource.namespace in _UNPLACED:
             continue
         other = first.setdefault((resource.kind, resource.name), workload)
         if other.stamps != workload.stamps:
@@ -70,8 +70,13 @@ def doubts(outcome: Outcome) -> list[Result]:
     return []
 
 
-def _has_own_namespace(resource: Resource) -> bool:
-    return resource.namespace not in ("", "default")
+def rank_patch(name: str, namespace: str) -> tuple[int, bool]:
+    """Return the key by which patches are ordered.
+
+    A target also selects an object that had its name or namespace before a prefix or an overlay
+    changed them. The patch of that object must come later, so that it wins.
+    """
+    return len(name), namespace not in _UNPLACED
 
 
 def target_for(resource: Resource, *, name_is_shared: bool = False) -> Data:
@@ -91,23 +96,24 @@ def _escaped(name: str) -> str:
     return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", name)
 
 
-def patches_for(
-    workload: Workload, owner: str = "", *, exact: bool = False
-) -> list[Data | list[Data]]:
-    """Return the patches that give a workload its stamps, and its `owner` if the run claims it.
-
-    That is none, or one merge patch, or one list of RFC 6902 operations where a list is involved.
-    With `exact`, it is also the latter where a merge would change something else.
-    """
-    resource = workload.resource
+def list_additions(workload: Workload, owner: str) -> list[Addition]:
+    """Return what a patch must add: the workload's stamps, and its `owner` if there is one."""
     additions = [a for target, _, stamps in workload.targets for a in target.additions(stamps)]
     additions.sort(key=lambda addition: addition.name)
-    if workload.claimed:
-        additions.append(Addition(("metadata", "annotations"), OWNER, {OWNER: Quoted(owner)}))
-    if not additions:
-        return []
-    if any(map(_involves_list, additions)) or (exact and _is_altered_by_merge(resource.data)):
-        return [_operations(resource.data, additions)]
+    claim = Addition(("metadata", "annotations"), OWNER, {OWNER: Quoted(owner)})
+    return [*additions, claim] if owner else additions
+
+
+def make_patch(
+    resource: Resource, additions: list[Addition], *, exact: bool = False
+) -> Data | list[Data]:
+    """Return a merge patch, or RFC 6902 operations where a list is involved, or an empty list.
+
+    With `exact`, operations are also used where a merge would change something else.
+    """
+    is_altered = exact and _is_altered_by_merge(resource.data)
+    if not additions or is_altered or any(map(_involves_list, additions)):
+        return _operations(resource.data, additions)
     merge = {
         "apiVersion": resource.api_version,
         "kind": resource.kind,
@@ -116,7 +122,7 @@ def patches_for(
     for addition in additions:
         present = value_at(merge, addition.route) or {}
         merge = with_value(merge, addition.route, {**present, **dict(addition.entry)})
-    return [merge]
+    return merge
 
 
 def _involves_list(addition: Addition) -> bool:

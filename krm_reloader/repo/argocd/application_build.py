@@ -18,37 +18,32 @@ from krm_reloader.render.helm import CHART_FILE
 from krm_reloader.render.model import unavailable
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.random_values import random_keys
+from krm_reloader.repo.apps.kustomizations import list_inputs
+from krm_reloader.repo.apps.model import Build, Gap, PluginRun, Randomness, RepoApp
+from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import environment_of, sources_of
 from krm_reloader.repo.argocd.cluster_generator import listed_clusters
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, is_pinned, no_checkout
-from krm_reloader.repo.checkout import Checkout
-from krm_reloader.repo.controller import (
-    Built,
-    Home,
-    InFile,
-    InKustomization,
-    Nowhere,
-    PluginRun,
-    RepoApp,
-)
-from krm_reloader.repo.kustomize_inputs import named_by
-from krm_reloader.repo.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.locations.location import KnownLocations, StampLocation, refuse_stamps
+from krm_reloader.repo.locations.own_file import InOwnFile
+from krm_reloader.repo.locations.stamps_file import InStampsFile
 from krm_reloader.results import ReloaderError, Result, first_fault
 from krm_reloader.settings.load import API_VERSION, Layer, config_layer_in, load, lock_in
 from krm_reloader.settings.table import Origin
 from krm_reloader.yamltext.nodes import value_at
 
 _OTHER_ROUTES = "name the plugin in the Application, or deploy what repo render writes"
-_CHART = Nowhere(f"Argo CD has no place for a chart's stamps; {_OTHER_ROUTES}")
-_JSONNET = Nowhere(f"Jsonnet has no place for stamps; {_OTHER_ROUTES}")
-_ELSEWHERE = Nowhere("its files are in another repository; run repo stamp there")
-_PLUGIN = Nowhere("the plugin stamps it")
+_CHART = f"Argo CD has no place for a chart's stamps; {_OTHER_ROUTES}"
+_JSONNET = f"Jsonnet has no place for stamps; {_OTHER_ROUTES}"
+_ELSEWHERE = "its files are in another repository; run repo stamp there"
+_PLUGIN = "the plugin stamps it"
 
 
 class _RenderedSource(NamedTuple):
-    """`homes` has each object that Argo CD is handed, in order."""
+    """`locations` has each object that Argo CD is handed, in order."""
 
-    homes: Mapping[Resource, Home]
+    locations: Mapping[Resource, StampLocation]
     random_keys: Mapping[Resource, frozenset[str]]
     kustomization: str = ""
     unstable: Sequence[Resource] = ()
@@ -57,7 +52,7 @@ class _RenderedSource(NamedTuple):
 
 def build_application(
     app: RepoApp, workspace: Workspace, urls: RepoUrls, *, may_fail: bool = False
-) -> Built:
+) -> Build:
     """Render each source that can be had. With `may_fail`, one that fails is only unseen."""
     sources = sources_of(app.declaration)
     renderer = _SourceRenderer(app, sources, workspace, urls)
@@ -75,20 +70,22 @@ def build_application(
                 raise
             reasons.append(f"it fails to build here: {_reason(error)}")
             unseen_inputs.update(renderer.named_paths(source))
-    homes = {resource: home for part in parts for resource, home in part.homes.items()}
-    replaced = replaced_duplicates(list(homes), app.namespace)
-    configs = {r: _applied_config(r) for r in homes if r.api_version == API_VERSION}
-    return Built(
-        resources=[r for r in homes if r not in replaced and r not in configs],
-        home=lambda resource: homes[resource],
-        kustomizations=[part.kustomization for part in parts if part.kustomization],
+    locations = {resource: at for part in parts for resource, at in part.locations.items()}
+    replaced = replaced_duplicates(list(locations), app.namespace)
+    configs = {r: _applied_config(r) for r in locations if r.api_version == API_VERSION}
+    reason = "; ".join(dict.fromkeys([*reasons, *pins]))
+    gap = Gap(reason, frozenset(filter(None, map(workspace.path_of, unseen_inputs))))
+    return Build(
+        resources=[r for r in locations if r not in replaced and r not in configs],
         inputs=frozenset(filter(None, map(workspace.path_of, renderer.read))),
-        unseen="; ".join(dict.fromkeys([*reasons, *pins])),
-        unseen_inputs=frozenset(filter(None, map(workspace.path_of, unseen_inputs))),
+        locator=KnownLocations(locations, [p.kustomization for p in parts if p.kustomization]),
+        gap=gap if reason else None,
+        randomness=Randomness(
+            {r: keys for part in parts for r, keys in part.random_keys.items()},
+            frozenset(resource for part in parts for resource in part.unstable),
+        ),
         plugin_runs=[part.plugin_run for part in parts if part.plugin_run],
         results=[*replaced.values(), *configs.values()],
-        random_keys={r: keys for part in parts for r, keys in part.random_keys.items()},
-        unstable=frozenset(resource for part in parts for resource in part.unstable),
     )
 
 
@@ -163,14 +160,14 @@ class _SourceRenderer:
         resources = list(file_of)
         random = random_keys(resources, again)
         if plugin:
-            homes: dict[Resource, Home] = dict.fromkeys(filter(is_deployed, resources), _PLUGIN)
+            locations = {r: refuse_stamps(r, _PLUGIN) for r in resources if is_deployed(r)}
             run = self._plugin_run(resources, plugin)
-            return _RenderedSource(homes, random, plugin_run=run)
+            return _RenderedSource(locations, random, plugin_run=run)
         kustomization = self._kustomization(app)
-        homes = {r: self._home(r, app, file, kustomization) for r, file in file_of.items()}
+        locations = {r: self._locate(r, app, file, kustomization) for r, file in file_of.items()}
         # Only an app that takes a stamps file is built again, to compare.
         unstable = self._unstable(resources, again) if kustomization else []
-        return _RenderedSource(homes, random, kustomization, unstable)
+        return _RenderedSource(locations, random, kustomization, unstable)
 
     def named_paths(self, source: Data) -> Iterator[Path]:
         """Yield the folder and the value files of a source, and what its kustomization names."""
@@ -178,7 +175,7 @@ class _SourceRenderer:
         folder = found and Path(os.path.normpath(found[1] / source["path"].lstrip("/")))
         if found and folder and folder.is_relative_to(found[1]):
             yield folder
-            yield from (found[1] / path for path in named_by(found[1], folder) if path != ".")
+            yield from (found[1] / path for path in list_inputs(found[1], folder) if path != ".")
         value_files = value_at(source, ("helm", "valueFiles"))
         for name in map(str, value_files if isinstance(value_files, list) else ()):
             ref, _, rest = name.partition("/")
@@ -207,16 +204,18 @@ class _SourceRenderer:
         paths = (app.folder / name for name in KUSTOMIZATIONS)
         return next((self._workspace.path_of(path) or "" for path in paths if path.is_file()), "")
 
-    def _home(self, resource: Resource, app: App, file: Path, kustomization: str) -> Home:
+    def _locate(
+        self, resource: Resource, app: App, file: Path, kustomization: str
+    ) -> StampLocation:
         if isinstance(app.options, Helm):
-            return _CHART
+            return refuse_stamps(resource, _CHART)
         if self._workspace.path_of(app.folder) is None:
-            return _ELSEWHERE
+            return refuse_stamps(resource, _ELSEWHERE)
         if kustomization:
             # Argo CD's overrides are edits to this kustomization, and its transformers run last.
-            return InKustomization(kustomization, resource)
+            return InStampsFile(kustomization, resource)
         path = self._workspace.path_of(file.resolve()) if file.is_file() else None
-        return InFile(path, resource) if path else _JSONNET
+        return InOwnFile(path, resource) if path else refuse_stamps(resource, _JSONNET)
 
     def _plugin_run(self, resources: list[Resource], plugin: PluginParameters) -> PluginRun:
         """Load the app's own settings. The repository's config does not reach the sidecar."""

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp
+from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.application_build import build_application
 from krm_reloader.repo.argocd.application_sets import expand
 from krm_reloader.repo.argocd.applications import (
@@ -18,8 +20,6 @@ from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, listed_cluste
 from krm_reloader.repo.argocd.generators import UnansweredError
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, no_checkout
 from krm_reloader.repo.argocd.root_search import DEFAULT_NAMESPACE, Found, Root, find_roots
-from krm_reloader.repo.controller import Built, Lookup, RepoApp
-from krm_reloader.repo.workspace import Workspace
 from krm_reloader.results import ObjectRef
 
 _NOT_INSTALLED = "no Application in the checkout installs this chart of Applications"
@@ -46,7 +46,7 @@ class ArgoCD:
         self._emitted: dict[Resource, list[ObjectRef]] = {}
         self._first_parents: dict[tuple[str, ObjectRef], str] = {}
 
-    def roots(self, entries: Sequence[str]) -> list[RepoApp]:
+    def find_roots(self, entries: Sequence[str]) -> list[RepoApp]:
         """Return the apps that the entries declare, or that any file does."""
         roots = find_roots(self._workspace, entries)
         self._made_up |= {r.declaration: r.found for r in roots if r.found is not Found.DECLARED}
@@ -59,13 +59,13 @@ class ArgoCD:
             local = folder if folder in apart else IN_CLUSTER["name"]
             if found is Found.UNCLAIMED:
                 name = f"{folder} (chart)"
-                apps.append(RepoApp(self, declaration, name, local, "", file, _UNCLAIMED))
+                apps.append(RepoApp(self, declaration, name, local, "", file, Gap(_UNCLAIMED)))
             else:
                 declared = self._apps(declaration, local, DEFAULT_NAMESPACE)
                 apps += [app._replace(file=file) for app in declared]
         return apps
 
-    def children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
+    def find_children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
         """Return the apps of an Application or ApplicationSet that `parent` applies."""
         if not declares_apps(resource):
             return None
@@ -74,7 +74,7 @@ class ArgoCD:
             self._guessed.update(app.declaration for app in apps)
         return apps
 
-    def build(self, app: RepoApp, lookup: Lookup) -> Built:
+    def build(self, app: RepoApp, lookup: Lookup) -> Build:
         """Render an Application's sources."""
         may_fail = app.declaration in self._guessed
         built = build_application(app, self._workspace, self._urls, may_fail=may_fail)
@@ -83,7 +83,11 @@ class ArgoCD:
         found = self._made_up.get(app.declaration)
         if found:
             self._urls.learn_from(declarations)
-        return built._replace(unseen=_GUESSED) if found is Found.GUESSED else built
+        return (
+            built._replace(gap=Gap(_GUESSED, built.gap.inputs if built.gap else frozenset()))
+            if found is Found.GUESSED
+            else built
+        )
 
     def _cluster_below(self, parent: RepoApp) -> str:
         """Name the cluster whose Argo CD takes the parent's Applications."""
@@ -110,7 +114,7 @@ class ArgoCD:
         ]
         if unanswered:
             name = f"{namespace}/{declaration.name} (set)"
-            apps.append(RepoApp(self, declaration, name, local, "", unseen="; ".join(unanswered)))
+            apps.append(RepoApp(self, declaration, name, local, "", gap=Gap("; ".join(unanswered))))
         return apps
 
     def _generator_root(self, url: str) -> Path:

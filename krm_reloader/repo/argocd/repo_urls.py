@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.checkout import Checkout, same_repository
-from krm_reloader.repo.workspace import Workspace
+from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout, is_same_repository
 from krm_reloader.yamltext.nodes import value_at
 
 # The URL of an app that we make up for a folder of the checkout. No Application can have it.
@@ -41,7 +41,7 @@ class RepoUrls:
         if mapped := self._workspace.mapped(url):
             checkout, folder = mapped
             return checkout, checkout.root / folder
-        if self._workspace.is_remote(url) or any(same_repository(url, own) for own in self._own):
+        if self._workspace.is_remote(url) or any(is_same_repository(url, own) for own in self._own):
             return self._workspace.checkout, self._workspace.checkout.root
         return None
 
@@ -54,7 +54,7 @@ class RepoUrls:
             return not checkout.remotes
         if rest:
             return any(known.startswith(start) for known in checkout.paths)
-        return bool(checkout.under(start))
+        return bool(checkout.list_under(start))
 
 
 def no_checkout(url: str) -> str:

@@ -10,10 +10,10 @@ from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.helm import CHART_FILE
+from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import APPLICATION, GROUP, declares_apps
 from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
-from krm_reloader.repo.checkout import Checkout
-from krm_reloader.repo.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.yamltext.nodes import value_at
 
@@ -47,7 +47,7 @@ def find_roots(workspace: Workspace, entries: Sequence[str]) -> list[Root]:
     checkout = workspace.checkout
     chart_of = {
         path: _chart_file(checkout, path)
-        for path in checkout.holding(f"{GROUP}/".encode())
+        for path in checkout.find_files_containing(f"{GROUP}/".encode())
         if _KIND.search(checkout.read(path).text)
     }
     plain = [path for path, chart in chart_of.items() if not chart]
@@ -58,7 +58,7 @@ def find_roots(workspace: Workspace, entries: Sequence[str]) -> list[Root]:
         return declared + [_made_up(chart, found) for chart in charts]
     roots = []
     for entry in entries:
-        paths = set(checkout.under(entry))
+        paths = set(checkout.list_under(entry))
         if marker := _builder_file(checkout, entry, paths):
             roots.append(_made_up(marker, Found.NAMED))
         else:
@@ -108,7 +108,11 @@ def _builder_file(checkout: Checkout, entry: str, paths: set[str]) -> str:
     """Return the kustomization or Chart.yaml of an entry, unless the entry is one of Flux's."""
     names = (posixpath.normpath(f"{entry}/{name}") for name in (*KUSTOMIZATIONS, CHART_FILE))
     marker = next((name for name in names if name in paths), "")
-    return marker if marker and paths.isdisjoint(checkout.holding(b"toolkit.fluxcd.io/")) else ""
+    return (
+        marker
+        if marker and paths.isdisjoint(checkout.find_files_containing(b"toolkit.fluxcd.io/"))
+        else ""
+    )
 
 
 def _made_up(marker: str, found: Found) -> Root:

@@ -14,10 +14,10 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.model import unavailable
-from krm_reloader.repo.checkout import Checkout, linked, same_repository
-from krm_reloader.repo.controller import Lookup
+from krm_reloader.repo.apps.model import Lookup
+from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout, is_same_repository, link_files
 from krm_reloader.repo.flux import sourceignore
-from krm_reloader.repo.workspace import Workspace
 from krm_reloader.yamltext.nodes import Route, value_at
 
 SOURCE_GROUP = "source.toolkit.fluxcd.io"
@@ -81,7 +81,7 @@ class Artifacts:
             for artifact in self._made:
                 if artifact.origins is files or artifact.origins == files:
                     return artifact
-            self._made.append(Artifact(linked(files, self._workspace.scratch), files))
+            self._made.append(Artifact(link_files(files, self._workspace.scratch), files))
             return self._made[-1]
 
     def _files(self, source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Files:
@@ -122,7 +122,7 @@ class Artifacts:
         ref = value_at(found.data, ("spec", "ref"))
         for other, folder in own.items():
             twin = _find(other, lookup)
-            if twin and same_repository(_url(twin), _url(found)):
+            if twin and is_same_repository(_url(twin), _url(found)):
                 return (checkout, folder) if value_at(twin.data, ("spec", "ref")) == ref else None
         is_pinned = any(value_at(ref, (pin,)) for pin in _PINS)
         return (checkout, ".") if self._workspace.is_remote(_url(found)) and not is_pinned else None
@@ -133,7 +133,7 @@ class Artifacts:
             start = 0 if folder == "." else len(folder) + 1
             paths = [
                 path[start:]
-                for path in checkout.under(folder)
+                for path in checkout.list_under(folder)
                 # source-controller archives no symlink. What pushes another kind may follow them.
                 if not (is_git and os.path.islink(f"{checkout.root}/{path}"))
             ]

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,21 +14,16 @@ from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.render import App, Kustomize, Policy, Unavailable
 from krm_reloader.render.go_yaml import Readings
-from krm_reloader.repo.controller import (
-    Built,
-    Home,
-    InFile,
-    InKustomization,
-    Lookup,
-    Nowhere,
-    RepoApp,
-)
+from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp, VariableUse
+from krm_reloader.repo.apps.workspace import Rendered, Workspace
 from krm_reloader.repo.flux.artifacts import Artifact
 from krm_reloader.repo.flux.entries import reads
 from krm_reloader.repo.flux.envsubst import SubstitutionError, substitute
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
 from krm_reloader.repo.flux.variables import Variables
-from krm_reloader.repo.workspace import Rendered, Workspace
+from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
+from krm_reloader.repo.locations.own_file import InOwnFile
+from krm_reloader.repo.locations.stamps_file import InStampsFile
 from krm_reloader.results import ReloaderError, failure, first_fault
 from krm_reloader.yamltext.nodes import value_at, with_value
 from krm_reloader.yamltext.render import Flow
@@ -39,45 +35,77 @@ _SEPARATOR = re.compile(r"(?m)^---\n")
 _METADATA = ("labels", "annotations")
 
 
+@dataclass(eq=False)
 class FluxBuild:
-    """One app's build, which remembers enough to say where each workload's stamps go."""
+    """One app's build. It is also the `Locator` of the objects that it gives."""
 
-    def __init__(self, app: RepoApp, artifact: Artifact, workspace: Workspace) -> None:
-        self._app, self._artifact, self._workspace = app, artifact, workspace
-        self._spec: Data = app.declaration.data["spec"]
-        self._folder = self._app_folder()
-        self._kustomization = kustomization_in(self._folder)
-        self._listed = [] if self._kustomization else list(listed_by_flux(self._folder))
-        self._subfolders = [self._folder / n for n in self._listed if (self._folder / n).is_dir()]
-        # By each object's place: its text before substitution, and whether a placeholder is left.
-        self._documents: dict[Place | None, tuple[str, bool]] = {}
+    _app: RepoApp
+    _artifact: Artifact
+    _workspace: Workspace
+    # The text of each object before substitution.
+    _documents: dict[Place | None, str] = field(default_factory=dict)
 
-    def built(self, lookup: Lookup) -> Built:
+    def run(self, lookup: Lookup) -> Build:
         """Return what kustomize-controller would apply."""
         options = self._options()
         is_empty = not (self._kustomization or self._listed or options.append["components"])
         try:
             rendered = Rendered([]) if is_empty else self._render(self._folder, options)
         except Unavailable as error:
-            return Built(unseen=first_fault(error), unseen_inputs=self._named_paths(options))
+            return Build(gap=Gap(first_fault(error), self._named_paths(options)))
         output = "".join(text.text for text in rendered.texts)
         variables = Variables(self._app, lookup)
         before = list(filter(None, _SEPARATOR.split(output)))
         after = [self._substituted(document, variables) for document in before]
         resources = self._parsed([document for document, _ in after])
-        for resource, document, (_, is_unfilled) in zip(resources, before, after, strict=True):
-            self._documents[resource.place] = document, is_unfilled
-        folders = [self._folder] if self._kustomization else self._subfolders
-        return Built(
+        places = [resource.place for resource in resources]
+        self._documents = dict(zip(places, before, strict=True))
+        unfilled = {place for place, (_, is_left) in zip(places, after, strict=True) if is_left}
+        return Build(
             resources=list(map(_without_sops_keys, self._with_common_metadata(resources))),
-            home=self._home,
-            kustomizations=list(filter(None, map(self._kustomization_path, folders))),
             inputs=frozenset(filter(None, map(self._in_checkout, rendered.inputs))),
-            sops_words=variables.sops_words,
-            variable_sources=variables.sources,
-            doubt=variables.doubt,
-            has_variables=lambda resource: self._documents[resource.place][1],
+            locator=self,
+            variables=VariableUse(
+                variables.sources, variables.sops_words, unfilled, variables.doubt
+            ),
         )
+
+    @cached_property
+    def kustomizations(self) -> list[str]:
+        """The kustomizations that can take a stamps file."""
+        folders = [self._folder] if self._kustomization else self._subfolders
+        return list(filter(None, map(self._kustomization_path, folders)))
+
+    def locate(self, resource: Resource) -> StampLocation:
+        """Say where the stamps of one of the build's objects go."""
+        (built,) = self._parsed([self._documents[resource.place]])
+        if self._kustomization:
+            return _place(InStampsFile, self._in_checkout(self._kustomization), built)
+        for part, found in self._by_origin.get((built.group, built.kind, built.name), []):
+            if not self._spec.get("targetNamespace") and found.namespace != built.namespace:
+                continue
+            if part in self._subfolders:
+                return _place(InStampsFile, self._kustomization_path(part), found)
+            return _place(InOwnFile, self._in_checkout(part), found)
+        obstacle = "a component or a patch makes it; give the app's folder a kustomization"
+        return refuse_stamps(built, obstacle)
+
+    @property
+    def _spec(self) -> Data:
+        spec: Data = self._app.declaration.data["spec"]
+        return spec
+
+    @cached_property
+    def _kustomization(self) -> Path | None:
+        return kustomization_in(self._folder)
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        return [] if self._kustomization else list(listed_by_flux(self._folder))
+
+    @cached_property
+    def _subfolders(self) -> list[Path]:
+        return [self._folder / name for name in self._listed if (self._folder / name).is_dir()]
 
     def _named_paths(self, options: Kustomize) -> frozenset[str]:
         """Return the files of the checkout that a build would read, had it all that it needs."""
@@ -88,7 +116,8 @@ class FluxBuild:
         named = (root / path for folder in inside for path in reads(root, folder))
         return frozenset(filter(None, map(self._in_checkout, named)))
 
-    def _app_folder(self) -> Path:
+    @cached_property
+    def _folder(self) -> Path:
         path, root = fields.text(self._spec, "path", _SPEC), self._artifact.root
         relative = posixpath.normpath(path.lstrip("/") or ".").replace("\0", "?")
         folder = (root / relative).resolve()
@@ -107,7 +136,7 @@ class FluxBuild:
     def _options(self) -> Kustomize:
         spec = self._spec
         replace: dict[str, Any] = {
-            field: fields.text(spec, key, _SPEC) for key, field in _RENAMES.items() if spec.get(key)
+            name: fields.text(spec, key, _SPEC) for key, name in _RENAMES.items() if spec.get(key)
         }
         if not self._kustomization:
             replace["resources"] = self._listed
@@ -166,7 +195,9 @@ class FluxBuild:
             return document, False
         if _SUBSTITUTE in document:
             metadata = self._parsed([document])[0].metadata
-            if any(value_at(metadata, (field, _SUBSTITUTE)) == "disabled" for field in _METADATA):
+            if any(
+                value_at(metadata, (section, _SUBSTITUTE)) == "disabled" for section in _METADATA
+            ):
                 return document, False
         kept = variables.kept
         try:
@@ -190,9 +221,9 @@ class FluxBuild:
 
     def _with_common_metadata(self, resources: list[Resource]) -> list[Resource]:
         common = fields.mapping(self._spec, "commonMetadata", _SPEC)
-        for field in _METADATA:
-            if added := fields.mapping(common, field, ("spec", "commonMetadata")):
-                resources = [_with_metadata(resource, field, added) for resource in resources]
+        for section in _METADATA:
+            if added := fields.mapping(common, section, ("spec", "commonMetadata")):
+                resources = [_with_metadata(resource, section, added) for resource in resources]
         return resources
 
     def _in_checkout(self, file: Path) -> str | None:
@@ -202,21 +233,6 @@ class FluxBuild:
     def _kustomization_path(self, folder: Path) -> str | None:
         file = kustomization_in(folder)
         return self._in_checkout(file) if file else None
-
-    def _home(self, resource: Resource) -> Home:
-        (built,) = self._parsed([self._documents[resource.place][0]])
-        if self._kustomization:
-            path = self._in_checkout(self._kustomization)
-            return InKustomization(path, built) if path else _ELSEWHERE
-        for part, found in self._by_origin.get((built.group, built.kind, built.name), []):
-            if not self._spec.get("targetNamespace") and found.namespace != built.namespace:
-                continue
-            if part in self._subfolders:
-                path = self._kustomization_path(part)
-                return InKustomization(path, found) if path else _ELSEWHERE
-            path = self._in_checkout(part)
-            return InFile(path, found) if path else _ELSEWHERE
-        return Nowhere("a component or a patch makes it; give the app's folder a kustomization")
 
     @cached_property
     def _by_origin(self) -> dict[tuple[str, str, str], list[tuple[Path, Resource]]]:
@@ -232,7 +248,10 @@ class FluxBuild:
         return found
 
 
-_ELSEWHERE = Nowhere("its files are in another checkout")
+def _place(kind: type[StampLocation], path: str | None, resource: Resource) -> StampLocation:
+    if path is None:
+        return refuse_stamps(resource, "its files are in another checkout")
+    return kind(path, resource)
 
 
 def _without_sops_keys(resource: Resource) -> Resource:
@@ -244,7 +263,7 @@ def _without_sops_keys(resource: Resource) -> Resource:
     return resource.with_data(with_value(resource.data, ("data",), kept))
 
 
-def _with_metadata(resource: Resource, field: str, added: Data) -> Resource:
+def _with_metadata(resource: Resource, section: str, added: Data) -> Resource:
     with resource.checked():
-        present = fields.mapping(resource.metadata, field, ("metadata",))
-    return resource.with_data(with_value(resource.data, ("metadata", field), present | added))
+        present = fields.mapping(resource.metadata, section, ("metadata",))
+    return resource.with_data(with_value(resource.data, ("metadata", section), present | added))

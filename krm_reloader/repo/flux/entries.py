@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.checkout import Checkout, is_within
+from krm_reloader.repo.apps.kustomizations import list_inputs
+from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout, is_within
 from krm_reloader.repo.flux import sourceignore
 from krm_reloader.repo.flux.artifacts import BOOTSTRAP_NAME, SourceRef
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
-from krm_reloader.repo.kustomize_inputs import named_by
-from krm_reloader.repo.workspace import Workspace
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import value_at
 
@@ -101,7 +101,7 @@ def reads(root: Path, folder: str) -> frozenset[str]:
         return frozenset()
     parts = [top] if kustomization_in(top) else [top / name for name in listed_by_flux(top)]
     named = {part.relative_to(root).as_posix() for part in parts}
-    return frozenset(named.union(*(named_by(root, part) for part in parts if part.is_dir())))
+    return frozenset(named.union(*(list_inputs(root, part) for part in parts if part.is_dir())))
 
 
 def roots_among(declared: Sequence[Declared]) -> tuple[list[Declared], list[Declared]]:
@@ -148,7 +148,9 @@ def _territory(root: Declared, by_file: dict[str, list[Declared]]) -> set[str]:
 
 def search(workspace: Workspace) -> list[str]:
     """List the files that may hold a Kustomization, and that Flux would be given."""
-    return given_to_flux(workspace.checkout, workspace.checkout.holding(GROUP.encode()))
+    return given_to_flux(
+        workspace.checkout, workspace.checkout.find_files_containing(GROUP.encode())
+    )
 
 
 def given_to_flux(checkout: Checkout, files: Sequence[str]) -> list[str]:
@@ -161,7 +163,7 @@ def given_to_flux(checkout: Checkout, files: Sequence[str]) -> list[str]:
 
 def synced_folders(workspace: Workspace) -> set[str]:
     """Return the folders that a FluxInstance of Flux Operator applies."""
-    files = workspace.checkout.holding(b"FluxInstance")
+    files = workspace.checkout.find_files_containing(b"FluxInstance")
     found = (r for file in files for r in objects_in(workspace, file) if r.kind == "FluxInstance")
     paths = (value_at(instance.data, ("spec", "sync", "path")) for instance in found)
     return {posixpath.normpath(path.lstrip("/")) for path in paths if isinstance(path, str)}

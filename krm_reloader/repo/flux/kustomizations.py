@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from krm_reloader.kinds.producers import CONFIG_MAP, SECRET
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.controller import Built, InFile, Lookup, RepoApp
+from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, VariableUse
+from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux import entries
 from krm_reloader.repo.flux.artifacts import (
     BOOTSTRAP_NAME,
@@ -18,7 +19,8 @@ from krm_reloader.repo.flux.artifacts import (
 from krm_reloader.repo.flux.building import FluxBuild
 from krm_reloader.repo.flux.entries import GROUP, Declared, is_kustomization
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
-from krm_reloader.repo.workspace import Workspace
+from krm_reloader.repo.locations.location import KnownLocations
+from krm_reloader.repo.locations.own_file import InOwnFile
 from krm_reloader.yamltext.nodes import value_at
 
 _ENTRY = "entry"
@@ -36,9 +38,9 @@ class Flux:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._artifacts = Artifacts(workspace)
-        self._loose: dict[str, Built] = {}
+        self._loose: dict[str, Build] = {}
 
-    def roots(self, paths: Sequence[str]) -> list[RepoApp]:
+    def find_roots(self, paths: Sequence[str]) -> list[RepoApp]:
         """Return the first apps of each entry, or of each cluster that a search finds."""
         workspace = self._workspace
         if paths:
@@ -52,22 +54,22 @@ class Flux:
         clusters = entries.by_cluster(roots, entries.synced_folders(workspace)).items()
         return [app for folder, found in clusters for app in self._entry(folder, found, declared)]
 
-    def children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
+    def find_children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
         """Return the app of a Kustomization."""
         if (resource.group, resource.kind) != (GROUP, "Kustomization"):
             return None
         default = parent.namespace if parent.controller is not self else ""
         return [self._app(resource, parent.cluster, default or BOOTSTRAP_NAME)]
 
-    def build(self, app: RepoApp, lookup: Lookup) -> Built:
+    def build(self, app: RepoApp, lookup: Lookup) -> Build:
         """Build an app from its source's artifact."""
-        if app.is_entry and app.cluster in self._loose:
+        if app.is_bootstrap and app.cluster in self._loose:
             return self._loose[app.cluster]
         with app.declaration.checked():
             reference = fields.mapping(app.declaration.data["spec"], "sourceRef", ("spec",))
             source = SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
             artifact = self._artifacts.of(source, app.cluster, lookup)
-            return FluxBuild(app, artifact, self._workspace).built(lookup)
+            return FluxBuild(app, artifact, self._workspace).run(lookup)
 
     def _app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:
         if not is_kustomization(resource):
@@ -93,8 +95,12 @@ class Flux:
             workspace.read(workspace.checkout.read(path))
             declared = list(entries.declared_in(workspace, [path]))
             return self._entry(path, declared, declared) if declared else []
-        named = {*workspace.checkout.under(path), *entries.reads(root, path)}
-        files = [file for file in workspace.checkout.holding(GROUP.encode()) if file in named]
+        named = {*workspace.checkout.list_under(path), *entries.reads(root, path)}
+        files = [
+            file
+            for file in workspace.checkout.find_files_containing(GROUP.encode())
+            if file in named
+        ]
         declared = list(entries.declared_in(workspace, files))
         roots, _ = entries.roots_among(declared)
         return self._entry(path, roots, declared) if roots else []
@@ -113,14 +119,14 @@ class Flux:
         spec = {"path": folder, "sourceRef": _CHECKOUT._asdict()}
         data = {"metadata": {"name": _ENTRY}, "spec": spec}
         declaration = Resource(f"{GROUP}/v1", "Kustomization", data, None)
-        app = RepoApp(self, declaration, _ENTRY, path, "default", roots[0].file, is_entry=True)
+        app = RepoApp(self, declaration, _ENTRY, path, "default", roots[0].file, is_bootstrap=True)
         if path != folder or folder in taken or not self._is_built(folder, roots):
             resources = [entry.resource for entry in roots] + beside
-            self._loose[path] = Built(
+            self._loose[path] = Build(
                 resources=resources,
-                home=lambda resource: InFile(_file(resource), resource),
+                locator=KnownLocations({r: InOwnFile(_file(r), r) for r in resources}),
                 inputs=frozenset(map(_file, resources)),
-                has_variables=lambda _: False,
+                variables=VariableUse(unfilled=()),
             )
         return [app]
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.controller import Lookup, RepoApp
+from krm_reloader.repo.apps.model import Lookup, RepoApp
 from krm_reloader.repo.flux.envsubst import Opaque
 from krm_reloader.stamping.hashes import sha256_hex
 

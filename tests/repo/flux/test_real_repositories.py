@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from krm_reloader.repo.repository import Request, opened
+from krm_reloader.repo.repository import Request, open_repository
 from krm_reloader.settings.load import Layer, load
 from krm_reloader.yamltext.render import dump
 from tests.support.flux_repos import STAMPS, Repository, stamps_by_workload
@@ -32,8 +32,12 @@ def clone(name, tmp_path):
 def declarations(repository):
     """Return each app as its parent emits it. An app that would fetch anything is left out."""
     request = Request(repository.folder, lambda _: load([Layer({})], bytes))
-    with opened(request) as found:
-        apps = [e.app for e in found.apps(found.checkout) if not (e.built.unseen or e.app.is_entry)]
+    with open_repository(request) as found:
+        apps = [
+            e.app
+            for e in found.build_apps(found.checkout)
+            if not (e.build.gap or e.app.is_bootstrap)
+        ]
     objects = load_yaml("---\n".join(dump(app.declaration.data) for app in apps))
     for app, data in zip(apps, objects, strict=True):
         data["metadata"]["namespace"] = app.own_namespace

@@ -3,7 +3,7 @@
 import pytest
 
 from krm_reloader.manifests.files import Text, decode
-from krm_reloader.repo.stamps_file import with_line
+from krm_reloader.repo.locations.stamps_file import edit_line
 from krm_reloader.results import ReloaderError
 from tests.support.flux_repos import (
     CONFIG,
@@ -57,17 +57,17 @@ def test_the_format_is_fixed_whatever_the_order_of_the_input(tmp_path, step):
     ],
 )
 def test_the_line_comes_and_goes_and_every_other_byte_stays(before, added):
-    listed = with_line(decode(before, "kustomization.yaml"), is_listed=True)
+    listed = edit_line(decode(before, "kustomization.yaml"), is_listed=True)
     assert listed.encoded().replace(added.replace(b"NAME", STAMPS.encode()), b"") == before
     assert load(listed.text)[0]["transformers"][-1] == STAMPS
-    assert with_line(listed, is_listed=True) == listed
-    assert with_line(listed, is_listed=False).encoded() == before
+    assert edit_line(listed, is_listed=True) == listed
+    assert edit_line(listed, is_listed=False).encoded() == before
 
 
 @pytest.mark.parametrize("text", ["", "- a\n", "transformers: own.yaml\n"])
 def test_a_kustomization_that_cannot_take_the_line_is_an_error(text):
     with pytest.raises(ReloaderError, match="whose transformers are a list"):
-        with_line(Text("kustomization.yaml", text), is_listed=True)
+        edit_line(Text("kustomization.yaml", text), is_listed=True)
 
 
 def test_the_file_and_its_line_go_with_the_last_stamp(stamped):

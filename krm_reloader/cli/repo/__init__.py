@@ -1,0 +1,1 @@
+"""The `repo` commands: their options, and what they print."""

@@ -1,0 +1,139 @@
+"""The `repo` commands and their options. The code of a command loads only when it runs."""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from krm_reloader.cli.context import console_for
+from krm_reloader.cli.flags import Options
+from krm_reloader.cli.lock import LockOutput, Name, Prune, RotateKey, UpdateFile
+from krm_reloader.cli.plan import FailOnOption, PlanFormat
+from krm_reloader.cli.plan import Form as PlanForm
+from krm_reloader.cli.repo.options import DEFAULTS, RepoOptions
+from krm_reloader.cli.shared import (
+    ExplainForm,
+    ExplainFormat,
+    OnlySource,
+    OnlyWorkload,
+    with_options,
+)
+
+if TYPE_CHECKING:
+    from krm_reloader.cli.repo.invocation import Invocation
+
+RequireAdded = Annotated[
+    bool, typer.Option("--require-added", help="Exit 3 if a stamps file is not added to Git.")
+]
+
+commands = typer.Typer(
+    rich_markup_mode=None,
+    no_args_is_help=True,
+    help="Work on a Git checkout that Flux or Argo CD deploys.",
+)
+
+
+def _add_command(function: Callable[..., int]) -> None:
+    """Register a command. The shared options take the place of its first parameter."""
+
+    def command(options: Options, **given: Any) -> int:
+        from krm_reloader.cli.repo.invocation import Invocation
+
+        shared = RepoOptions(**{name: given.pop(name) for name in RepoOptions._fields})
+        return console_for(options).guard(lambda: function(Invocation(options, shared), **given))
+
+    _, *own = inspect.signature(function).parameters.values()
+    parameters = [*own, *inspect.signature(RepoOptions).parameters.values()]
+    signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])
+    command.__name__, command.__doc__ = function.__name__, function.__doc__
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    commands.command()(with_options(command, DEFAULTS))
+
+
+@_add_command
+def stamp(invocation: "Invocation", require_added: RequireAdded = False) -> int:
+    """Write the stamps into the repository."""
+    from krm_reloader.cli.repo.stamp import run_stamp
+
+    return run_stamp(invocation, require_added=require_added, is_check=False)
+
+
+@_add_command
+def check(invocation: "Invocation", require_added: RequireAdded = False) -> int:
+    """Exit 3 if repo stamp would change a file."""
+    from krm_reloader.cli.repo.stamp import run_stamp
+
+    return run_stamp(invocation, require_added=require_added, is_check=True)
+
+
+@_add_command
+def explain(
+    invocation: "Invocation",
+    form: ExplainFormat = ExplainForm.table,
+    workload: OnlyWorkload = None,
+    source: OnlySource = None,
+) -> int:
+    """Show what each workload of each app depends on, and what is not seen."""
+    from krm_reloader.cli.reporting import print_explained
+    from krm_reloader.repo.explain import explain_repository
+    from krm_reloader.repo.stamps.run import survey_repository
+
+    with invocation.open() as repository:
+        choice = survey_repository(repository)
+        invocation.report(repository, choice.results)
+        print_explained(explain_repository(choice), form, workload, source)
+    return 0
+
+
+@_add_command
+def plan(
+    invocation: "Invocation",
+    base: Annotated[
+        str, typer.Option(metavar="REV", help="Plan from the merge base with this revision.")
+    ] = "HEAD",
+    form: PlanFormat = PlanForm.table,
+    fail_on: FailOnOption = None,
+) -> int:
+    """Show what the work tree will restart, why, and what will be refused."""
+    from krm_reloader.cli.plan import print_plan
+    from krm_reloader.repo.plan.planning import plan_repository
+
+    with invocation.open() as repository:
+        whole = plan_repository(repository, base)
+    results = invocation.shorten(whole.results)
+    return print_plan(whole._replace(results=results), form, fail_on, invocation.options)
+
+
+@_add_command
+def render(
+    invocation: "Invocation",
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")],
+) -> int:
+    """Write each app's stamped manifests to a file."""
+    from krm_reloader.cli.repo.render import run_render
+
+    return run_render(invocation, out)
+
+
+@_add_command
+def lock(
+    invocation: "Invocation",
+    export: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Read the export from here, or - for stdin."),
+    ] = None,
+    cluster: Annotated[
+        str, typer.Option(metavar="NAME", help="The cluster, if the repository has several.")
+    ] = "",
+    file: UpdateFile = None,
+    name: Name = "",
+    prune: Prune = False,
+    rotate_key: RotateKey = False,
+) -> int:
+    """Write a lock from an export on stdin, or else from the apps in Git."""
+    from krm_reloader.cli.repo.lock import LockOptions, run_lock
+
+    asked = LockOptions(export, cluster, name, LockOutput(file, prune, rotate_key))
+    with invocation.open(new_lock=file or "") as repository:
+        return run_lock(invocation, repository, asked)

@@ -1,0 +1,108 @@
+"""Open the repository for a `repo` command, and print the command's messages."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from krm_reloader.cli.console import UsageError, emit
+from krm_reloader.cli.context import config_file_layer, console_for, flag_layer, hmac_key
+from krm_reloader.cli.flags import Options, as_arguments
+from krm_reloader.cli.repo.options import DEFAULTS, RepoOptions
+from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.repository import CONFIG, Repository, Request, open_repository
+from krm_reloader.reports.terminal import as_operand
+from krm_reloader.results import ReloaderError, Result, printable
+from krm_reloader.settings.load import Layer, config_layer_in, load
+from krm_reloader.settings.table import Settings
+
+_MOST_WARNINGS_PER_CODE = 10
+
+
+class Invocation(NamedTuple):
+    """The command line of one `repo` command."""
+
+    options: Options
+    repo_options: RepoOptions
+
+    @contextmanager
+    def open(self, new_lock: str = "") -> Iterator[Repository]:
+        """Open the work tree around the current folder."""
+        try:
+            with open_repository(self._make_request(new_lock)) as repository:
+                yield repository
+        except ReloaderError as error:
+            raise ReloaderError(*map(_drop_build_line, error.results)) from None
+        finally:
+            self._show_progress("")
+
+    def report(self, repository: Repository, results: Iterable[Result]) -> None:
+        """Print warnings, or fail for a warning that `deny` lists."""
+        self._show_progress("")
+        console_for(self.options).report(self.shorten(repository.settings.judged(results)))
+
+    def shorten(self, results: Iterable[Result]) -> list[Result]:
+        """Keep the first warnings of each code and count the rest, unless with `--verbose`."""
+        counts: Counter[str] = Counter()
+        kept = []
+        for result in dict.fromkeys(map(_drop_build_line, results)):
+            if result.severity == "warning" and not self.options.verbose:
+                counts[result.code] += 1
+                if counts[result.code] > _MOST_WARNINGS_PER_CODE:
+                    continue
+            kept.append(result)
+        for code, count in counts.items():
+            if (more := count - _MOST_WARNINGS_PER_CODE) > 0:
+                message = f"and {more} more with this code; --verbose shows them"
+                kept.append(Result("warning", message).with_code(code))
+        return kept
+
+    def say(self, text: str) -> None:
+        """Print to stdout, unless with `--quiet`."""
+        self._show_progress("")
+        emit("" if self.options.quiet else text)
+
+    def spell_command(self, *words: str) -> str:
+        """Spell another `repo` command with the same options, for the user to run."""
+        options = [*as_arguments(self.options), *self.repo_options.spell()]
+        entries = map(as_operand, self.repo_options.entries or ())
+        return printable(shlex.join(["krm-reloader", "repo", *words, *options, *entries]))
+
+    def _show_progress(self, progress: str) -> None:
+        if os.isatty(2) and not self.options.quiet:
+            with suppress(OSError):
+                os.write(2, f"\r{progress:<40}\r".encode())
+
+    def _make_request(self, new_lock: str) -> Request:
+        given = self.repo_options
+        pairs = [checkout.rpartition("=") for checkout in given.checkouts or ()]
+        if not all(name and path for name, _, path in pairs):
+            raise UsageError("--checkout takes NAME=PATH, such as flux-system=kubernetes")
+        return Request(
+            folder=Path.cwd(),
+            load_settings=self._load_settings,
+            entries=given.entries or (),
+            checkouts={name: path for name, _, path in pairs},
+            allow_remote=given.allow_remote,
+            allow_empty=self.options.allow_empty,
+            hmac_key=hmac_key,
+            locks=self.options.lock,
+            new_lock=new_lock,
+            progress=lambda built, known: self._show_progress(f"Building apps: {built} of {known}"),
+        )
+
+    def _load_settings(self, checkout: Checkout) -> Settings:
+        layers = [Layer(DEFAULTS)]
+        if self.options.config is not None:
+            layers.append(config_file_layer(self.options.config))
+        elif checkout.has(CONFIG):
+            layers.append(config_layer_in([checkout.read(CONFIG)], CONFIG))
+        return load([*layers, flag_layer(self.options)], hmac_key)
+
+
+def _drop_build_line(result: Result) -> Result:
+    """Drop a line number that counts in a build's output, which the user never sees."""
+    return result._replace(line=None) if result.file.startswith("<") else result

@@ -1,0 +1,79 @@
+"""Run `repo lock`: choose the cluster, read the export if there is one, and write the lock."""
+
+import os
+from typing import NamedTuple
+
+from krm_reloader.cli.console import UsageError
+from krm_reloader.cli.context import hmac_key, read_input
+from krm_reloader.cli.lock import LockOutput
+from krm_reloader.cli.repo.invocation import Invocation
+from krm_reloader.inputs import Input
+from krm_reloader.locking import lock_file
+from krm_reloader.repo import locks
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.build import take_stamps_out
+from krm_reloader.results import failure
+
+
+class LockOptions(NamedTuple):
+    """The options of `repo lock`. `export` is a path, or `-` for stdin."""
+
+    export: str | None
+    cluster: str
+    name: str
+    update: LockOutput
+
+
+def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions) -> int:
+    """Print or rewrite one cluster's lock."""
+    options, update, key = invocation.options, asked.update, hmac_key()
+    export, replaced = _read_export(invocation, asked.export), update.replaced
+    old = replaced.lock if replaced else None
+    apps = repository.build_apps(take_stamps_out(repository.checkout))
+    cluster = _choose_cluster({c.name: c for c in repository.decide(apps)}, asked.cluster, replaced)
+    if export:
+        exported, left_out = update.exported(export, cluster.settings, key, options)
+        entries, missing = locks.list_from_export(cluster, exported)
+        missing += left_out
+        if cluster.unseen or repository.request.entries:
+            entries = update.kept(entries, exported)
+    else:
+        exported, entries, missing = {}, locks.list_from_git(cluster, key, old), []
+        if not (entries or old or options.allow_empty):
+            message = (
+                "there is no export on stdin, and no plugin app takes a source from another app; "
+                "pipe in the output of: kubectl get secrets,configmaps --all-namespaces -o yaml"
+            )
+            raise failure("lock-export-invalid", message)
+        # Git says for certain that a source is gone.
+        replaced = replaced and replaced._replace(prune=True)
+    invocation.report(repository, missing)
+    head = lock_file.Head(asked.name, cluster.name, is_from_git=export is None)
+    key_id = lock_file.key_id_for(entries, key)
+    update.write(lock_file.lock_text(entries, exported, key_id, replaced, head))
+    return 0
+
+
+def _read_export(invocation: Invocation, path: str | None) -> Input | None:
+    """Read the export. With no `--export`, a terminal or a blank stdin means that there is none."""
+    if path is not None:
+        return read_input([path], invocation.options)
+    if os.isatty(0):
+        return None
+    piped = read_input([], invocation.options._replace(allow_empty=True))
+    return piped if piped.texts[0].text.strip() else None
+
+
+def _choose_cluster(
+    clusters: dict[str, Cluster], name: str, replaced: lock_file.Replaced | None
+) -> Cluster:
+    earlier = replaced.lock.data.get("cluster", "") if replaced else ""
+    if name and earlier and name != earlier:
+        raise UsageError(f"that lock is for {earlier}; give {name} a lock of its own")
+    name = name or earlier
+    if not name and len(clusters) == 1:
+        return next(iter(clusters.values()))
+    if name not in clusters:
+        raise UsageError(f"a lock serves one cluster; pass --cluster with: {', '.join(clusters)}")
+    return clusters[name]

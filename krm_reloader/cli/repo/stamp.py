@@ -1,0 +1,60 @@
+"""Run `repo stamp` or `repo check`, and list the files."""
+
+import shlex
+from pathlib import Path
+
+from krm_reloader.cli.console import FINDING, emit
+from krm_reloader.cli.repo.invocation import Invocation
+from krm_reloader.repo.checkout import git
+from krm_reloader.repo.locations import stamps_file
+from krm_reloader.repo.locations.location import FileEdit
+from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.run import stamp_repository
+from krm_reloader.reports import unchecked
+from krm_reloader.reports.terminal import counted
+from krm_reloader.results import printable
+
+_MOST_SUBJECTS = 4
+
+
+def run_stamp(invocation: Invocation, *, require_added: bool, is_check: bool) -> int:
+    """Write the stamps, or with `is_check` say which files are stale."""
+    with invocation.open() as repository:
+        choice, edits, results = stamp_repository(repository, is_dry_run=is_check)
+        invocation.report(repository, [*choice.results, *results, *choice.unchecked_warnings])
+        if edits and is_check:
+            lines = [_describe(edit, "missing", "stale", "not needed") for edit in edits]
+            emit(f"{''.join(lines)}\nTo mend it, run: {invocation.spell_command('stamp')}\n")
+            return FINDING
+        lines = [_describe(edit, "created", "updated", "removed") for edit in edits]
+        invocation.say("".join(lines) + _summarize(repository, choice))
+        return _check_added(repository) if require_added else 0
+
+
+def _summarize(repository: Repository, choice: Choice) -> str:
+    apps = sum(not built.app.is_bootstrap for cluster in choice.clusters for built in cluster.apps)
+    found = f"Found {counted(apps, 'app')} in {counted(len(choice.clusters), 'cluster')}"
+    if left_out := sum(result.severity == "info" for result in repository.results):
+        found += f", and left out {left_out} that no app emits (--verbose names them)"
+    checked = unchecked.summary(choice.checked_count, choice.unseen, kept=choice.kept_count)
+    return f"{found}.\n{checked}"
+
+
+def _check_added(repository: Repository) -> int:
+    """A commit of a kustomization without the stamps file that it lists would not build."""
+    untracked = git.list_untracked(repository.top)
+    paths = [path for path in untracked if Path(path).name == stamps_file.NAME]
+    if paths:
+        command = printable(shlex.join(["git", "add", "--", *paths]))
+        emit(f"\nA commit would lack stamps files. At the top of the checkout, run: {command}\n")
+    return FINDING if paths else 0
+
+
+def _describe(edit: FileEdit, created: str, updated: str, removed: str) -> str:
+    word = created if edit.old is None else removed if edit.new is None else updated
+    subjects = edit.subjects[:_MOST_SUBJECTS]
+    if more := len(edit.subjects) - len(subjects):
+        subjects.append(f"{more} more")
+    detail = f" ({', '.join(subjects)})" if subjects else ""
+    return printable(f"{edit.path}: {word}{detail}") + "\n"

@@ -1,0 +1,54 @@
+"""Give each cluster its own locks, and never another's."""
+
+from collections.abc import Collection, Iterable
+from copy import copy
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.results import Result
+from krm_reloader.settings.load import API_VERSION
+from krm_reloader.settings.table import Settings
+
+EMPTY_LOCK = f"apiVersion: {API_VERSION}\nkind: Lock\nsources: []\n".encode()
+
+
+def serves(lock: Resource, cluster: str) -> bool:
+    """Say whether a lock was made for a cluster, or names none."""
+    return bool(lock.data.get("cluster", cluster) == cluster)
+
+
+def select_locks(cluster: str, settings: Settings) -> Settings:
+    """Return the settings with only the locks that serve a cluster."""
+    own = copy(settings)
+    own.locks = [lock for lock in settings.locks if serves(lock, cluster)]
+    return own
+
+
+def refuse_foreign_locks(cluster: str, settings: Settings) -> list[Result]:
+    """Return an error for each lock that a plugin app names, and that is another cluster's."""
+    cure = "give each cluster's app a lock of its own"
+    return [
+        lock.result("error", "lock-cluster", f"is for another cluster than {cluster}; {cure}")
+        for lock in settings.locks
+        if not serves(lock, cluster)
+    ]
+
+
+def check_locks(
+    locks: Iterable[Resource], clusters: Collection[str], *, sees_all: bool
+) -> list[Result]:
+    """Check that each lock serves one cluster. `sees_all` is false if an ENTRY chose some."""
+    faults = []
+    names = ", ".join(clusters)
+    for lock in locks:
+        served = sum(serves(lock, cluster) for cluster in clusters)
+        if served > 1:
+            message = f"names no cluster; add the field cluster, with one of: {names}"
+            faults.append(lock.result("error", "lock-cluster", message))
+        elif not served and clusters:
+            message = f"is for {lock.data['cluster']}, and this run has only: {names}"
+            if sees_all:
+                cure = "correct the name, or take the lock out of repo.locks"
+                faults.append(lock.result("error", "lock-cluster", f"{message}; {cure}"))
+            else:
+                faults.append(lock.warning("lock-unused", f"{message}, so it is not used"))
+    return faults

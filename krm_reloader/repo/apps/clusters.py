@@ -1,0 +1,229 @@
+"""Gather the apps' objects by cluster, and run the pipeline once for each cluster."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from krm_reloader import pipeline
+from krm_reloader.kinds.scopes import crd_scopes, is_cluster_scoped
+from krm_reloader.manifests.resource import Place, Resource
+from krm_reloader.pipeline import Outcome
+from krm_reloader.repo.apps.cluster_locks import select_locks
+from krm_reloader.repo.apps.model import BuiltApp, PluginRun
+from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.results import ObjectRef
+from krm_reloader.settings.table import Settings
+from krm_reloader.stamping.checks.unseen import Unseen
+from krm_reloader.stamping.dependencies import Dependency
+from krm_reloader.yamltext.nodes import with_value
+
+
+class Origin(NamedTuple):
+    """The app that provides an object, and the object as that app builds it."""
+
+    built: BuiltApp
+    resource: Resource
+
+
+class PluginOutcome(NamedTuple):
+    """What the Argo CD plugin decides for one of an Application's sources, with its settings."""
+
+    built: BuiltApp
+    settings: Settings
+    outcome: Outcome
+
+
+@dataclass(eq=False)
+class Cluster:
+    """The apps whose ConfigMaps and Secrets resolve among each other.
+
+    Objects are told apart by their place. `is_alone` says that the repository has no other cluster.
+    """
+
+    name: str
+    apps: list[BuiltApp]
+    settings: Settings
+    is_alone: bool
+
+    @cached_property
+    def origins(self) -> dict[Place | None, Origin]:
+        """The origin of each object."""
+        return {r.place: Origin(built, r) for built in self.apps for r in built.build.resources}
+
+    @cached_property
+    def resources(self) -> list[Resource]:
+        """Every object, in the namespace that it lands in."""
+        return [self._add_namespace(resource, built) for built, resource in self.origins.values()]
+
+    @cached_property
+    def rendered(self) -> set[Resource]:
+        """The objects that declare apps which the walk followed."""
+        declared = {resource.place for built in self.apps for resource in built.declarations}
+        return {resource for resource in self.resources if resource.place in declared}
+
+    @cached_property
+    def overlaps(self) -> list[tuple[BuiltApp, BuiltApp, Resource]]:
+        """Each namespaced object that two apps provide, after the first and the second app."""
+        providers: dict[ObjectRef, BuiltApp] = {}
+        found = []
+        for resource in self.resources:
+            built = self.origins[resource.place].built
+            earlier = providers.get(resource.ref, built)
+            if earlier is not built and resource.namespace and resource.kind != "Namespace":
+                found.append((earlier, built, resource))
+            providers[resource.ref] = built
+        return found
+
+    @property
+    def unseen(self) -> list[Unseen]:
+        """The apps that are unseen, in whole or in part."""
+        return [
+            Unseen(resource, "app-unavailable", built.build.gap.reason)
+            for resource, built in self._unseen_apps.items()
+            if built.build.gap
+        ]
+
+    @property
+    def plugin_runs(self) -> list[PluginRun]:
+        """The objects and settings of each run of the Argo CD plugin."""
+        return [run for built in self.apps for run in built.build.plugin_runs]
+
+    @cached_property
+    def plugin_outcomes(self) -> list[PluginOutcome]:
+        """What the Argo CD plugin decides for each app that names the plugin."""
+        return [
+            PluginOutcome(
+                built,
+                settings,
+                pipeline.run(
+                    list(resources),
+                    settings,
+                    random_keys=built.build.randomness.keys,
+                    rendered=set(built.declarations),
+                ),
+            )
+            for built in self.apps
+            for resources, settings in built.build.plugin_runs
+        ]
+
+    @cached_property
+    def as_applied(self) -> list[Resource]:
+        """The objects as the controllers apply them, with what the plugin writes."""
+        changed: dict[Place | None, Resource] = {}
+        created = []
+        for built, _, outcome in self.plugin_outcomes:
+            changed |= {r.place: self._add_namespace(r, built) for r in outcome.changed()}
+            for data, _ in outcome.created:
+                resource = Resource(data["apiVersion"], data["kind"], data, None)
+                created.append(self._add_namespace(resource, built))
+        return [changed.get(resource.place, resource) for resource in self.resources] + created
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        """What is decided for the workloads that the plugin does not stamp."""
+        theirs = {w.resource.place for run in self.plugin_outcomes for w in run.outcome.workloads}
+        resources = [r for r in self.as_applied if r.place is None or r.place not in theirs]
+        random = {
+            resource.place: keys
+            for built in self.apps
+            for resource, keys in built.build.randomness.keys.items()
+        }
+        random_keys = {r: random[r.place] for r in resources if r.place in random}
+        return pipeline.run(
+            resources, self.settings, random_keys=random_keys, rendered=self.rendered
+        )
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """The cluster's own outcome, and then each of the plugin's."""
+        return [self.outcome, *(run.outcome for run in self.plugin_outcomes)]
+
+    def keep_only(self, app: str) -> "Cluster":
+        """Return the cluster as it would be with no other app."""
+        return replace(self, apps=[built for built in self.apps if built.name == app])
+
+    def name_app(self, built: BuiltApp) -> str:
+        """Name an app for a report."""
+        return built.name if self.is_alone else f"{built.name} ({self.name})"
+
+    def name_app_of(self, resource: Resource) -> str:
+        """Name the app of an object. The declaration of an unseen app stands for that app."""
+        built = self._unseen_apps.get(resource)
+        if built is None and resource.place in self.origins:
+            built = self.origins[resource.place].built
+        return self.name_app(built) if built else ""
+
+    def locate(self, resource: Resource) -> StampLocation:
+        """Say where a workload's stamps go."""
+        built, original = self.origins[resource.place]
+        return built.build.locator.locate(original)
+
+    def has_variables(self, resource: Resource) -> bool | None:
+        """Say whether a `${VAR}` in an object is filled in later, if that is known."""
+        origin = self.origins.get(resource.place)
+        unfilled = origin.built.build.variables.unfilled if origin else None
+        return None if unfilled is None else resource.place in unfilled
+
+    def list_providing_apps(self, dependency: Dependency) -> list[BuiltApp]:
+        """Return the apps that provide the objects behind a dependency."""
+        places = (source.resource.place for source in dependency.sources)
+        return [self.origins[place].built for place in places if place in self.origins]
+
+    def list_awaited_apps(self, built: BuiltApp) -> set[str]:
+        """Name the apps that Flux applies a commit to before this app. A parent is not awaited."""
+        found: set[str] = set()
+        pending = [built]
+        while pending:
+            names = set(pending.pop().app.depends_on or ()) - found
+            found |= names
+            pending += [self._by_name[name] for name in names if name in self._by_name]
+        if found - self._by_name.keys():
+            # An app that Git does not declare is taken for the app that applies the roots.
+            found |= {app.name for app in built.ancestors if app.is_bootstrap}
+        return found
+
+    def waits_for(self, workload: Resource, source: Resource) -> bool:
+        """Say whether Flux applies a workload's app only after the app of a source."""
+        user, provider = (self.origins.get(resource.place) for resource in (workload, source))
+        return bool(user and provider and provider.built.name in self.list_awaited_apps(user.built))
+
+    @cached_property
+    def _by_name(self) -> dict[str, BuiltApp]:
+        return {built.name: built for built in self.apps}
+
+    @cached_property
+    def _crd_scopes(self) -> dict[tuple[str, str], bool]:
+        return crd_scopes(resource for _, resource in self.origins.values())
+
+    @cached_property
+    def _unseen_apps(self) -> dict[Resource, BuiltApp]:
+        by_place = {resource.place: resource for resource in self.rendered}
+        found = {}
+        for built in self.apps:
+            if built.build.gap:
+                declaration = built.app.declaration
+                emitted = by_place.get(declaration.place)
+                found[emitted if emitted and emitted not in found else declaration] = built
+        return found
+
+    def _add_namespace(self, resource: Resource, built: BuiltApp) -> Resource:
+        namespace = built.app.namespace
+        if resource.namespace or not namespace:
+            return resource
+        if is_cluster_scoped(resource.group, resource.kind, self._crd_scopes):
+            return resource
+        return resource.with_data(with_value(resource.data, ("metadata", "namespace"), namespace))
+
+
+def group_by_cluster(
+    apps: Sequence[BuiltApp], settings: Settings, others: Sequence[BuiltApp] = ()
+) -> list[Cluster]:
+    """Group apps by the cluster that their objects go to. Clusters of `others` may be empty."""
+    grouped: dict[str, list[BuiltApp]] = {b.app.target_cluster: [] for b in [*apps, *others]}
+    for built in apps:
+        grouped[built.app.target_cluster].append(built)
+    return [
+        Cluster(name, grouped[name], select_locks(name, settings), is_alone=len(grouped) == 1)
+        for name in sorted(grouped)
+    ]

@@ -1,0 +1,146 @@
+"""An app, its build, and what the `repo` commands ask of a GitOps controller's module."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from krm_reloader.manifests.resource import Place, Resource
+from krm_reloader.repo.locations.location import KnownLocations, Locator
+from krm_reloader.results import Result
+from krm_reloader.settings.table import Settings
+
+# Lists the objects of the app's cluster that have a group, a kind and a namespace.
+Lookup = Callable[[str, str, str], Sequence[Resource]]
+# An app's cluster and name.
+AppKey = tuple[str, str]
+
+
+class Gap(NamedTuple):
+    """Why an app, or a part of an app, is unseen.
+
+    `inputs` are the files and folders of the checkout that the unseen part would read.
+    """
+
+    reason: str
+    inputs: frozenset[str] = frozenset()
+
+
+class RepoApp(NamedTuple):
+    """One app: a Flux Kustomization or an Argo CD Application."""
+
+    controller: "Controller"
+    # The object as its parent emits it.
+    declaration: Resource
+    # NAMESPACE/NAME, which is unique in `cluster`.
+    name: str
+    cluster: str
+    # The namespace of objects that name none.
+    namespace: str
+    # For a root app, the path in the checkout that declares it.
+    file: str = ""
+    # Set if it is known before any build that the app cannot be built.
+    gap: Gap | None = None
+    # The apps that are applied first. None where the controller has no such order.
+    depends_on: tuple[str, ...] | None = None
+    # The cluster that its objects go to, if that is not `cluster`.
+    destination: str = ""
+    # True of the app that stands for whatever applies the roots. No object declares that app.
+    is_bootstrap: bool = False
+
+    @property
+    def key(self) -> AppKey:
+        """What tells the app from every other app of the repository."""
+        return self.cluster, self.name
+
+    @property
+    def target_cluster(self) -> str:
+        """The cluster that its objects go to."""
+        return self.destination or self.cluster
+
+    @property
+    def own_namespace(self) -> str:
+        """The namespace of its declaration."""
+        return self.name.partition("/")[0]
+
+
+class PluginRun(NamedTuple):
+    """Objects that the Argo CD plugin stamps, alone and with the plugin's own settings."""
+
+    resources: Sequence[Resource]
+    settings: Settings
+
+
+class VariableUse(NamedTuple):
+    """How Flux's variables were filled in for one build."""
+
+    # The ConfigMaps and Secrets that gave values.
+    sources: Sequence[Resource] = ()
+    # The placeholder behind each word that stands in for an encrypted variable.
+    sops_words: Mapping[str, str] = {}
+    # The objects in which a `${VAR}` is filled in later. None if that is not known.
+    unfilled: Collection[Place | None] | None = None
+    # Why the controller may fill in other values than this build did.
+    doubt: str = ""
+
+
+class Randomness(NamedTuple):
+    """What a chart renders differently each time."""
+
+    # The keys of ConfigMaps and Secrets.
+    keys: Mapping[Resource, frozenset[str]] = {}
+    # The objects that differ in any field.
+    objects: frozenset[Resource] = frozenset()
+
+
+class Build(NamedTuple):
+    """What an app's controller would apply."""
+
+    resources: Sequence[Resource] = ()
+    # The paths in the checkout that the build read.
+    inputs: frozenset[str] = frozenset()
+    locator: Locator = KnownLocations()
+    gap: Gap | None = None
+    variables: VariableUse = VariableUse()
+    randomness: Randomness = Randomness()
+    # No stamps are committed for the resources in these.
+    plugin_runs: Sequence[PluginRun] = ()
+    results: Sequence[Result] = ()
+
+
+class BuiltApp(NamedTuple):
+    """An app with its build, or with the `errors` that stopped the build.
+
+    `ancestors` start with its root. `declarations` are its objects that declare other apps.
+    """
+
+    app: RepoApp
+    build: Build
+    ancestors: tuple[RepoApp, ...] = ()
+    declarations: Sequence[Resource] = ()
+    errors: Sequence[Result] = ()
+
+    @property
+    def key(self) -> AppKey:
+        """The app's cluster and name."""
+        return self.app.key
+
+    @property
+    def name(self) -> str:
+        """The app's name."""
+        return self.app.name
+
+
+class Controller(Protocol):
+    """Flux or Argo CD, made from a `Workspace`."""
+
+    def find_roots(self, entries: Sequence[str], /) -> list[RepoApp]:
+        """Return the apps in `entries`, which are files and folders of the checkout.
+
+        With no entries, search the checkout. The walk later drops a root that the search found if
+        the apps of another root emit that root or read its file.
+        """
+
+    def find_children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
+        """Return the apps that an object of `parent` declares, or None for any other object."""
+
+    def build(self, app: RepoApp, lookup: Lookup) -> Build:
+        """Build an app, or raise `ReloaderError`. Several threads call this at once."""

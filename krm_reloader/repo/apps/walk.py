@@ -1,0 +1,218 @@
+"""Build the roots, and every app that they emit."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.render import Unavailable
+from krm_reloader.repo.apps.kustomizations import find_overlays
+from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Controller, Gap, RepoApp
+from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.results import ReloaderError, Result, failure, first_fault
+
+# Told how many apps are built, and how many are known.
+Progress = Callable[[int, int], None]
+MakeControllers = Callable[[Workspace], list[Controller]]
+
+_Question = tuple[str, str, str, str]
+_Known = dict[_Question, list[Resource]]
+
+_MOST_PASSES = 10
+_DEEPEST = 50
+
+
+class _Attempt(NamedTuple):
+    """A build, and what it was told about the cluster."""
+
+    declaration: Resource
+    answers: _Known
+    build: Build
+    errors: Sequence[Result] = ()
+
+
+def walk(
+    workspace: Workspace,
+    make_controllers: MakeControllers,
+    entries: Sequence[str],
+    progress: Progress,
+) -> list[BuiltApp]:
+    """Return every app, each after its parent.
+
+    If the roots are applied through a kustomize overlay, and there are no entries, the walk starts
+    at that overlay.
+    """
+    apps = _walk(make_controllers(workspace), entries, {}, progress)
+    read = {path for built in apps for path in built.build.inputs}
+    deployed = {path for built in apps if not built.app.is_bootstrap for path in built.build.inputs}
+    roots = {built.app.file for built in apps if built.app.file and not entries}
+    overlays = find_overlays(workspace.checkout, roots - deployed, read)
+    if not overlays:
+        return apps
+    through = _walk(make_controllers(workspace), entries, overlays, progress)
+    starts = [built for built in through if not built.ancestors and built.app.file not in roots]
+    if not any(built.errors or built.build.gap for built in starts):
+        return through
+    message = "may change the roots, and cannot be built; name it as an ENTRY to see why"
+    for folder in overlays:
+        warning = Result("warning", message, file=folder).with_code("app-unavailable")
+        workspace.results.append(warning)
+    return apps
+
+
+def _walk(
+    controllers: list[Controller],
+    entries: Sequence[str],
+    overlays: dict[str, set[str]],
+    progress: Progress,
+) -> list[BuiltApp]:
+    """Build from the entries, or from the overlays and the roots that no overlay includes.
+
+    A build may need an object that another app emits, such as a ConfigMap of variables. So the
+    walk is repeated with the objects of the last pass, until no build would get another answer.
+    """
+    roots = [root for controller in controllers for root in controller.find_roots(entries)]
+    if overlays:
+        included = set().union(*overlays.values())
+        roots = [root for root in roots if root.file not in included]
+        roots += [root for controller in controllers for root in controller.find_roots([*overlays])]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor((cores or 1) + 1)
+    try:
+        walker = _Walker(controllers, pool, progress)
+        for _ in range(_MOST_PASSES):
+            apps = walker.visit(roots)
+            earlier, roots = roots, walker.settle_roots(roots, apps, were_found=not entries)
+            if not walker.learn(apps) and roots == earlier:
+                return apps
+    finally:
+        pool.shutdown(cancel_futures=True)
+    message = "the apps do not settle, as each build changes another's variables or source"
+    raise failure("app-cycle", f"{message}; define those in one place")
+
+
+class _Walker:
+    def __init__(
+        self, controllers: list[Controller], pool: ThreadPoolExecutor, progress: Progress
+    ) -> None:
+        self._controllers, self._pool, self._progress = controllers, pool, progress
+        self._known: _Known = {}
+        self._attempts: dict[AppKey, _Attempt] = {}
+        # Each app as its parent emits it, and the root that the parent descends from.
+        self._emitted: dict[AppKey, tuple[RepoApp, RepoApp]] = {}
+
+    def visit(self, roots: list[RepoApp]) -> list[BuiltApp]:
+        """Build in parallel, and take the results in an order that does not depend on timing."""
+        apps: list[BuiltApp] = []
+        pending: deque[tuple[RepoApp, tuple[RepoApp, ...], Future[_Attempt]]] = deque()
+        started: dict[AppKey, tuple[RepoApp, bool]] = {}
+        self._emitted = {}
+
+        def start(app: RepoApp, ancestors: tuple[RepoApp, ...]) -> None:
+            first, is_root = started.setdefault(app.key, (app, not ancestors))
+            if first is app:
+                pending.append((app, ancestors, self._pool.submit(self._build, app)))
+            elif first.declaration.data != app.declaration.data and not (is_root and ancestors):
+                message = "is declared twice in one cluster, in different ways; keep one of the two"
+                raise app.declaration.error("app-duplicate", message)
+
+        for root in roots:
+            start(root, ())
+        while pending:
+            app, ancestors, future = pending.popleft()
+            attempt = self._attempts[app.key] = future.result()
+            line, declarations, errors = (*ancestors, app), [], attempt.errors
+            try:
+                for resource, children in self._find_children(app, attempt.build):
+                    declarations.append(resource)
+                    for child in children:
+                        self._emitted.setdefault(child.key, (child, line[0]))
+                        if child.key != app.key:
+                            _refuse_cycle(child, line)
+                            start(child, line)
+            except ReloaderError as error:
+                errors = error.results
+            apps.append(BuiltApp(app, attempt.build, ancestors, declarations, errors))
+            self._progress(len(apps), len(started))
+        return apps
+
+    def settle_roots(
+        self, roots: list[RepoApp], apps: list[BuiltApp], *, were_found: bool
+    ) -> list[RepoApp]:
+        """Drop each root that another app emits. Read a root that emits itself as emitted."""
+        readers: dict[str, set[AppKey]] = {root.file: set() for root in roots if were_found}
+        for built in apps:
+            for file in built.build.inputs & readers.keys():
+                readers[file].add((*built.ancestors, built.app)[0].key)
+        given = {root.key: root for root in roots}
+        kept = dict(given)
+        for key, root in given.items():
+            emitted, emitter = self._emitted.get(key, (root, root))
+            # Roots of one file are read along with a root that emits itself.
+            others = {other for other in readers.get(root.file, ()) if other in kept}
+            others = {other for other in others if kept[other].file != root.file}
+            if others or (emitter.key != key and emitter.key in kept):
+                del kept[key]
+            elif emitted.declaration.data != root.declaration.data:
+                kept[key] = emitted._replace(file=root.file)
+        return roots if kept == given else list(kept.values())
+
+    def learn(self, apps: list[BuiltApp]) -> bool:
+        """Note the objects of a pass, and say whether some build would now get another answer."""
+        self._known = {}
+        for built in apps:
+            app = built.app
+            for resource in built.build.resources:
+                namespace = resource.namespace or app.namespace
+                question = (app.target_cluster, resource.group, resource.kind, namespace)
+                self._known.setdefault(question, []).append(resource)
+        return not all(self._is_current(self._attempts[built.key]) for built in apps)
+
+    def _is_current(self, attempt: _Attempt) -> bool:
+        return all(
+            [r.data for r in self._known.get(question, [])] == [r.data for r in answer]
+            for question, answer in attempt.answers.items()
+        )
+
+    def _build(self, app: RepoApp) -> _Attempt:
+        earlier = self._attempts.get(app.key)
+        if (
+            earlier
+            and earlier.declaration.data == app.declaration.data
+            and self._is_current(earlier)
+        ):
+            return earlier
+        answers: _Known = {}
+
+        def lookup(group: str, kind: str, namespace: str) -> list[Resource]:
+            question = (app.cluster, group, kind, namespace)
+            return answers.setdefault(question, self._known.get(question, []))
+
+        try:
+            build = Build(gap=app.gap) if app.gap else app.controller.build(app, lookup)
+        except Unavailable as error:
+            build = Build(gap=Gap(first_fault(error)))
+        except ReloaderError as error:
+            return _Attempt(app.declaration, answers, Build(), error.results)
+        return _Attempt(app.declaration, answers, build)
+
+    def _find_children(
+        self, app: RepoApp, build: Build
+    ) -> Iterator[tuple[Resource, list[RepoApp]]]:
+        parent = app._replace(cluster=app.target_cluster)
+        for resource in build.resources:
+            for controller in self._controllers:
+                if (children := controller.find_children(parent, resource)) is not None:
+                    yield resource, children
+
+
+def _refuse_cycle(child: RepoApp, line: tuple[RepoApp, ...]) -> None:
+    keys = [app.key for app in line]
+    if child.key in keys or len(line) > _DEEPEST:
+        start = keys.index(child.key) if child.key in keys else -3
+        names = " -> ".join(app.name for app in [*line[start:], child])
+        raise failure(
+            "app-cycle", f"the apps emit each other ({names}); take one out of its parent"
+        )

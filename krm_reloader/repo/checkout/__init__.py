@@ -1,0 +1,1 @@
+"""Git, and the private copies of a work tree that builds read."""

@@ -1,0 +1,40 @@
+"""`repo explain`: one report on every cluster."""
+
+from collections.abc import Iterator
+
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.reports.explain import explain, joined
+from krm_reloader.reports.explanation import Report
+from krm_reloader.stamping.checks.unseen import Unseen
+
+
+def explain_repository(choice: Choice) -> Report:
+    """Return what each workload of each app depends on."""
+    return joined(_explain_clusters(choice))
+
+
+def _explain_clusters(choice: Choice) -> Iterator[Report]:
+    for cluster in choice.clusters:
+        yield explain(
+            cluster.outcome,
+            cluster.settings,
+            app_of=cluster.name_app_of,
+            unseen=[*cluster.unseen, *choice.uncommitted[cluster], *_list_doubted_apps(cluster)],
+            has_variables=cluster.has_variables,
+        )
+        for _, settings, outcome in cluster.plugin_outcomes:
+            report = explain(outcome, settings, app_of=cluster.name_app_of)
+            # The cluster's report has the other unseen objects of the plugin's apps.
+            workloads = {workload.resource for workload in outcome.workloads}
+            yield report._replace(
+                unseen=[r for r in report.unseen if r.unseen.resource in workloads]
+            )
+
+
+def _list_doubted_apps(cluster: Cluster) -> Iterator[Unseen]:
+    emitted = {resource.place: resource for resource in cluster.rendered}
+    for built in cluster.apps:
+        if built.build.variables.doubt:
+            declaration = emitted.get(built.app.declaration.place, built.app.declaration)
+            yield Unseen(declaration, "variables-unseen", built.build.variables.doubt)

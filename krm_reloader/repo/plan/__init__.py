@@ -1,0 +1,1 @@
+"""`repo plan`: what the controllers will apply, from a revision to the work tree."""

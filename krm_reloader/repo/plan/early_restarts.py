@@ -1,0 +1,62 @@
+"""Find the changes for which Flux may restart a workload before its source has the new content.
+
+On a new commit Flux builds every app at once, unless `dependsOn` holds one back. So an app can get
+its new stamps from Git while the cluster still has its old declaration or its old variables.
+"""
+
+from collections.abc import Iterator
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.results import Result
+
+# The fields of a Kustomization that can change what a ConfigMap or a Secret holds.
+_CONTENT_FIELDS = ("path", "patches", "components", "postBuild")
+
+
+def early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
+    """Warn for each app whose sources change along with an object that it does not wait for."""
+    olds = {built.key: built for built in before.apps}
+    for built in _apps_with_edited_sources(before, after):
+        if built.app.depends_on is None or built.key not in olds:
+            continue
+        for resource in _changed_inputs(olds[built.key], built):
+            provider = built.ancestors[-1] if built.ancestors else built.app
+            if resource.place in after.origins:
+                provider = after.origins[resource.place].built.app
+            if provider.name in after.list_awaited_apps(built):
+                continue
+            cure = "deploy this change first, and commit its stamps afterwards"
+            if provider.name != built.name and not provider.is_bootstrap:
+                cure += f", or add {provider.name} to the dependsOn of {built.name}"
+            message = (
+                f"changes, and Flux may build the app {built.name} with its new stamps before "
+                f"that is applied, so that pods restart with old config and keep it; {cure}"
+            )
+            yield resource.warning("restart-early", message)
+
+
+def _changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
+    """Yield the objects that change, among those that an app's build reads from the cluster."""
+    was, now = (built.app.declaration.data["spec"] for built in (old, new))
+    if any(was.get(field) != now.get(field) for field in _CONTENT_FIELDS):
+        yield new.app.declaration
+    earlier = [resource.data for resource in old.build.variables.sources]
+    yield from (r for r in new.build.variables.sources if r.data not in earlier)
+
+
+def _apps_with_edited_sources(before: Cluster, after: Cluster) -> list[BuiltApp]:
+    """Return the apps that give a source whose hash changes for some workload."""
+    hashes = {
+        (workload.resource.ref, dependency.kind, dependency.name): dependency.hashes
+        for workload in before.outcome.workloads
+        for dependency in workload.dependencies
+    }
+    found: dict[tuple[str, str], BuiltApp] = {}
+    for workload in after.outcome.workloads:
+        for dependency in workload.dependencies if workload.present else ():
+            old = hashes.get((workload.resource.ref, dependency.kind, dependency.name))
+            if old and dependency.hashes and old != dependency.hashes:
+                found |= {built.key: built for built in after.list_providing_apps(dependency)}
+    return list(found.values())

@@ -1,0 +1,175 @@
+"""`repo plan`: from what the controllers apply of a revision to what the work tree gives."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from krm_reloader.plan import Plan, Side, joined, plan
+from krm_reloader.plan.change import Change, Reason, listing
+from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
+from krm_reloader.repo.apps.model import Build, BuiltApp, Gap
+from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.copies import copy_revision
+from krm_reloader.repo.flux.variables import entries_of
+from krm_reloader.repo.locks import refresh_locks
+from krm_reloader.repo.plan.early_restarts import early_restarts
+from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
+from krm_reloader.repo.plan.unrendered_changes import unrendered_changes, with_changes
+from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.choose import Choice, choose_stamps
+from krm_reloader.reports.terminal import counted
+from krm_reloader.results import ReloaderError, Result
+
+_MOST_APPS = 3
+
+
+def plan_repository(repository: Repository, base: str) -> Plan:
+    """Plan from the merge base of HEAD and `base`."""
+    commit = git.find_merge_base(repository.top, base)
+    news = _new_apps(repository)
+    changed = git.list_changed(repository.top, commit)
+    checkout = copy_revision(repository.top, commit, repository.checkout, changed)
+    settings = repository.settings
+    # The change may be the one that mends the config.
+    with suppress(ReloaderError):
+        settings = repository.load_settings(checkout)
+    entries = repository.list_entries(settings)
+    present = [built for built in entries if checkout.list_under(built)]
+    olds = repository.walk(checkout, settings, present) if present or not entries else []
+    results = list(_doubts(repository, commit, changed, olds))
+    olds = match_renamed_clusters(olds, news)
+    olds, news = _comparable(olds, news), _comparable(news, olds)
+    before = group_by_cluster(olds, settings, news)
+    after = group_by_cluster(news, repository.settings, olds)
+    files = sorted({*changed, *(set(checkout.paths) ^ set(repository.checkout.paths))})
+    pairs = list(zip(before, after, strict=True))
+    whole = joined([_plan_cluster(old, new, files) for old, new in pairs])
+    choice = choose_stamps(repository, after)
+    results += choice.results
+    results += [result for old, new in pairs for result in early_restarts(old, new)]
+    notes = []
+    if unseen := [c.name_app(built) for c in after for built in c.apps if built.build.gap]:
+        names = listing(unseen, _MOST_APPS)
+        notes.append(f"Apps that are not rendered, in whole or in part: {names}")
+    if stale := _stale_apps(choice):
+        names = listing(stale, _MOST_APPS)
+        stamps = f"committed stamps of {counted(len(stale), 'app')} are stale or missing ({names})"
+        message = f"{stamps}; run krm-reloader repo stamp"
+        notes.append(f"The {message}.")
+        results.append(Result("warning", f"the {message}").with_code("stamps-stale"))
+    key = repository.request.hmac_key
+    for cluster in after:
+        for edit in refresh_locks(cluster, repository.checkout, key, results):
+            message = "is out of date, so its users do not restart; run krm-reloader repo stamp"
+            notes.append(f"The lock {edit.path} {message}.")
+            results.append(Result("warning", message, file=edit.path).with_code("stamps-stale"))
+    results = repository.settings.judged([*results, *whole.results])
+    return whole._replace(results=results, notes=[*whole.notes, *notes])
+
+
+def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
+    """Plan one cluster. `files` are those that differ between the two versions."""
+    whole = plan(_side(old, is_new=False), _side(new, is_new=True), server_side=True)
+    more = list(unrendered_changes(old, new, files))
+    # Of two apps that give one object, the plan of the cluster has only the last.
+    for name in sorted({first.app.name for first, _, _ in (*old.overlaps, *new.overlaps)}):
+        sides = _side(old.keep_only(name), is_new=False), _side(new.keep_only(name), is_new=True)
+        more += plan(*sides, server_side=True).changes
+    values = {
+        value
+        for built in (*old.apps, *new.apps)
+        for source in built.build.variables.sources
+        if source.kind == "Secret"
+        for _, value in entries_of(source)
+        if value.strip()
+    }
+    changes = [_without_values(change, values) for change in with_changes(whole.changes, more)]
+    shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
+    results = [
+        result
+        for result in whole.results
+        if result.code != "plan-duplicate-object" or result.resource not in shared
+    ]
+    return whole._replace(changes=changes, results=results)
+
+
+def _without_values(change: Change, values: set[str]) -> Change:
+    """A reason quotes an old and a new value, and Flux may have put a Secret's into those."""
+    reasons = []
+    for reason in change.reasons:
+        field, found, quoted = reason.partition(" changes from ")
+        is_secret = found and any(value.strip() in quoted for value in values)
+        reasons.append(Reason(f"{field} changes", reason.rank) if is_secret else reason)
+    return change._replace(reasons=reasons)
+
+
+def _new_apps(repository: Repository) -> list[BuiltApp]:
+    try:
+        return repository.build_apps(repository.checkout)
+    except ReloaderError as error:
+        # These are kustomize's words for a `test` operation that fails.
+        if not any("testing value" in result.message for result in error.results):
+            raise
+        message = "a stamps file may not fit what it patches any more; run krm-reloader repo stamp"
+        hint = Result("error", message).with_code("stamps-stale")
+        raise ReloaderError(*error.results, hint) from None
+
+
+def _doubts(
+    repository: Repository, commit: str, changed: list[str], olds: list[BuiltApp]
+) -> Iterator[Result]:
+    for built in olds:
+        if built.errors:
+            message = (
+                f"the app {built.name} fails to build at the base, so its objects count as new"
+            )
+            yield Result("warning", message).with_code("base-incomplete")
+    if not (changed and (repository.top / ".gitmodules").exists()):
+        return
+    for path in set(changed).intersection(git.list_submodules(repository.top, commit)):
+        message = "is a submodule that differs from the base, and its changes are not planned"
+        yield Result("warning", message, file=path).with_code("base-incomplete")
+
+
+def _comparable(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:
+    """Leave out what the other side could not build, which would seem created or deleted."""
+    unseen = {built.key for built in others if built.build.gap and not built.build.resources}
+    reason = "it cannot be had on the other side of the plan"
+    return [
+        built._replace(build=Build(gap=Gap(reason, built.build.inputs)))
+        if built.key in unseen and built.build.resources
+        else built
+        for built in apps
+        if not any(app.key in unseen for app in built.ancestors)
+    ]
+
+
+def _side(cluster: Cluster, *, is_new: bool) -> Side:
+    is_shared = is_new and not cluster.plugin_outcomes
+    return Side(
+        cluster.as_applied,
+        cluster.settings,
+        is_final=True,
+        app_of=cluster.name_app_of,
+        waits_for=cluster.waits_for,
+        is_homeless=lambda workload: bool(cluster.locate(workload).obstacle),
+        rendered=cluster.rendered,
+        unseen=cluster.unseen,
+        outcome=cluster.outcome if is_shared else None,
+    )
+
+
+def _stale_apps(choice: Choice) -> list[str]:
+    """Name the apps that `repo stamp` would change, unless the repository commits no stamps."""
+    if not any(
+        user.workload.present for placement in choice.placements for user in placement.users
+    ):
+        return []
+    return sorted(
+        {
+            user.app_label
+            for _, edit, users in choice.placements
+            for user in users
+            # One stamp too many may come from a base, where `repo stamp` cannot remove it.
+            if not set(edit.stamps) <= set(user.workload.present)
+        }
+    )

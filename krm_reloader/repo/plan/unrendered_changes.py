@@ -1,0 +1,84 @@
+"""Changes in Git to what a plan cannot render: an unseen app, or a HelmRelease's own chart."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.plan.change import Change, Reason, listing
+from krm_reloader.plan.unseen_pods import FLUX_TIMING
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.checkout.copies import is_within
+from krm_reloader.yamltext.nodes import value_at
+
+_MOST_FILES = 3
+# Where Flux's objects give a chart's path, and its source.
+_CHART_SPECS = {
+    ("helm.toolkit.fluxcd.io", "HelmRelease"): ("spec", "chart", "spec"),
+    ("source.toolkit.fluxcd.io", "HelmChart"): ("spec",),
+}
+
+
+def unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iterator[Change]:
+    """Yield a `maybe` for each of those whose spec differs, or that reads one of `files`."""
+    earlier = {built.name: built for built in old.apps}
+    for built in new.apps:
+        was = earlier.get(built.name)
+        if was is None or not (built.build.gap or was.build.gap):
+            continue
+        declaration = built.app.declaration
+        gaps = filter(None, [built.build.gap, was.build.gap])
+        inputs = {path for gap in gaps for path in gap.inputs}
+        edited = [file for file in files if any(is_within(file, path) for path in inputs)]
+        reasons = _files_change(edited)
+        if _what_it_deploys(declaration) != _what_it_deploys(was.app.declaration):
+            reasons.append("its spec changes")
+        if reasons:
+            reasons.append("it is not rendered, so any of its pods may restart")
+            yield _maybe(declaration, built.app.own_namespace, new.name_app(built), reasons)
+    existing = {resource.ref for resource in old.resources}
+    for resource in new.resources:
+        if resource.ref in existing and (paths := _chart_paths(resource)):
+            # The source's root may be any folder of the checkout.
+            edited = [file for file in files if any(f"/{p}/" in f"/{file}/" for p in paths)]
+            if reasons := _files_change(edited):
+                reasons.append("its chart is not rendered, so any of its pods may restart")
+                yield _maybe(resource, resource.namespace, new.name_app_of(resource), reasons)
+
+
+def with_changes(changes: list[Change], more: Sequence[Change]) -> list[Change]:
+    """Add changes to a plan's. One for an object that is there already adds to its reasons."""
+    by_object = {(c.app, c.kind, c.namespace, c.name): c for c in changes}
+    for change in more:
+        key = (change.app, change.kind, change.namespace, change.name)
+        known = by_object.setdefault(key, change)
+        if known is not change and known.action == "update" and change.restarts == "maybe":
+            is_told = known.restarts == "maybe"
+            files = (r for r in change.reasons if not is_told or r.startswith("in Git"))
+            by_object[key] = known.with_notes(files)._replace(restarts="maybe")
+    return list(by_object.values())
+
+
+def _what_it_deploys(declaration: Resource) -> dict[str, object]:
+    spec = declaration.data.get("spec")
+    given = spec.items() if isinstance(spec, dict) else ()
+    return {field: value for field, value in given if ("spec", field) not in FLUX_TIMING}
+
+
+def _chart_paths(resource: Resource) -> list[str]:
+    """Return the folder and value files of a chart that comes from a Git repository."""
+    at = _CHART_SPECS.get((resource.group, resource.kind))
+    if at is None or value_at(resource.data, (*at, "sourceRef", "kind")) != "GitRepository":
+        return []
+    chart, value_files = (value_at(resource.data, (*at, f)) for f in ("chart", "valuesFiles"))
+    paths = [chart, *(value_files if isinstance(value_files, list) else ())]
+    return [posixpath.normpath(path).lstrip("/") for path in paths if isinstance(path, str)]
+
+
+def _files_change(files: list[str]) -> list[str]:
+    verb = "changes" if len(files) == 1 else "change"
+    return [f"in Git, {listing(files, _MOST_FILES)} {verb}"] if files else []
+
+
+def _maybe(resource: Resource, namespace: str, app: str, reasons: list[str]) -> Change:
+    told = list(map(Reason, reasons))
+    return Change(resource.kind, namespace, resource.name, "update", told, "maybe", app=app)

@@ -1,0 +1,148 @@
+"""`repo render`: a file of stamped manifests for each app."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from krm_reloader.manifests.fields import Data
+from krm_reloader.manifests.inplace import FileChange, replace_files
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.checkout.copies import RENDERED_HEADER
+from krm_reloader.results import Result, failure
+from krm_reloader.stamping.sources.source import Source
+from krm_reloader.yamltext.nodes import without_value
+from krm_reloader.yamltext.render import dump
+
+
+class Written(NamedTuple):
+    """How many files a render wrote, those that it removed, and its warnings."""
+
+    written: int
+    removed: list[Path]
+    warnings: list[Result]
+
+
+def as_path(name: str) -> Path:
+    """Turn the name of a cluster or an app into a path that stays in its folder.
+
+    >>> as_path("https://10.0.0.1:6443").as_posix(), as_path("/../a b/.git").as_posix()
+    ('10.0.0.1%3A6443', '%2E./a%20b/%2Egit')
+    """
+    steps = (step for step in re.sub(r"^\w+://", "", name).split("/") if step not in ("", "."))
+    return Path(*(re.sub(r"^\.", "%2E", quote(step, safe="", errors="replace")) for step in steps))
+
+
+def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
+    """Warn about each app whose manifests keep a placeholder, or cannot be written."""
+    for cluster in clusters:
+        for built in cluster.apps:
+            app, build = built.app, built.build
+            if secret := next(filter(_has_ciphertext, build.resources), None):
+                message = (
+                    "is generated from an encrypted file, which only Flux decrypts, so its app "
+                    "gets no file; commit it as an encrypted Secret"
+                )
+                yield secret.warning("app-unavailable", message)
+            elif build.variables.sops_words or build.variables.unfilled:
+                message = (
+                    "has variables that are encrypted or not in Git, and their placeholders stay; "
+                    "substitute those by name, since each $${ is already written as ${"
+                )
+                yield app.declaration.warning("placeholders-kept", message)
+
+
+def write_rendered(clusters: Iterable[Cluster], out: Path, entries: Sequence[str]) -> Written:
+    """Write `CLUSTER/APP.yaml` for each app, and remove the files of apps that are gone.
+
+    A run that was given `entries` removes only what a run with the same entries wrote.
+    """
+    head = f"{RENDERED_HEADER}\n"
+    if entries:
+        head += f"# Entries: {json.dumps(sorted(entries))}\n"
+    wanted: dict[Path, bytes | None] = {}
+    kept: set[Path] = set()
+    for cluster in clusters:
+        documents = _list_documents(cluster)
+        for built in cluster.apps:
+            path = Path(f"{out / as_path(cluster.name) / as_path(built.name)}.yaml")
+            if path in wanted or not path.resolve().is_relative_to(out.resolve()):
+                message = (
+                    "is another app's file, or a symlink leads it elsewhere; use an empty --out"
+                )
+                raise failure("out-invalid", message, file=str(path))
+            # An incomplete file would make a controller prune the rest of the app.
+            if built.build.gap or any(map(_has_ciphertext, built.build.resources)):
+                kept.add(path)
+            else:
+                wanted[path] = (head + _write_text(built, documents.get(built.key, []))).encode()
+    try:
+        others = sorted(set(out.rglob("*.yaml")) - wanted.keys() - kept)
+        gone = [path for path in others if _is_ours(path, head)]
+        for path in wanted:
+            if path.exists() and not _is_ours(path):
+                message = "was not written by repo render; remove it, or use another --out"
+                raise failure("out-invalid", message, file=str(path))
+        for path in wanted:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        # An app that is unseen may be the parent of those.
+        removed, left = ([], gone) if kept else (gone, [])
+        changes = wanted | dict.fromkeys(removed)
+        olds = {path: path.read_bytes() for path in changes if path.exists()}
+    except OSError as error:
+        message = f"cannot be written ({error.strerror}); give --out a folder that can"
+        raise failure("out-invalid", message, file=str(error.filename)) from None
+    replace_files([FileChange(str(path), olds.get(path), new) for path, new in changes.items()])
+    message = (
+        "belongs to no app that was rendered, and stays since some were not; remove it if gone"
+    )
+    doubts = [Result("warning", message, file=str(path)).with_code("out-stale") for path in left]
+    return Written(len(wanted), removed, doubts)
+
+
+def _has_ciphertext(resource: Resource) -> bool:
+    """A generator's encrypted file gives a Secret that nothing could decrypt afterwards."""
+    if resource.kind != "Secret" or resource.group or resource.is_encrypted:
+        return False
+    values = Source("Secret", resource).content.values.values()
+    return any(b"ENC[AES256_GCM," in value for value in values)
+
+
+def _is_ours(path: Path, head: str = RENDERED_HEADER) -> bool:
+    is_file = path.is_file() and not path.is_symlink()
+    return is_file and path.read_bytes().startswith(head.encode())
+
+
+def _list_documents(cluster: Cluster) -> dict[tuple[str, str], list[Data]]:
+    """Return each app's stamped objects, without a namespace that only its controller gives."""
+    outcomes = [*(run.outcome for run in cluster.plugin_outcomes), cluster.outcome]
+    changed = {r.place: r.data for outcome in outcomes for r in outcome.changed()}
+    documents: dict[tuple[str, str], list[Data]] = {}
+    for place, (built, given) in cluster.origins.items():
+        data = changed.get(place, given.data)
+        if data is not given.data and "namespace" not in given.metadata:
+            data = without_value(data, ("metadata", "namespace"), keep=1)
+        documents.setdefault(built.key, []).append(data)
+    for data, beside in (created for outcome in outcomes for created in outcome.created):
+        documents[cluster.origins[beside.place].built.key].append(data)
+    return documents
+
+
+def _write_text(built: BuiltApp, documents: list[Data]) -> str:
+    return "".join(f"---\n{dump(_copy_for_output(data, built))}" for data in documents)
+
+
+def _copy_for_output(value: Any, built: BuiltApp) -> Any:
+    """Copy a value into plain collections, with each stand-in turned back into its placeholder."""
+    if isinstance(value, dict):
+        return {_copy_for_output(k, built): _copy_for_output(v, built) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_copy_for_output(item, built) for item in value]
+    for word, placeholder in built.build.variables.sops_words.items():
+        if isinstance(value, str) and word in value:
+            value = value.replace(word, placeholder)
+    return value

@@ -1,0 +1,51 @@
+"""The one way through `repo stamp`. `repo check` takes the same way, and writes nothing."""
+
+from typing import NamedTuple
+
+from krm_reloader.manifests.inplace import FileChange, replace_files
+from krm_reloader.repo.locations.location import FileEdit
+from krm_reloader.repo.locks import refresh_locks
+from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.build import build_without_stamps
+from krm_reloader.repo.stamps.choose import Choice, choose_stamps
+from krm_reloader.repo.stamps.draft import draft_edits
+from krm_reloader.repo.stamps.verify import verify_edits
+from krm_reloader.results import ReloaderError, Result
+
+
+class StampRun(NamedTuple):
+    """What a run chose, the edits that follow, and the warnings of drafting and verifying them."""
+
+    choice: Choice
+    edits: list[FileEdit]
+    results: list[Result]
+
+
+def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
+    """Build, decide, choose written or kept, verify, write. All files are written, or none."""
+    apps = build_without_stamps(repository)
+    clusters = repository.decide(apps)
+    choice = choose_stamps(repository, clusters)
+    _refuse_config_edits(repository, choice)
+    edits, results = draft_edits(repository.checkout, choice), list[Result]()
+    for cluster in choice.clusters:
+        edits += refresh_locks(cluster, repository.checkout, repository.request.hmac_key, results)
+    if edits and not is_dry_run:
+        # A warning that `deny` lists stops the run before anything is written.
+        repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
+        results += repository.settings.judged(verify_edits(repository, choice, edits))
+        replace_files([FileChange(str(repository.top / e.path), e.old, e.new) for e in edits])
+    return StampRun(choice, edits, results)
+
+
+def survey_repository(repository: Repository) -> Choice:
+    """Take the first three steps, for a command that only reports."""
+    return choose_stamps(repository, repository.decide(build_without_stamps(repository)))
+
+
+def _refuse_config_edits(repository: Repository, choice: Choice) -> None:
+    if any(cluster.outcome.rewritten or cluster.outcome.created for cluster in choice.clusters):
+        message = "edits a ConfigMap, and only stamps can be committed; use repo render"
+        raise ReloaderError(
+            repository.settings.result("error", "setting-invalid", ("configFiles",), message)
+        )

@@ -1,0 +1,106 @@
+"""Build a copy that has the new stamps, and compare it with the build that they were made for."""
+
+from collections.abc import Iterator, Sequence
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.apps.kustomizations import list_inputs
+from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.locations import stamps_file
+from krm_reloader.repo.locations.location import FileEdit
+from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.choose import Choice, Deployed
+from krm_reloader.results import ReloaderError, Result, failure
+from krm_reloader.stamping.stamps import Stamp
+
+_CODE = "stamp-not-applied"
+_LOST = (
+    "would not get its stamps, so nothing is written; look for a patch that replaces the field, "
+    "or a rule that keeps the stamps file out of the source"
+)
+_NEW_APP = (
+    "would be generated from a stamps file, so nothing is written; narrow the generator's pattern"
+)
+_ALTERED = (
+    "would change in more than its stamps, so nothing is written; look for a patch whose target "
+    "matches it under an earlier name or namespace, or leave it out with ignoreWorkloads"
+)
+
+
+def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) -> list[Result]:
+    """Return an error for each stamp that would not arrive, and for any other change.
+
+    A stamp that would also reach another workload gets a warning.
+    """
+    checkout = repository.checkout
+    for path in git.list_ignored(repository.top, [e.path for e in edits if e.old is None]):
+        message = "is ignored by Git, so it would never be committed; mend .gitignore"
+        raise failure(_CODE, message, file=path)
+    try:
+        rebuilt = repository.build_apps(checkout.edit({edit.path: edit.new for edit in edits}))
+    except ReloaderError as error:
+        message = f"an app fails with its {stamps_file.NAME}, so nothing is written"
+        raise ReloaderError(Result("error", message).with_code(_CODE), *error.results) from None
+    return [*_compare_builds(choice, rebuilt), *_warn_other_overlays(checkout, choice, edits)]
+
+
+def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Result]:
+    wanted = {u.workload.resource.place: p.edit.stamps for p in choice.placements for u in p.users}
+    after = {built.key: built.build.resources for built in rebuilt}
+    known = {built.key for cluster in choice.clusters for built in cluster.apps}
+    for built in rebuilt:
+        if built.key not in known:
+            yield built.app.declaration.result("error", _CODE, _NEW_APP)
+    for cluster in choice.clusters:
+        workloads = {w.resource.place: Deployed(cluster, w) for w in cluster.outcome.workloads}
+        for built in cluster.apps:
+            olds, news = built.build.resources, after.get(built.key, ())
+            if [old.ref for old in olds] != [new.ref for new in news]:
+                yield built.app.declaration.result("error", _CODE, _ALTERED)
+                continue
+            for old, new in zip(olds, news, strict=True):
+                is_stable = old not in built.build.randomness.objects
+                if user := workloads.get(old.place):
+                    stamps = wanted.get(old.place, [])
+                    yield from _compare_workload(user, old, new, stamps, is_stable=is_stable)
+                elif is_stable and old.data != new.data:
+                    yield old.result("error", _CODE, _ALTERED)
+
+
+def _compare_workload(
+    user: Deployed, old: Resource, new: Resource, wanted: list[Stamp], *, is_stable: bool
+) -> Iterator[Result]:
+    if not wanted and old.data == new.data:
+        return
+    unstamp = user.make_edit([])
+    present = unstamp.read_stamps(new)
+    # Taking stamps out can leave an empty map behind, so both versions get the stamps first.
+    before, after = (
+        unstamp.apply(version.with_data(user.make_edit(present).apply(version)))
+        for version in (old, new)
+    )
+    if not set(wanted) <= set(present):
+        yield old.result("error", _CODE, _LOST)
+    elif is_stable and before != after:
+        yield old.result("error", _CODE, _ALTERED)
+    elif old.data != new.data and (others := sorted(s.name for s in {*present} - {*wanted})):
+        message = (
+            f"also gets the stamp {others[0]} of the workload that it is a copy of, and restarts "
+            "with that one; give both a prefix or suffix, on a base that is no app's folder"
+        )
+        yield new.warning("stamps-combined", message)
+
+
+def _warn_other_overlays(
+    checkout: Checkout, choice: Choice, edits: list[FileEdit]
+) -> Iterator[Result]:
+    """Warn about each stamped kustomization that includes an edited file and was not rebuilt."""
+    paths = {edit.path for edit in edits}
+    for path in sorted(stamps_file.list_stamped(checkout) - choice.kustomizations):
+        if shared := paths & list_inputs(checkout.root, (checkout.root / path).parent):
+            message = (
+                f"includes {min(shared)} and is not among this run's apps, so its own stamps "
+                "may not fit any more; run repo stamp with every ENTRY"
+            )
+            yield Result("warning", message, file=path).with_code("stamps-stale")
