@@ -113,16 +113,16 @@ def _plan_paths(
 def print_plan(planned: "Plan", form: Form, fail_on: FailOn | None, options: Options) -> int:
     """Report a plan's warnings, print it, and return the exit code."""
     from krm_reloader.cli.screen import screen
-    from krm_reloader.plan import formats, markdown
+    from krm_reloader.plan.output import json_report, markdown, table
 
-    changes, results, notes = planned
-    console_for(options).report(results)
+    changes = planned.changes
+    console_for(options).report(list(planned.results))
     if form is Form.json:
-        emit(formats.as_json(changes, notes))
+        emit(json_report.format_json(planned))
     elif form is Form.markdown:
-        emit(markdown.as_markdown(changes, notes))
+        emit(markdown.format_markdown(planned))
     else:
-        emit(formats.as_table(changes, screen(), notes))
+        emit(table.format_table(planned, screen()))
     is_refused = any(change.action == "refused" for change in changes)
     restarts = any(change.restarts != "no" and not change.is_ignored for change in changes)
     return FINDING if (fail_on and is_refused) or (fail_on is FailOn.restart and restarts) else 0

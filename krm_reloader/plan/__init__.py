@@ -1,6 +1,13 @@
-"""Set two versions of the manifests side by side: what restarts, why, and what is refused."""
+"""Compare two versions of the manifests: what restarts, why, and what the API server refuses.
 
-from krm_reloader.plan.planner import Plan, joined, plan
+`planner.plan` is the way through. It stamps each side (`sides`), matches the objects of the two
+sides (`pairing`), applies each object in memory (`apiserver/`), and decides what that does to
+running pods (`restarts/`). The result is a `Plan` of `Change` records (`change`). Each change holds
+`Reason` records (`reasons`), which become sentences only when `output/` prints them.
+"""
+
+from krm_reloader.plan.change import Plan, join_plans
+from krm_reloader.plan.planner import plan
 from krm_reloader.plan.sides import Side
 
-__all__ = ["Plan", "Side", "joined", "plan"]
+__all__ = ["Plan", "Side", "join_plans", "plan"]

@@ -1,71 +1,26 @@
-"""One entry of a plan, and the wording that its reasons share."""
+"""The result of planning: one change for each object."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from enum import IntEnum, StrEnum, auto
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, get_args
 
+from krm_reloader.plan.reasons import Rank, Reason
+from krm_reloader.results import Result
+
+# The most serious action is first, as in the JSON.
 Action = Literal["refused", "restart", "update", "create", "delete"]
 Restarts = Literal["yes", "maybe", "no"]
 
-# Gravest first, which is the order of the JSON.
-ACTIONS: tuple[Action, ...] = ("refused", "restart", "update", "create", "delete")
-
-
-class Verb(StrEnum):
-    """What happens to a field, a key or a stamp."""
-
-    CHANGED = "changes"
-    ADDED = "is added"
-    REMOVED = "is removed"
-    MOVED = "moves"
-
-
-class Rank(IntEnum):
-    """The order in which reasons are shown: the most useful to a reviewer first.
-
-    Notes say what the rest means, so they go last. A `CAUTION` is a note that is never folded away.
-    """
-
-    CONFIG = auto()
-    IMAGE = auto()
-    VALUE = auto()
-    FIELD = auto()
-    METADATA = auto()
-    COSMETIC = auto()
-    NOTE = auto()
-    CAUTION = auto()
-
-
-class Reason(str):
-    """A sentence about a change, with its rank."""
-
-    rank: Rank
-
-    def __new__(cls, text: str, rank: Rank = Rank.NOTE) -> "Reason":
-        """Give a sentence its rank."""
-        reason = super().__new__(cls, text)
-        reason.rank = rank
-        return reason
-
-    @property
-    def is_note(self) -> bool:
-        """Whether it comments on the differences, and does not name one."""
-        return self.rank >= Rank.NOTE
-
 
 class Change(NamedTuple):
-    """What an apply does to one object. `namespace` is empty where none is known.
-
-    `is_ignored` says that only fields under `ignoreChanges` make its pods restart.
-    """
+    """What an apply does to one object."""
 
     kind: str
-    namespace: str
+    namespace: str  # Empty for a cluster-scoped object
     name: str
     action: Action
     reasons: list[Reason]
     restarts: Restarts = "no"
-    is_ignored: bool = False
+    is_ignored: bool = False  # Only fields under `ignoreChanges` restart its pods.
     app: str = ""
 
     @property
@@ -80,42 +35,33 @@ class Change(NamedTuple):
         return ranks == {Rank.COSMETIC} and (self.restarts == "no" or self.is_ignored)
 
     @property
-    def place(self) -> str:
-        """The name, after the namespace if there is one."""
+    def full_name(self) -> str:
+        """`namespace/name`, or the name alone for a cluster-scoped object."""
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
 
-    @property
-    def has_caution(self) -> bool:
-        """Whether the update may not do what it is meant to."""
-        return any(reason.rank is Rank.CAUTION for reason in self.reasons)
-
-    def with_notes(self, notes: Iterable[Reason]) -> "Change":
-        """Return the change with more notes after its reasons."""
-        return self._replace(reasons=[*self.reasons, *notes])
+    def add_reasons(self, reasons: Iterable[Reason]) -> "Change":
+        """Return the change with more reasons after its own."""
+        return self._replace(reasons=[*self.reasons, *reasons])
 
 
-def changed(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, Verb]:
-    """Return what happens to each entry that differs."""
-    return {
-        key: verb_for(key in old, key in new)
-        for key in sorted({*old, *new})
-        if old.get(key) != new.get(key)
-    }
+class Plan(NamedTuple):
+    """The changes, the warnings, and `notes` on the plan as a whole."""
+
+    changes: list[Change]
+    results: Sequence[Result] = ()
+    notes: Sequence[str] = ()
 
 
-def verb_for(is_in_old: bool, is_in_new: bool) -> Verb:
-    """Return what happens to something that differs, by the sides that have it."""
-    if is_in_old and is_in_new:
-        return Verb.CHANGED
-    return Verb.ADDED if is_in_new else Verb.REMOVED
+def join_plans(plans: Sequence[Plan]) -> Plan:
+    """Return the plans of several clusters as one plan."""
+    return Plan(
+        sort_changes(change for part in plans for change in part.changes),
+        list(dict.fromkeys(result for part in plans for result in part.results)),
+        list(dict.fromkeys(note for part in plans for note in part.notes)),
+    )
 
 
-def listing(names: Sequence[str], most: int | None = None) -> str:
-    """Join names with commas, and count those past `most`.
-
-    >>> listing(["a", "b", "c"], 2)
-    'a, b and 1 more'
-    """
-    if most is None or len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most} more"
+def sort_changes(changes: Iterable[Change]) -> list[Change]:
+    """Sort changes by action, the most serious first, and then by app and name."""
+    order = get_args(Action).index
+    return sorted(changes, key=lambda c: (order(c.action), c.app, c.namespace, c.kind, c.name))

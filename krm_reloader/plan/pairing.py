@@ -5,23 +5,17 @@ from typing import NamedTuple
 from krm_reloader.kinds.scopes import crd_scopes, is_cluster_scoped
 from krm_reloader.manifests.reading import GroupKind
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.plan import live
-from krm_reloader.plan.change import listing
+from krm_reloader.plan.apiserver import exports
+from krm_reloader.plan.reasons import join_names
 from krm_reloader.results import Result
 
 _Scopes = dict[GroupKind, bool]
 
 
-class _Name(NamedTuple):
-    group: str
-    kind: str
-    name: str
-
-
 class _Identity(NamedTuple):
-    """An object's name, and the namespace that it lands in: none if it is cluster-scoped."""
+    """An object's group, kind and name, and its namespace, which is empty if cluster-scoped."""
 
-    name: _Name
+    name: tuple[str, str, str]
     namespace: str
 
 
@@ -41,39 +35,39 @@ class Pair(NamedTuple):
 
     @property
     def is_live(self) -> bool:
-        """Whether OLD is an export. Server fields that NEW has as well are leftovers in Git."""
+        """Whether OLD is an export. If NEW has the same server fields, they were left in Git."""
         old, new = self.old, self.new
-        if not old or not live.looks_live(old):
+        if not old or not exports.looks_live(old):
             return False
-        if not new or not live.looks_live(new):
+        if not new or not exports.looks_live(new):
             return True
-        return any(old.metadata.get(key) != new.metadata.get(key) for key in live.SERVER_SET)
+        return any(old.metadata.get(key) != new.metadata.get(key) for key in exports.SERVER_SET)
 
 
-def pair_up(
+def pair_objects(
     old: list[Resource], new: list[Resource], namespace: str, results: list[Result]
 ) -> list[Pair]:
     """Return NEW's objects with their matches, then OLD's other objects that the manifests made."""
     crds = crd_scopes([*old, *new])
-    olds, news = (_by_identity(side, namespace, crds, results) for side in (old, new))
+    olds, news = (_index_objects(side, namespace, crds, results) for side in (old, new))
     matches = {key: olds.pop(key) for key in news if key in olds}
     unmatched = {key: resource for key, resource in news.items() if key not in matches}
-    for new_key, old_key in _across_namespaces(olds, unmatched, namespace).items():
+    for new_key, old_key in _match_across_namespaces(olds, unmatched, namespace).items():
         matches[new_key] = olds.pop(old_key)
-    pairs = [_pair(matches.get(key), resource, key, crds) for key, resource in news.items()]
-    ours = {mark for match in matches.values() for mark in live.signatures(match)}
+    pairs = [_make_pair(matches.get(key), resource, key, crds) for key, resource in news.items()]
+    ours = {mark for match in matches.values() for mark in exports.find_deployers(match)}
     for key, resource in olds.items():
-        pair = _pair(resource, None, key, crds)
-        if not (pair.is_live and live.is_made_by_others(resource, ours)):
+        pair = _make_pair(resource, None, key, crds)
+        if not (pair.is_live and exports.is_made_by_others(resource, ours)):
             pairs.append(pair)
     return pairs
 
 
-def _across_namespaces(
+def _match_across_namespaces(
     olds: dict[_Identity, Resource], news: dict[_Identity, Resource], namespace: str
 ) -> dict[_Identity, _Identity]:
     """Match objects of one name where a side names no namespace, and only one match fits."""
-    by_name: dict[_Name, list[_Identity]] = {}
+    by_name: dict[tuple[str, ...], list[_Identity]] = {}
     for key in olds:
         by_name.setdefault(key.name, []).append(key)
     claims: dict[_Identity, list[_Identity]] = {}
@@ -87,17 +81,17 @@ def _across_namespaces(
                 candidate
                 for candidate in candidates
                 if not olds[candidate].namespace
-                and (not namespace or live.looks_live(olds[candidate]))
+                and (not namespace or exports.looks_live(olds[candidate]))
             ]
         if len(candidates) == 1:
             claims.setdefault(candidates[0], []).append(key)
     return {keys[0]: old_key for old_key, keys in claims.items() if len(keys) == 1}
 
 
-def _pair(old: Resource | None, new: Resource | None, key: _Identity, crds: _Scopes) -> Pair:
+def _make_pair(old: Resource | None, new: Resource | None, key: _Identity, crds: _Scopes) -> Pair:
     pair = Pair(old, new, key.namespace)
     named = next((side.namespace for side in (new, old) if side and side.namespace), "")
-    group, kind = key.name.group, key.name.kind
+    group, kind, _ = key.name
     # Without its CRD, only an export or a name like ClusterIssuer shows a custom kind's scope.
     sounds_global = kind.startswith("Cluster") and kind != "Cluster" and (group, kind) not in crds
     if key.namespace and (named or pair.is_live or sounds_global):
@@ -105,14 +99,14 @@ def _pair(old: Resource | None, new: Resource | None, key: _Identity, crds: _Sco
     return pair
 
 
-def _by_identity(
+def _index_objects(
     resources: list[Resource], namespace: str, crds: _Scopes, results: list[Result]
 ) -> dict[_Identity, Resource]:
     found: dict[_Identity, Resource] = {}
     for resource in resources:
         is_global = is_cluster_scoped(resource.group, resource.kind, crds)
         place = "" if is_global else resource.namespace or namespace or "default"
-        key = _Identity(_Name(resource.group, resource.kind, resource.name), place)
+        key = _Identity((resource.group, resource.kind, resource.name), place)
         if key in found and found[key].data != resource.data:
             message = (
                 "is on this side more than once, and only the last is planned; "
@@ -124,8 +118,8 @@ def _by_identity(
 
 
 def _refuse_ambiguity(resource: Resource, candidates: list[Resource]) -> None:
-    if len(candidates) > 1 and any(map(live.looks_live, candidates)):
-        places = listing(sorted(candidate.namespace for candidate in candidates), 5)
+    if len(candidates) > 1 and any(map(exports.looks_live, candidates)):
+        places = join_names(sorted(candidate.namespace for candidate in candidates), 5)
         raise resource.error(
             "plan-namespace-ambiguous",
             f"names no namespace, and the export has it in {places}; choose one with --namespace",

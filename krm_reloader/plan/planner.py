@@ -1,50 +1,38 @@
-"""Plan every object: apply it in memory, judge the update, and follow config to the pods."""
+"""Plan every object: apply it in memory, check the update, and follow config to the pods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from operator import attrgetter
-from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
-from krm_reloader.plan import cautions
-from krm_reloader.plan.causes import DependencyPair, pair_dependencies
-from krm_reloader.plan.change import ACTIONS, Action, Change, Rank, Reason, Restarts, listing
-from krm_reloader.plan.conditions import Case
-from krm_reloader.plan.cosmetic import CosmeticFields
-from krm_reloader.plan.differences import spell
-from krm_reloader.plan.field_reasons import object_reasons
-from krm_reloader.plan.pairing import Pair, pair_up
-from krm_reloader.plan.refusals import doubts, refusals
-from krm_reloader.plan.rollouts import PodEffect, pod_effect
-from krm_reloader.plan.sides import Side, is_applied, run_new, run_old, workloads_of
-from krm_reloader.plan.source_edits import SourceComparer
-from krm_reloader.plan.source_notes import SourceNotes
-from krm_reloader.plan.unseen_pods import UnseenPods
-from krm_reloader.plan.update import (
-    Update,
-    applied,
-    created,
-    is_same_manifest,
-    is_source,
-    keys_of_others,
-)
+from krm_reloader.plan.apiserver import apply
+from krm_reloader.plan.apiserver.apply import Update, is_source
+from krm_reloader.plan.apiserver.conditions import Case
+from krm_reloader.plan.apiserver.refusals import find_doubts, find_refusals
+from krm_reloader.plan.apiserver.stamps import find_orphaned_variables
+from krm_reloader.plan.change import Action, Change, Plan, sort_changes
+from krm_reloader.plan.pairing import Pair, pair_objects
+from krm_reloader.plan.reasons import Rank, Reason, Why, join_names, name_object
+from krm_reloader.plan.restarts.cosmetic import CosmeticFields
+from krm_reloader.plan.restarts.field_reasons import describe_object
+from krm_reloader.plan.restarts.rollouts import PodEffect, decide_rollout
+from krm_reloader.plan.restarts.source_edits import SourceComparer
+from krm_reloader.plan.restarts.source_notes import SourceNotes
+from krm_reloader.plan.restarts.unseen_pods import UnseenPods
+from krm_reloader.plan.sides import Side, find_workloads, is_applied, run_new, run_old
 from krm_reloader.reports.absent_rules import absent_rules
 from krm_reloader.results import Result
 from krm_reloader.stamping.workloads import Workload, is_recreated
+from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.scalars import TRUE_WORDS
 
-_MOST_READERS = 5
-_MADE_ANEW = "is deleted and made anew, since it cannot be updated"
-_KEPT = "leaves the manifest, but the server keeps it"
-_IGNORED = "only fields under ignoreChanges cause this restart, so it does not fail the plan"
-
-
-class Plan(NamedTuple):
-    """The changes, gravest first, the warnings, and `notes` on the plan as a whole."""
-
-    changes: list[Change]
-    results: list[Result]
-    notes: Sequence[str] = ()
+# The annotations that stop a tool from pruning an object. Flux also reads them from labels.
+_KEEP_MARKS = (
+    ("Helm", "helm.sh/resource-policy", "keep"),
+    ("Argo CD", "argocd.argoproj.io/sync-options", "Prune=false"),
+    ("Flux", "kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("Flux", "kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+)
 
 
 def plan(old: Side, new: Side, *, server_side: bool) -> Plan:
@@ -53,61 +41,36 @@ def plan(old: Side, new: Side, *, server_side: bool) -> Plan:
     results = absent_rules(new.resources, new.settings)
     results += [r for r in (*after.results, *before.results) if r.severity != "info"]
     olds, news = (list(filter(is_applied, outcome.resources)) for outcome in (before, after))
-    pairs = pair_up(olds, news, new.settings.namespace, results)
+    pairs = pair_objects(olds, news, new.settings.namespace, results)
     planner = _Planner(old, new, before, after, server_side)
-    # Sources come first, since their updates bear on the workloads' reasons.
+    # Plan sources first, because a workload's reasons depend on what happens to its sources.
     for pair in sorted(pairs, key=lambda pair: not is_source(pair.resource)):
         planner.add(pair)
     planner.annotate_sources({pair.resource for pair in pairs if pair.old and pair.new})
     if new.settings.config_files:
         planner.refuse_parameters()
-    if planner.blind:
-        first, *others = planner.blind
-        more = f" (nor have {len(others)} more)" if others else ""
-        message = (
-            f"has no record of its last apply{more}, so a field that NEW removes goes unseen; "
-            "export with --show-managed-fields, or give the old manifests as OLD"
-        )
-        results.append(first.warning("last-apply-unknown", message))
-    changes = [change for change in planner.changes.values() if not change.is_empty]
-    notes = [cautions.orphans_note(planner.orphans)] if planner.orphans else []
-    return Plan(_in_order(changes), new.settings.judged(results), notes)
-
-
-def joined(plans: Sequence[Plan]) -> Plan:
-    """Return the plans of several clusters as one."""
-    return Plan(
-        _in_order(change for part in plans for change in part.changes),
-        list(dict.fromkeys(result for part in plans for result in part.results)),
-        list(dict.fromkeys(note for part in plans for note in part.notes)),
-    )
-
-
-def _in_order(changes: Iterable[Change]) -> list[Change]:
-    by_name = sorted(changes, key=attrgetter("app", "namespace", "kind", "name"))
-    return sorted(by_name, key=lambda change: ACTIONS.index(change.action))
+    results += _warn_of_unknown_applies([update for update, _ in planner.exported])
+    changes = sort_changes(change for change in planner.changes.values() if not change.is_empty)
+    return Plan(changes, new.settings.judged(results), planner.list_orphaned_variables())
 
 
 class _Planner:
-    """Plans one pair of objects at a time, and then what they mean for each other."""
+    """Plans one pair of objects at a time, and then what the changes mean for each other."""
 
     def __init__(
         self, old: Side, new: Side, before: Outcome, after: Outcome, server_side: bool
     ) -> None:
         self.changes: dict[Resource, Change] = {}
-        # The live objects that have no record of their last apply.
-        self.blind: list[Resource] = []
-        self.orphans: dict[Resource, list[str]] = {}
+        self.exported: list[tuple[Update, bool]] = []  # Live objects, and whether each runs pods
         self._old, self._new = old, new
         self._before, self._after = before, after
         self._server_side = server_side
-        self._old_workloads, self._new_workloads = workloads_of(before), workloads_of(after)
+        self._old_workloads, self._new_workloads = find_workloads(before), find_workloads(after)
         self._comparer = SourceComparer(before.catalog, after.catalog, new.settings.ignore_changes)
-        self._source_notes = SourceNotes(new)
         self._unseen = UnseenPods(new, after, self._new_workloads)
-        # The objects in which more than metadata and ignored fields differ.
-        self._edited: set[Resource] = set()
-        self._expands = {
+        self._source_notes = SourceNotes(new, self._unseen)
+        self._edited: set[Resource] = set()  # More than their metadata and ignored fields differ.
+        self._expandable_classes = {
             resource.name: str(resource.data.get("allowVolumeExpansion")) in TRUE_WORDS
             for resource in filter(is_applied, (*before.resources, *after.resources))
             if (resource.group, resource.kind) == ("storage.k8s.io", "StorageClass")
@@ -117,43 +80,34 @@ class _Planner:
         resource = pair.resource
         action: Action
         if pair.old and pair.new:
-            action, effect = self._updated(pair.old, pair.new, pair.is_live)
+            action, effect = self._plan_update(pair.old, pair.new, pair.is_live)
         elif pair.new:
-            refused = self._invalid(pair.new)
-            action, effect = _refusal(refused) if refused else ("create", PodEffect())
+            refusals = self._check_creation(pair.new)
+            action, effect = "refused" if refusals else "create", PodEffect("no", refusals)
         else:
-            kept = list(map(Reason, cautions.kept_by(resource)))
-            action, effect = "delete", PodEffect("no", kept)
+            action, effect = "delete", PodEffect("no", list(_find_keep_marks(resource)))
         is_ignored = effect.is_ignored and effect.restarts == "yes"
-        reasons = [*effect.reasons, Reason(_IGNORED)] if is_ignored else effect.reasons
+        reasons = sorted([*effect.reasons, *[Why.IGNORED()] * is_ignored], key=attrgetter("rank"))
+        app = (self._new if pair.new else self._old).app_of(resource)
+        identity = resource.kind, pair.namespace, resource.name
         self.changes[resource] = Change(
-            resource.kind,
-            pair.namespace,
-            resource.name,
-            action,
-            sorted(reasons, key=attrgetter("rank")),
-            effect.restarts,
-            is_ignored,
-            (self._new if pair.new else self._old).app_of(resource),
+            *identity, action, reasons, effect.restarts, is_ignored, app
         )
 
     def annotate_sources(self, on_both_sides: set[Resource]) -> None:
         """Add to each changed source the notes on the workloads that use it."""
-        doubted = self._source_notes.doubts
+        doubts = self._source_notes.doubts
         catalogs = [self._after.catalog, self._before.catalog]
-        readers_of = self._unseen.readers(self._after.resources, catalogs, on_both_sides)
-        for read, readers in readers_of.items():
-            labels = dict.fromkeys(f"{reader.kind} {reader.name}" for reader in readers)
-            names = listing(list(labels), _MOST_READERS)
-            doubted.setdefault(read, []).append(f"is read by {names}, whose pods may restart")
+        readers_of = self._unseen.find_readers(self._after.resources, catalogs, on_both_sides)
+        for source, readers in readers_of.items():
+            doubts[source].append(Why.READ_BY(readers=(*dict.fromkeys(map(name_object, readers)),)))
         for resource, change in self.changes.items():
             if change.action == "refused" or change.is_empty:
                 continue
-            notes = self._source_notes.notes.get(resource, [])
-            if resource in doubted and (resource in self._edited or change.action != "update"):
-                change = change._replace(restarts="maybe")
-                notes = [*map(Reason, doubted[resource]), *notes]
-            self.changes[resource] = change.with_notes(dict.fromkeys(notes))
+            notes = self._source_notes.notes[resource]
+            if resource in doubts and (resource in self._edited or change.action != "update"):
+                change, notes = change._replace(restarts="maybe"), [*doubts[resource], *notes]
+            self.changes[resource] = change.add_reasons(dict.fromkeys(notes))
 
     def refuse_parameters(self) -> None:
         """Refuse each ConfigMap in which a parameter changes that `configFiles` calls immutable."""
@@ -164,106 +118,96 @@ class _Planner:
             if change := self.changes.get(resource):
                 if change.action != "refused":
                     change = change._replace(action="refused", reasons=[], restarts="no")
-                reason = (
-                    f"in {key}, parameter {parameter} is immutable; "
-                    "undo the change, or take it off that list in configFiles"
-                )
-                self.changes[resource] = change.with_notes([Reason(reason)])
+                reason = Why.IMMUTABLE_PARAMETER(key=key, parameter=parameter)
+                self.changes[resource] = change.add_reasons([reason])
 
-    def _invalid(self, new: Resource) -> list[str]:
-        return refusals(Case(created(new, server_side=self._server_side), self._expands))
+    def list_orphaned_variables(self) -> list[str]:
+        """Return a note on the env vars that Reloader added to live workloads, if there are any."""
+        places = [
+            f"{name_object(update.new)} ({join_names(names)})"
+            for update, is_workload in self.exported
+            if is_workload and (names := find_orphaned_variables(update.after, update.new.data))
+        ]
+        note = (
+            f"No apply removes the variables that others put into {join_names(places, 5)}. Once "
+            "the controller is gone, remove them with kubectl set env, which restarts the pods."
+        )
+        return [note] if places else []
 
-    def _updated(self, old: Resource, new: Resource, is_live: bool) -> tuple[Action, PodEffect]:
+    def _check_creation(self, new: Resource) -> list[Reason]:
+        update = apply.create(new, server_side=self._server_side)
+        return find_refusals(Case(update, self._expandable_classes))
+
+    def _plan_update(self, old: Resource, new: Resource, is_live: bool) -> tuple[Action, PodEffect]:
         was, workload = self._old_workloads.get(old), self._new_workloads.get(new)
         earlier = was.dependencies if was else []
-        pairs = pair_dependencies(
-            earlier, workload.dependencies if workload else [], self._comparer
-        )
-        before = was.stamped if was and self._stamps_old(was, workload, is_live) else old
-        after = workload.stamped if workload and self._stamps_new(workload) else new
-        if not is_live and is_same_manifest(before, after):
-            self._note_sources(workload, pairs, PodEffect())
+        pairs = self._comparer.pair(earlier, workload.dependencies if workload else [])
+        stamps_new = not workload or self._is_stamped_in_memory(workload)
+        stamps_old = stamps_new and not (is_live or self._old.is_final)
+        before = was.stamped if was and stamps_old and not was.present else old
+        after = workload.stamped if workload and stamps_new else new
+        if not is_live and apply.is_same_manifest(before, after):
+            self._source_notes.add(workload, pairs, PodEffect())
             return "update", PodEffect()
-        update = applied(before, after, is_live=is_live, server_side=self._server_side)
+        update = apply.update(before, after, is_live=is_live, server_side=self._server_side)
         if is_live:
-            self._note_export(old, new, update)
+            self.exported.append((update, bool(workload)))
+            if is_source(new) and not update.lacks_last_applied:
+                self._comparer.keys_of_others[new] = apply.find_keys_of_others(update)
         cosmetic = CosmeticFields(new, self._new.settings.ignore_changes)
         if workload:
-            effect = pod_effect(update, workload, earlier, pairs, cosmetic)
+            effect = decide_rollout(update, workload, earlier, pairs, cosmetic)
         else:
-            effect = PodEffect("no", object_reasons(update, cosmetic))
-        case = Case(update, self._expands)
-        if refused := refusals(case):
+            effect = PodEffect("no", describe_object(update, cosmetic))
+        case = Case(update, self._expandable_classes)
+        if refusals := find_refusals(case):
             with new.checked():
-                is_made_anew = is_recreated(new) or not new.metadata.get("name")
-            # An object that its tool deletes and makes anew only has to be valid in itself.
-            if not is_made_anew or (refused := self._invalid(new)):
-                self._note_sources(workload, pairs, None)
-                return _refusal(refused)
-            reasons = [reason for reason in effect.reasons if not reason.is_note]
+                is_replaced = is_recreated(new) or not new.metadata.get("name")
+            # An object that its tool deletes and creates again only has to be valid in itself.
+            if not is_replaced or (refusals := self._check_creation(new)):
+                self._source_notes.add(workload, pairs, None)
+                return "refused", PodEffect("no", refusals)
+            reasons = [reason for reason in effect.reasons if reason.rank < Rank.NOTE]
             effect = PodEffect("yes" if workload else "no", reasons, is_ignored=effect.is_ignored)
-            notes = [Reason(_MADE_ANEW)]
+            notes = [Why.RECREATED()]
         else:
-            kept = map(spell, update.kept)
-            notes = [Reason(f"{field} {_KEPT}") for field in kept]
-            notes += [Reason(doubt, Rank.CAUTION) for doubt in doubts(case)]
-        effect = self._with_others_restarts(new, update, effect, cosmetic)
-        self._note_sources(workload, pairs, effect)
+            notes = [*(Why.FIELD_KEPT(field=route) for route in update.kept), *find_doubts(case)]
+        effect = self._add_indirect_restarts(new, update, effect, cosmetic)
+        self._source_notes.add(workload, pairs, effect)
         if effect.restarts == "yes":
-            notes = [*map(Reason, self._cautions(new, pairs)), *notes]
+            notes = [*self._source_notes.find_risks(new, pairs, self.changes), *notes]
         effect = effect._replace(reasons=[*effect.reasons, *dict.fromkeys(notes)])
         return "restart" if effect.restarts == "yes" else "update", effect
 
-    def _stamps_new(self, workload: Workload) -> bool:
-        """Say whether NEW is stamped in memory: not if it is final, or already holds stamps."""
+    def _is_stamped_in_memory(self, workload: Workload) -> bool:
         return self._new.restamps or not (self._new.is_final or workload.present)
 
-    def _stamps_old(self, was: Workload, workload: Workload | None, is_live: bool) -> bool:
-        if is_live or self._old.is_final or was.present:
-            return False
-        return not workload or self._stamps_new(workload)
-
-    def _note_export(self, old: Resource, new: Resource, update: Update) -> None:
-        if update.is_blind:
-            self.blind.append(old)
-        elif is_source(new):
-            self._comparer.keys_of_others[new] = keys_of_others(update)
-        if new in self._new_workloads and (names := cautions.orphaned_variables(update)):
-            self.orphans[new] = names
-
-    def _with_others_restarts(
+    def _add_indirect_restarts(
         self, new: Resource, update: Update, effect: PodEffect, cosmetic: CosmeticFields
     ) -> PodEffect:
         """Add the restarts that Flux, Argo CD or an operator may decide on."""
         substantial = [found for found in update.differences if found.route not in cosmetic]
         if any(difference.route[0] != "metadata" for difference in substantial):
             self._edited.add(new)
-        is_decided = effect.restarts != "no" and not effect.is_ignored
-        if is_decided or effect.is_held or not (note := self._unseen.who_decides(new, substantial)):
+        is_decided = effect.is_held or (effect.restarts != "no" and not effect.is_ignored)
+        if is_decided or not (note := self._unseen.explain_doubt(new, substantial)):
             return effect
-        restarts: Restarts = "yes" if effect.restarts == "yes" else "maybe"
-        return PodEffect(restarts, [*effect.reasons, Reason(note)])
-
-    def _note_sources(
-        self, workload: Workload | None, pairs: list[DependencyPair], effect: PodEffect | None
-    ) -> None:
-        if workload:
-            has_operator = self._unseen.has_operator(workload)
-            self._source_notes.add(workload, pairs, effect, has_operator=has_operator)
-
-    def _cautions(self, workload: Resource, pairs: list[DependencyPair]) -> list[str]:
-        """Return what can go wrong with the sources of a workload that restarts."""
-        notes = []
-        for pair in pairs:
-            for edit in pair.edits:
-                source = edit.source.resource
-                if source in self.changes and self.changes[source].action == "refused":
-                    subject = f"{source.kind} {source.name}"
-                    notes.append(f"{subject} is refused, so the new pods may get its old content")
-                elif edit.text and pair.new.state == "tracked" and not pair.former_name:
-                    notes += cautions.restart_cautions(workload, edit, self._new)
-        return notes
+        return PodEffect("yes" if effect.restarts == "yes" else "maybe", [*effect.reasons, note])
 
 
-def _refusal(reasons: list[str]) -> tuple[Action, PodEffect]:
-    return "refused", PodEffect("no", list(map(Reason, reasons)))
+def _find_keep_marks(resource: Resource) -> Iterator[Reason]:
+    for tool, key, mark in _KEEP_MARKS:
+        label = value_at(resource.metadata, ("labels", key)) if tool == "Flux" else None
+        words = str(resource.annotations.get(key) or label).lower().split(",")
+        if mark.lower() in map(str.strip, words):
+            yield Why.NOT_PRUNED(tool=tool, key=key, value=mark)
+
+
+def _warn_of_unknown_applies(exported: list[Update]) -> list[Result]:
+    unknown = [update.old for update in exported if update.lacks_last_applied]
+    more = f" (nor have {len(unknown) - 1} more)" if len(unknown) > 1 else ""
+    message = (
+        f"has no record of its last apply{more}, so a field that NEW removes goes unseen; "
+        "export with --show-managed-fields, or give the old manifests as OLD"
+    )
+    return [resource.warning("last-apply-unknown", message) for resource in unknown[:1]]

@@ -9,7 +9,7 @@ from krm_reloader.kinds.tools import is_for_tool
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
-from krm_reloader.plan import live
+from krm_reloader.plan.apiserver import exports
 from krm_reloader.results import ReloaderError
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import Unseen
@@ -20,31 +20,20 @@ _WRITING = ("templates", "values", "set")
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 
 
-def _no_app(_resource: Resource) -> str:
-    return ""
-
-
 class Side(NamedTuple):
-    """OLD or NEW: its objects, and the settings that stamp them.
-
-    `is_final` says that the objects are applied as they are, so nothing is stamped in memory, and
-    `restamps` that they are stamped even if they hold stamps. `app_of` names an object's app,
-    and `waits_for` says whether one object's app is applied only after another's.
-    `is_homeless` says that a checkout has no place for a workload's stamps.
-    `rendered` are the Kustomizations and Applications whose objects are here, and `unseen` those
-    that could not be built. `outcome` saves a second run, if the caller has made one.
-    """
+    """OLD or NEW: its objects, and the settings that stamp them."""
 
     resources: list[Resource]
     settings: Settings
-    is_final: bool = False
-    restamps: bool = False
-    app_of: Callable[[Resource], str] = _no_app
-    rendered: Collection[Resource] = ()
-    unseen: Sequence[Unseen] = ()
-    outcome: Outcome | None = None
+    is_final: bool = False  # The objects are applied as they are, so nothing is stamped in memory.
+    restamps: bool = False  # Stamp the objects in memory even if they already hold stamps.
+    app_of: Callable[[Resource], str] = lambda _: ""
+    rendered: Collection[Resource] = ()  # The Kustomizations and Applications that were built
+    unseen: Sequence[Unseen] = ()  # The apps that could not be built
+    outcome: Outcome | None = None  # Saves a second run, if the caller has already made one.
+    # Whether the first object's app is applied only after the second object's app.
     waits_for: Callable[[Resource, Resource], bool] = lambda *_: False
-    is_homeless: Callable[[Resource], bool] = lambda _: False
+    is_homeless: Callable[[Resource], bool] = lambda _: False  # Its stamps cannot be committed.
 
 
 def is_applied(resource: Resource) -> bool:
@@ -55,8 +44,8 @@ def is_applied(resource: Resource) -> bool:
     return bool(resource.name) and not resource.is_local and not is_for_tool(resource)
 
 
-def workloads_of(outcome: Outcome) -> dict[Resource, Workload]:
-    """Return all that runs pods, with its sources, so that a plan can say what an edit misses."""
+def find_workloads(outcome: Outcome) -> dict[Resource, Workload]:
+    """Return every object that runs pods, stamped or not, with the sources that it uses."""
     workloads = {workload.resource: workload for workload in outcome.workloads}
     for resource in outcome.resources:
         if resource not in workloads and (kind := never_stamped_kind(resource)):
@@ -72,22 +61,19 @@ def workloads_of(outcome: Outcome) -> dict[Resource, Workload]:
 
 def run_new(side: Side) -> Outcome:
     """Run NEW with every check."""
-    settings = _without_writing(side.settings) if side.is_final else side.settings
+    settings = _disable_writing(side.settings) if side.is_final else side.settings
     return side.outcome or pipeline.run(side.resources, settings, rendered=side.rendered)
 
 
 def run_old(side: Side) -> Outcome:
-    """Run OLD without the checks that guard a deployment: NEW may be what mends it.
-
-    Of its results, only a warning that bears on the plan is kept.
-    """
+    """Run OLD without the checks that guard a deployment, because NEW may be the fix."""
     if side.outcome:
         return side.outcome._replace(results=[])
     resources = [resource for resource in side.resources if not _is_controlled(resource)]
-    is_final = side.is_final or all(map(live.looks_live, filter(is_applied, resources)))
-    settings = _without_writing(side.settings) if is_final else copy(side.settings)
+    is_final = side.is_final or all(map(exports.looks_live, filter(is_applied, resources)))
+    settings = _disable_writing(side.settings) if is_final else copy(side.settings)
     settings.on_missing, settings.deny = "ignore", ()
-    settings.config_files = tuple(_without(rule, ("schema",)) for rule in settings.config_files)
+    settings.config_files = tuple(_drop_fields(rule, ("schema",)) for rule in settings.config_files)
     results = []
     try:
         outcome = pipeline.run(resources, settings, rendered=side.rendered)
@@ -104,15 +90,15 @@ def run_old(side: Side) -> Outcome:
     return outcome._replace(results=results)
 
 
-def _without_writing(settings: Settings) -> Settings:
+def _disable_writing(settings: Settings) -> Settings:
     """Where config files are already rendered, the rules only read them, to name parameters."""
     reading = copy(settings)
     rules = (rule for rule in settings.config_files if "dynamic" in rule or "static" in rule)
-    reading.config_files = tuple(_without(rule, _WRITING) for rule in rules)
+    reading.config_files = tuple(_drop_fields(rule, _WRITING) for rule in rules)
     return reading
 
 
-def _without(rule: Data, fields: tuple[str, ...]) -> Data:
+def _drop_fields(rule: Data, fields: tuple[str, ...]) -> Data:
     return {field: value for field, value in rule.items() if field not in fields}
 
 
@@ -120,6 +106,6 @@ def _is_controlled(resource: Resource) -> bool:
     owners = resource.metadata.get("ownerReferences")
     return (
         resource.kind in ("Pod", "ReplicaSet", "ControllerRevision", "Job")
-        and live.looks_live(resource)
+        and exports.looks_live(resource)
         and bool(owners)
     )

@@ -1,4 +1,4 @@
-"""Write krm_reloader/plan/shapes.json and krm_reloader/kinds/scopes.json from a real API server."""
+"""Write plan/apiserver/shapes.json and kinds/scopes.json from a real API server."""
 
 import json
 import tempfile
@@ -125,7 +125,9 @@ def main() -> None:
         control_plane(Path(folder), _NO_ADMISSION) as cluster,
         dry_runs(cluster) as dry_run,
     ):
-        (package / "plan/shapes.json").write_text(_as_json(shapes(cluster, dry_run), 2) + "\n")
+        (package / "plan/apiserver/shapes.json").write_text(
+            _as_json(shapes(cluster, dry_run), 2) + "\n"
+        )
     with (
         tempfile.TemporaryDirectory() as folder,
         control_plane(Path(folder), _EVERY_KIND) as cluster,

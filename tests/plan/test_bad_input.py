@@ -7,11 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from krm_reloader.manifests.quantities import quantity
-from krm_reloader.plan.formats import as_json
-from krm_reloader.plan.markdown import as_markdown
 from krm_reloader.results import ReloaderError
-from tests.plan.pairs import PAIRS
-from tests.plan.planning import exported, plan
+from tests.support.plan_pairs import PAIRS
+from tests.support.planning import as_json, as_markdown, exported, plan
 
 WRONG = [
     None,

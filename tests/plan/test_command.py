@@ -7,14 +7,20 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from krm_reloader.plan.change import Change, Rank, Reason
-from krm_reloader.plan.formats import as_table
-from krm_reloader.plan.markdown import as_markdown
+from krm_reloader.plan.change import Change
+from krm_reloader.plan.reasons import Rank, make_reason
 from krm_reloader.reports.terminal import Screen
-from tests.plan.more_pairs import LARGE_PAIRS, MORE_PAIRS
-from tests.plan.pairs import IMAGE, PAIRS, edited, env
-from tests.plan.planning import changes_of, exported, plan, run_plan
+from tests.support.more_plan_pairs import LARGE_PAIRS, MORE_PAIRS
 from tests.support.objects import config_map, container, dump, template, thing, workload
+from tests.support.plan_pairs import IMAGE, PAIRS, edited, env
+from tests.support.planning import (
+    as_markdown,
+    as_table,
+    changes_of,
+    exported,
+    plan,
+    run_plan,
+)
 from tests.support.programs import ROOT, cli, copy_example, require, run, write_tree
 
 MANUAL = (ROOT / "docs/plan.md").read_text()
@@ -160,9 +166,9 @@ def test_colour_marks_only_the_action():
 
 
 def test_a_comment_that_is_too_long_keeps_its_refusals_and_counts_the_rest():
-    changes = [Change("A", "n", "first", "refused", [Reason("why")])]
+    changes = [Change("A", "n", "first", "refused", [make_reason("why")])]
     changes += [
-        Change("A", "n", f"b{i}", "update", [Reason(f"because {i}", Rank.FIELD)] * 20)
+        Change("A", "n", f"b{i}", "update", [make_reason(f"because {i}", Rank.FIELD)] * 20)
         for i in range(1000)
     ]
 
@@ -176,7 +182,7 @@ def test_a_comment_that_is_too_long_keeps_its_refusals_and_counts_the_rest():
 
 def test_a_long_list_of_reasons_keeps_the_note_at_its_end():
     change = Change(
-        "A", "", "b", "update", [*[Reason("cause", Rank.FIELD)] * 30, Reason("is paused")]
+        "A", "", "b", "update", [*[make_reason("cause", Rank.FIELD)] * 30, make_reason("is paused")]
     )
 
     assert "- is paused\n         - and 18 more" in as_table([change], Screen())

@@ -7,13 +7,20 @@ import pytest
 from krm_reloader import stamp
 from krm_reloader.inputs import Input
 from krm_reloader.manifests.files import Text
-from krm_reloader.plan import Side, joined, plan
-from krm_reloader.plan.formats import as_json, as_table
-from krm_reloader.plan.markdown import as_markdown
+from krm_reloader.plan import Side, join_plans, plan
 from krm_reloader.reports.terminal import Screen
-from tests.plan.pairs import edited
-from tests.plan.test_maybe import CFG, KUSTOMIZATION, NEW_CFG, USING_RELEASE
 from tests.support.objects import container, dump, load, template, thing, workload
+from tests.support.plan_pairs import edited
+from tests.support.planning import (
+    CFG,
+    KUSTOMIZATION,
+    NEW_CFG,
+    USING_RELEASE,
+    as_json,
+    as_markdown,
+    as_table,
+    sentences,
+)
 from tests.support.programs import cli, write_tree
 
 
@@ -82,13 +89,13 @@ def stamped(*objects):
 def test_a_final_side_is_not_stamped_in_memory():
     [change] = final_plan([CFG, workload()], [NEW_CFG, workload()]).changes
 
-    assert change.reasons[-1].endswith("Deployment web: it has no stamp; run repo stamp")
+    assert sentences(change)[-1].endswith("Deployment web: it has no stamp; run repo stamp")
 
 
 def test_a_source_in_another_app_can_come_late():
     restart, _ = final_plan(stamped(CFG, workload()), stamped(NEW_CFG, workload())).changes
 
-    assert restart.reasons[-1].endswith("the app prod/configmaps applies it, in its own time")
+    assert sentences(restart)[-1].endswith("the app prod/configmaps applies it, in its own time")
 
 
 def test_a_rendered_app_leaves_nothing_in_doubt():
@@ -100,7 +107,7 @@ def test_a_rendered_app_leaves_nothing_in_doubt():
 def test_clusters_are_joined_and_grouped_by_app():
     old, new = ([workload(template(container(image=image)))] for image in ("a:1", "a:2"))
 
-    changes = joined([final_plan(old, new, cluster) for cluster in ("b", "a")]).changes
+    changes = join_plans([final_plan(old, new, cluster) for cluster in ("b", "a")]).changes
 
     apps = [change["app"] for change in json.loads(as_json(changes))["changes"]]
     assert apps == ["a/deployments", "b/deployments"]

@@ -4,18 +4,6 @@ import pytest
 
 from krm_reloader import stamp
 from krm_reloader.results import ReloaderError
-from tests.plan.pairs import (
-    APP,
-    CLASSED_PVC,
-    GONE,
-    IMAGE,
-    NOTE,
-    SIZE,
-    WAITING_JOB,
-    edited,
-    env,
-)
-from tests.plan.planning import LAST_APPLIED, exported, plan, said
 from tests.support.objects import (
     config_map,
     container,
@@ -26,6 +14,18 @@ from tests.support.objects import (
     thing,
     workload,
 )
+from tests.support.plan_pairs import (
+    APP,
+    CLASSED_PVC,
+    GONE,
+    IMAGE,
+    NOTE,
+    SIZE,
+    WAITING_JOB,
+    edited,
+    env,
+)
+from tests.support.planning import LAST_APPLIED, exported, plan, said
 
 CFG, WEB = config_map(), workload(template(container()))
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from krm_reloader.plan import Plan, Side, joined, plan
-from krm_reloader.plan.change import Change, Reason, listing
+from krm_reloader.plan import Plan, Side, join_plans, plan
+from krm_reloader.plan.change import Change
+from krm_reloader.plan.reasons import Verb, Why, join_names
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.model import Build, BuiltApp, Gap
 from krm_reloader.repo.checkout import git
@@ -42,16 +43,16 @@ def plan_repository(repository: Repository, base: str) -> Plan:
     after = group_by_cluster(news, repository.settings, olds)
     files = sorted({*changed, *(set(checkout.paths) ^ set(repository.checkout.paths))})
     pairs = list(zip(before, after, strict=True))
-    whole = joined([_plan_cluster(old, new, files) for old, new in pairs])
+    whole = join_plans([_plan_cluster(old, new, files) for old, new in pairs])
     choice = choose_stamps(repository, after)
     results += choice.results
     results += [result for old, new in pairs for result in early_restarts(old, new)]
     notes = []
     if unseen := [c.name_app(built) for c in after for built in c.apps if built.build.gap]:
-        names = listing(unseen, _MOST_APPS)
+        names = join_names(unseen, _MOST_APPS)
         notes.append(f"Apps that are not rendered, in whole or in part: {names}")
     if stale := _stale_apps(choice):
-        names = listing(stale, _MOST_APPS)
+        names = join_names(stale, _MOST_APPS)
         stamps = f"committed stamps of {counted(len(stale), 'app')} are stale or missing ({names})"
         message = f"{stamps}; run krm-reloader repo stamp"
         notes.append(f"The {message}.")
@@ -96,9 +97,11 @@ def _without_values(change: Change, values: set[str]) -> Change:
     """A reason quotes an old and a new value, and Flux may have put a Secret's into those."""
     reasons = []
     for reason in change.reasons:
-        field, found, quoted = reason.partition(" changes from ")
-        is_secret = found and any(value.strip() in quoted for value in values)
-        reasons.append(Reason(f"{field} changes", reason.rank) if is_secret else reason)
+        fields = dict(reason.fields)
+        quoted = (str(fields[side]) for side in ("old", "new") if reason.kind is Why.VALUE)
+        if any(value.strip() in text for text in quoted for value in values):
+            reason = Why.FIELD(reason.rank, field=fields["field"], verb=Verb.CHANGED)
+        reasons.append(reason)
     return change._replace(reasons=reasons)
 
 

@@ -4,13 +4,13 @@ import posixpath
 from collections.abc import Iterator, Sequence
 
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.plan.change import Change, Reason, listing
-from krm_reloader.plan.unseen_pods import FLUX_TIMING
+from krm_reloader.plan.change import Change
+from krm_reloader.plan.reasons import Reason, Why
+from krm_reloader.plan.restarts.unseen_pods import FLUX_TIMING
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.yamltext.nodes import value_at
 
-_MOST_FILES = 3
 # Where Flux's objects give a chart's path, and its source.
 _CHART_SPECS = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): ("spec", "chart", "spec"),
@@ -31,9 +31,9 @@ def unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iter
         edited = [file for file in files if any(is_within(file, path) for path in inputs)]
         reasons = _files_change(edited)
         if _what_it_deploys(declaration) != _what_it_deploys(was.app.declaration):
-            reasons.append("its spec changes")
+            reasons.append(Why.SPEC())
         if reasons:
-            reasons.append("it is not rendered, so any of its pods may restart")
+            reasons.append(Why.NOT_RENDERED(why="it is not rendered"))
             yield _maybe(declaration, built.app.own_namespace, new.name_app(built), reasons)
     existing = {resource.ref for resource in old.resources}
     for resource in new.resources:
@@ -41,7 +41,7 @@ def unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iter
             # The source's root may be any folder of the checkout.
             edited = [file for file in files if any(f"/{p}/" in f"/{file}/" for p in paths)]
             if reasons := _files_change(edited):
-                reasons.append("its chart is not rendered, so any of its pods may restart")
+                reasons.append(Why.NOT_RENDERED(why="its chart is not rendered"))
                 yield _maybe(resource, resource.namespace, new.name_app_of(resource), reasons)
 
 
@@ -53,8 +53,8 @@ def with_changes(changes: list[Change], more: Sequence[Change]) -> list[Change]:
         known = by_object.setdefault(key, change)
         if known is not change and known.action == "update" and change.restarts == "maybe":
             is_told = known.restarts == "maybe"
-            files = (r for r in change.reasons if not is_told or r.startswith("in Git"))
-            by_object[key] = known.with_notes(files)._replace(restarts="maybe")
+            files = (r for r in change.reasons if not is_told or r.kind is Why.FILES)
+            by_object[key] = known.add_reasons(files)._replace(restarts="maybe")
     return list(by_object.values())
 
 
@@ -74,11 +74,10 @@ def _chart_paths(resource: Resource) -> list[str]:
     return [posixpath.normpath(path).lstrip("/") for path in paths if isinstance(path, str)]
 
 
-def _files_change(files: list[str]) -> list[str]:
+def _files_change(files: list[str]) -> list[Reason]:
     verb = "changes" if len(files) == 1 else "change"
-    return [f"in Git, {listing(files, _MOST_FILES)} {verb}"] if files else []
+    return [Why.FILES(files=tuple(files), verb=verb)] if files else []
 
 
-def _maybe(resource: Resource, namespace: str, app: str, reasons: list[str]) -> Change:
-    told = list(map(Reason, reasons))
-    return Change(resource.kind, namespace, resource.name, "update", told, "maybe", app=app)
+def _maybe(resource: Resource, namespace: str, app: str, reasons: list[Reason]) -> Change:
+    return Change(resource.kind, namespace, resource.name, "update", reasons, "maybe", app=app)

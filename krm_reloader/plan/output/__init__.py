@@ -1,0 +1,1 @@
+"""Print a plan as a table, as Markdown or as JSON."""

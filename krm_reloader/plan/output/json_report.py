@@ -1,0 +1,29 @@
+"""Print a plan as JSON, with every reason."""
+
+import json
+
+from krm_reloader.manifests.fields import Data
+from krm_reloader.plan.change import Change, Plan
+
+
+def format_json(plan: Plan) -> str:
+    """Return the report. A field that is empty in most plans is left out when it is empty."""
+    report = {"changes": list(map(_to_data, plan.changes)), **_drop_empty(notes=plan.notes)}
+    return json.dumps(report, indent=2) + "\n"
+
+
+def _to_data(change: Change) -> Data:
+    return {
+        "kind": change.kind,
+        "namespace": change.namespace,
+        "name": change.name,
+        "action": change.action,
+        "reasons": list(map(str, change.reasons)),
+        "restarts": change.restarts,
+        "cosmetic": change.is_cosmetic,
+        **_drop_empty(ignored=change.is_ignored, app=change.app),
+    }
+
+
+def _drop_empty(**fields: object) -> Data:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,175 @@
+"""The reasons that a plan gives. A reason is a kind and its fields, until the plan is printed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum, auto
+from string import Formatter
+from typing import Any
+
+from krm_reloader.results import field_path, shown_key
+from krm_reloader.yamltext.nodes import Route
+
+KEY_MAPS = frozenset(["binaryData", "data", "encryptedData", "stringData"])
+
+
+class Verb(StrEnum):
+    """What happens to a field, a key or a stamp."""
+
+    CHANGED = "changes"
+    ADDED = "is added"
+    REMOVED = "is removed"
+    MOVED = "moves"
+    REORDERED = "is reordered"
+
+
+class Rank(IntEnum):
+    """The order in which reasons are shown. A `CAUTION` is a note that is never folded away."""
+
+    CONFIG = auto()
+    IMAGE = auto()
+    VALUE = auto()
+    FIELD = auto()
+    METADATA = auto()
+    COSMETIC = auto()
+    NOTE = auto()
+    CAUTION = auto()
+
+
+class Why(StrEnum):
+    """The kinds of reason, each with its sentence. Call a kind to make a `Reason`.
+
+    >>> str(Why.FIELD(Rank.FIELD, field=("spec", "replicas"), verb=Verb.ADDED))
+    'spec.replicas is added'
+    """
+
+    # Parts of other reasons
+    OBJECT = "{kind} {name}"
+    PRODUCED = "{source} (from {producer})"
+    RENAMED = "{source} is now {name}"
+    ONE_NAME = "{noun} {names} {verb}"
+    MANY_NAMES = "{noun}s {names:{most}} {verb}"
+    IN_FILE = "in {key}, {edits:;}"
+    MORE_FILES = "{count} more files change"
+    ONLY_LAYOUT = "only comments, layout or order change"
+    # What differs
+    FIELD = "{field:path} {verb}"
+    VALUE = "{field:path} changes from {old} to {new}"
+    SCHEMA_FIELD = "its schema changes at {field:path}"
+    SCHEMA_FIELDS = "its schema changes in {count} places"
+    SOURCE = "{source}: {edits:;}"
+    REPLACES = "replaces {name}: {edits:;}"
+    FILES = "in Git, {files:3} {verb}"
+    SPEC = "its spec changes"
+    ONLY_CIPHERTEXT = "only ciphertext differs, so the values may be the same"
+    # Why a stamp moves although no key is known to differ
+    UNKNOWN_STAMP = "the stamp {name} {verb}"
+    STAMP = "its stamp {verb}"
+    STAMP_MOVED = "its stamp moves to another place in the template"
+    STAMP_EXCLUDED = "its stamp is removed, since {why}"
+    STAMP_ONE_SIDED = "its stamp changes; to see which keys differ, put it on both sides"
+    STAMP_LOCKED = "its stamp changes, since it now follows a lock"
+    STAMP_UNLOCKED = "its stamp changes, since it no longer follows a lock"
+    STAMP_FOLLOWS = "its stamp changes, since it follows the {kinds} now"
+    STAMP_KEYS = "its stamp changes, since it covers other keys now"
+    STAMP_STALE = (
+        "its stamp changes, though no key does; one side's is stale or from other settings"
+    )
+    # What the apply does
+    RECREATED = "is deleted and made anew, since it cannot be updated"
+    FIELD_KEPT = "{field:path} leaves the manifest, but the server keeps it"
+    NOT_PRUNED = "{tool} keeps it in the cluster, since {key} has {value}"
+    IGNORED = "only fields under ignoreChanges cause this restart, so it does not fail the plan"
+    HELD = "{hold}"
+    RELEASED = "pods that were held back on an earlier template restart"
+    MAYBE_RELEASED = "pods that were held back on an earlier template may restart"
+    IMMUTABLE_PARAMETER = (
+        "in {key}, parameter {parameter} is immutable; "
+        "undo the change, or take it off that list in configFiles"
+    )
+    # How an edit of a source reaches its pods
+    REQUIRED = "{workload} still requires it"
+    LIVE_FILES = "in {files}, no parameter that needs a restart changes"
+    MISSED = "restarts no running pod of {workload}: {why}"
+    SOURCE_REFUSED = "{source} is refused, so the new pods may get its old content"
+    EARLY = "new pods can start before {source} is written, and keep its old content: {why}"
+    PRODUCED_LATER = "a controller writes it later, from the {kind}"
+    APPLIED_LATER = "the app {app} applies it, in its own time"
+    # Who else may restart pods
+    OPERATOR = "the {kind}'s operator may restart pods for this"
+    ONLY_OPERATOR = "only its operator may restart {workload} for this: {why}"
+    NOT_RENDERED = "{why}, so any of its pods may restart"
+    FLUX_SOURCE = "what Flux deploys from it may restart"
+    READ_BY = "is read by {readers:5}, whose pods may restart"
+
+    def __call__(self, rank: Rank = Rank.NOTE, /, **fields: object) -> "Reason":
+        """Make a reason of this kind. Each field must be hashable, so give a list as a tuple."""
+        return make_reason(self, rank, **fields)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One fact about a change. `kind` is a `Why`, or the sentence of a refusal."""
+
+    kind: str
+    rank: Rank
+    fields: tuple[tuple[str, Any], ...]
+
+    def __str__(self) -> str:
+        return _Sentences().vformat(self.kind, (), dict(self.fields))
+
+
+class _Sentences(Formatter):
+    """Prints fields: `:path` is a route, `:;` joins clauses, and `:3` lists at most three names."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        if format_spec == "path":
+            return format_route(value)
+        if not isinstance(value, tuple):
+            return str(value)
+        items = [self.format_field(item, "path" * isinstance(item, tuple)) for item in value]
+        return "; ".join(items) if format_spec == ";" else join_names(items, int(format_spec or 0))
+
+
+def make_reason(kind: str, rank: Rank = Rank.NOTE, /, **fields: object) -> Reason:
+    """Make a reason whose sentence is `kind`, with a field for each name in braces."""
+    return Reason(kind, rank, tuple(fields.items()))
+
+
+def name_object(item: Any) -> Reason:
+    """Name an object, a source or a dependency by its kind and name."""
+    return Why.OBJECT(kind=item.kind, name=item.name)
+
+
+def compare_entries(old: Mapping[str, object], new: Mapping[str, object]) -> dict[str, Verb]:
+    """Return what happens to each entry that differs."""
+    keys = (key for key in sorted({*old, *new}) if old.get(key) != new.get(key))
+    return {key: choose_verb(old.get(key), new.get(key)) for key in keys}
+
+
+def choose_verb(old: object, new: object) -> Verb:
+    """Return what happens to a value that differs. None means that the value is absent."""
+    return Verb.ADDED if old is None else Verb.REMOVED if new is None else Verb.CHANGED
+
+
+def join_names(names: Sequence[str], most: int = 0) -> str:
+    """Join names with commas. If there are more than `most`, count the rest.
+
+    >>> join_names(["a", "b", "c"], 2)
+    'a, b and 1 more'
+    """
+    if not most or len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most} more"
+
+
+def format_route(route: Route) -> str:
+    """Write a route as a field path. Hide an invalid key, which may be a Secret's value.
+
+    >>> format_route(("spec", "secrets", 0, "stringData", "password:hunter2"))
+    'spec.secrets[0].stringData[(an invalid key)]'
+    """
+    for index, step in enumerate(route):
+        is_key = index == 0 or route[index - 1] in KEY_MAPS
+        if is_key and isinstance(step, str) and shown_key(step) != step:
+            return f"{field_path(route[:index])}[{shown_key(step)}]"
+    return field_path(route)

@@ -1,0 +1,104 @@
+"""Say where an edit of a source may not reach its pods: they do not restart, or start too early."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.plan.apiserver.apply import is_source
+from krm_reloader.plan.change import Change
+from krm_reloader.plan.reasons import Rank, Reason, Why, name_object
+from krm_reloader.plan.restarts.rollouts import PodEffect
+from krm_reloader.plan.restarts.source_edits import DependencyPair
+from krm_reloader.plan.restarts.unseen_pods import UnseenPods
+from krm_reloader.plan.sides import Side
+from krm_reloader.stamping.checks.apply_order import why_applied_later
+from krm_reloader.stamping.sources.mirrors import Mirror
+from krm_reloader.stamping.sources.source import Source
+from krm_reloader.stamping.workloads import Workload
+
+# The codes of sources that are excluded because a running pod needs no restart for them.
+_NEEDS_NO_RESTART = ("reloader-sidecar", "watched-config", "init-script")
+
+
+class SourceNotes:
+    """Collects notes for each source while the workloads that use the source are planned."""
+
+    def __init__(self, new: Side, unseen: UnseenPods) -> None:
+        self.notes = defaultdict[Resource, list[Reason]](list)
+        self.doubts = defaultdict[Resource, list[Reason]](list)  # Someone else may restart pods.
+        self._new, self._unseen = new, unseen
+
+    def add(
+        self, workload: Workload | None, pairs: list[DependencyPair], effect: PodEffect | None
+    ) -> None:
+        """Note which edits a workload misses. `effect` is None if its update is refused."""
+        if not workload:
+            return
+        user = name_object(workload.resource)
+        sees_edits = (effect and effect.restarts == "yes") or workload.kind.rollout.is_batch
+        is_left_to_operator = self._unseen.has_operator(workload) and effect and not effect.is_held
+        for pair in pairs:
+            if pair.old and not pair.new.sources and not pair.new.is_optional:
+                for source in pair.old.sources:
+                    self.notes[source.resource].append(Why.REQUIRED(workload=user))
+            needs_restart = pair.new.code not in _NEEDS_NO_RESTART
+            for edit in pair.edits:
+                notes = self.notes[edit.source.resource]
+                if pair.former_name and edit.parts:
+                    notes.append(Why.REPLACES(name=pair.former_name, edits=edit.parts))
+                if edit.live_files and not pair.former_name:
+                    notes.append(Why.LIVE_FILES(files=edit.live_files))
+                if not edit.parts or sees_edits:
+                    continue
+                why = self._explain_miss(pair, workload, effect)
+                if is_left_to_operator and needs_restart:
+                    doubt = Why.ONLY_OPERATOR(workload=user, why=why)
+                    self.doubts[edit.source.resource].append(doubt)
+                else:
+                    rank = Rank.CAUTION if needs_restart and not edit.is_ignored else Rank.NOTE
+                    notes.append(Why.MISSED(rank, workload=user, why=why))
+
+    def find_risks(
+        self, workload: Resource, pairs: list[DependencyPair], changes: Mapping[Resource, Change]
+    ) -> Iterator[Reason]:
+        """Say why a workload's restart may be needless, or may come before the new config."""
+        for pair in pairs:
+            for edit in pair.edits:
+                change, source = changes.get(edit.source.resource), name_object(edit.source)
+                if change and change.action == "refused":
+                    yield Why.SOURCE_REFUSED(source=name_object(change))
+                elif edit.parts and pair.new.state == "tracked" and not pair.former_name:
+                    if edit.is_ciphertext:
+                        yield Why.SOURCE(source=source, edits=Why.ONLY_CIPHERTEXT())
+                    # A lock is updated only after its source has changed.
+                    if not edit.source.is_locked and (
+                        why := self._explain_lag(edit.source, workload)
+                    ):
+                        yield Why.EARLY(source=source, why=why)
+
+    def _explain_lag(self, source: Source, workload: Resource) -> Reason | str:
+        app = self._new.app_of(source.resource)
+        if source.is_stand_in and not is_source(source.resource):
+            return Why.PRODUCED_LATER(kind=source.resource.kind)
+        if isinstance(source, Mirror):
+            return "a controller copies it later, from its original"
+        if app == self._new.app_of(workload):
+            return why_applied_later(source.resource, workload)
+        return "" if self._new.waits_for(workload, source.resource) else Why.APPLIED_LATER(app=app)
+
+    def _explain_miss(
+        self, pair: DependencyPair, workload: Workload, effect: PodEffect | None
+    ) -> str:
+        if not effect or effect.is_held:
+            return "its rollout is held back" if effect else "its own update is refused"
+        if pair.new.state == "excluded":
+            return pair.new.reason
+        if workload.data is not workload.resource.data:
+            if self._new.is_homeless(workload.resource):
+                return "its stamps cannot be committed"
+            if self._new.is_final:
+                fault = "its stamp is stale" if workload.present else "it has no stamp"
+                return f"{fault}; run repo stamp"
+            if workload.present:
+                return "its stamp in NEW is stale; stamp NEW again"
+        return "its stamp in OLD has the new value already"
