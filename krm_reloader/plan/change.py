@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple, get_args
 
-from krm_reloader.plan.reasons import Rank, Reason
+from krm_reloader.plan.reasons import Rank, Reason, Why
 from krm_reloader.results import Result
 
 # The most serious action is first, as in the JSON.
@@ -22,6 +22,7 @@ class Change(NamedTuple):
     restarts: Restarts = "no"
     is_ignored: bool = False  # Only fields under `ignoreChanges` restart its pods.
     app: str = ""
+    is_skipped: bool = False  # The app's controller does not create, update or delete the object.
 
     @property
     def is_empty(self) -> bool:
@@ -33,6 +34,16 @@ class Change(NamedTuple):
         """Whether only version labels and fields under `ignoreChanges` differ."""
         ranks = {reason.rank for reason in self.reasons} - {Rank.NOTE}
         return ranks == {Rank.COSMETIC} and (self.restarts == "no" or self.is_ignored)
+
+    @property
+    def has_caution(self) -> bool:
+        """Whether the change may not do what its author expects."""
+        return any(reason.rank is Rank.CAUTION for reason in self.reasons)
+
+    @property
+    def waits(self) -> bool:
+        """Whether the change is applied only after someone resumes or syncs an app."""
+        return any(reason.kind is Why.WAITS for reason in self.reasons)
 
     @property
     def full_name(self) -> str:
@@ -50,6 +61,9 @@ class Plan(NamedTuple):
     changes: list[Change]
     results: Sequence[Result] = ()
     notes: Sequence[str] = ()
+    is_of_apps: bool = False  # Flux or Argo CD applies the changes, and not kubectl.
+    unseen_apps: Sequence[str] = ()  # The apps that could not be built, in whole or in part
+    unseen_objects: Sequence[str] = ()  # The objects whose pods are out of sight, such as a chart's
 
 
 def join_plans(plans: Sequence[Plan]) -> Plan:
@@ -58,6 +72,9 @@ def join_plans(plans: Sequence[Plan]) -> Plan:
         sort_changes(change for part in plans for change in part.changes),
         list(dict.fromkeys(result for part in plans for result in part.results)),
         list(dict.fromkeys(note for part in plans for note in part.notes)),
+        any(part.is_of_apps for part in plans),
+        [name for part in plans for name in part.unseen_apps],
+        [name for part in plans for name in part.unseen_objects],
     )
 
 

@@ -1,6 +1,5 @@
 """Plan every object: apply it in memory, check the update, and follow config to the pods."""
 
-from collections.abc import Iterator
 from operator import attrgetter
 
 from krm_reloader.manifests.resource import Resource
@@ -10,6 +9,7 @@ from krm_reloader.plan.apiserver.apply import Update, is_source
 from krm_reloader.plan.apiserver.conditions import Case
 from krm_reloader.plan.apiserver.refusals import find_doubts, find_refusals
 from krm_reloader.plan.apiserver.stamps import find_orphaned_variables
+from krm_reloader.plan.apply_rules import ApplyRules, explain_kept, undo_ignored_edits
 from krm_reloader.plan.change import Action, Change, Plan, sort_changes
 from krm_reloader.plan.pairing import Pair, pair_objects
 from krm_reloader.plan.reasons import Rank, Reason, Why, join_names, name_object
@@ -23,26 +23,18 @@ from krm_reloader.plan.sides import Side, find_workloads, is_applied, run_new, r
 from krm_reloader.reports.absent_rules import absent_rules
 from krm_reloader.results import Result
 from krm_reloader.stamping.workloads import Workload, is_recreated
-from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.scalars import TRUE_WORDS
 
-# The annotations that stop a tool from pruning an object. Flux also reads them from labels.
-_KEEP_MARKS = (
-    ("Helm", "helm.sh/resource-policy", "keep"),
-    ("Argo CD", "argocd.argoproj.io/sync-options", "Prune=false"),
-    ("Flux", "kustomize.toolkit.fluxcd.io/prune", "disabled"),
-    ("Flux", "kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-)
 
-
-def plan(old: Side, new: Side, *, server_side: bool) -> Plan:
-    """Return what applying NEW over OLD does."""
+def plan(old: Side, new: Side, *, server_side: bool = False) -> Plan:
+    """Return what applying NEW over OLD does. `server_side` is for objects that are in no app."""
     after, before = run_new(new), run_old(old)
     results = absent_rules(new.resources, new.settings)
     results += [r for r in (*after.results, *before.results) if r.severity != "info"]
     olds, news = (list(filter(is_applied, outcome.resources)) for outcome in (before, after))
     pairs = pair_objects(olds, news, new.settings.namespace, results)
     planner = _Planner(old, new, before, after, server_side)
+    planner.find_synced_apps(pairs)
     # Plan sources first, because a workload's reasons depend on what happens to its sources.
     for pair in sorted(pairs, key=lambda pair: not is_source(pair.resource)):
         planner.add(pair)
@@ -51,7 +43,9 @@ def plan(old: Side, new: Side, *, server_side: bool) -> Plan:
         planner.refuse_parameters()
     results += _warn_of_unknown_applies([update for update, _ in planner.exported])
     changes = sort_changes(change for change in planner.changes.values() if not change.is_empty)
-    return Plan(changes, new.settings.judged(results), planner.list_orphaned_variables())
+    notes = planner.list_orphaned_variables()
+    unseen = [f"{r.kind} {r.name}" for r in planner.unseen.list_objects() if new.app_of(r)]
+    return Plan(changes, new.settings.judged(results), notes, unseen_objects=unseen)
 
 
 class _Planner:
@@ -64,11 +58,12 @@ class _Planner:
         self.exported: list[tuple[Update, bool]] = []  # Live objects, and whether each runs pods
         self._old, self._new = old, new
         self._before, self._after = before, after
-        self._server_side = server_side
+        self._default_rules = ApplyRules(server_side=server_side)
+        self._synced_apps: set[str] = set()
         self._old_workloads, self._new_workloads = find_workloads(before), find_workloads(after)
         self._comparer = SourceComparer(before.catalog, after.catalog, new.settings.ignore_changes)
-        self._unseen = UnseenPods(new, after, self._new_workloads)
-        self._source_notes = SourceNotes(new, self._unseen)
+        self.unseen = UnseenPods(new, after, self._new_workloads)
+        self._source_notes = SourceNotes(new, self.unseen)
         self._edited: set[Resource] = set()  # More than their metadata and ignored fields differ.
         self._expandable_classes = {
             resource.name: str(resource.data.get("allowVolumeExpansion")) in TRUE_WORDS
@@ -76,33 +71,59 @@ class _Planner:
             if (resource.group, resource.kind) == ("storage.k8s.io", "StorageClass")
         }
 
+    def find_synced_apps(self, pairs: list[Pair]) -> None:
+        """Find the Argo CD apps that differ in more than ignored fields, and so start a sync."""
+        for pair in pairs:
+            side = self._new if pair.new else self._old
+            rules = side.rules_of(pair.resource)
+            if not rules or rules.tool != "Argo CD":
+                continue
+            if pair.old and pair.new:
+                new, _ = undo_ignored_edits(pair.old, pair.new, rules, is_synced=False)
+                if new.data == pair.old.data or not apply.update(pair.old, new, rules).differences:
+                    continue
+            self._synced_apps.add(side.app_of(pair.resource))
+
     def add(self, pair: Pair) -> None:
-        resource = pair.resource
+        resource, side = pair.resource, self._new if pair.new else self._old
+        rules = (side.rules_of(resource) or self._default_rules).for_object(resource, pair.old)
         action: Action
         if pair.old and pair.new:
-            action, effect = self._plan_update(pair.old, pair.new, pair.is_live)
+            action, effect = self._plan_update(pair.old, pair.new, rules, pair.is_live)
+            is_skipped = bool(rules.never_updates)
+        elif pair.new and rules.never_creates:
+            reason = Why.NOT_APPLIED(tool=rules.tool, why=rules.never_creates)
+            action, effect, is_skipped = "create", PodEffect("no", [reason]), True
         elif pair.new:
-            refusals = self._check_creation(pair.new)
+            refusals, is_skipped = self._check_creation(pair.new, rules), False
             action, effect = "refused" if refusals else "create", PodEffect("no", refusals)
         else:
-            action, effect = "delete", PodEffect("no", list(_find_keep_marks(resource)))
+            action, effect = "delete", PodEffect("no", explain_kept(resource, rules))
+            is_skipped = bool(rules.tool and effect.reasons)
         is_ignored = effect.is_ignored and effect.restarts == "yes"
         reasons = sorted([*effect.reasons, *[Why.IGNORED()] * is_ignored], key=attrgetter("rank"))
-        app = (self._new if pair.new else self._old).app_of(resource)
+        if rules.waits and not is_skipped and (reasons or action != "update"):
+            reasons.insert(sum(r.rank < Rank.NOTE for r in reasons), Why.WAITS(until=rules.waits))
         identity = resource.kind, pair.namespace, resource.name
         self.changes[resource] = Change(
-            *identity, action, reasons, effect.restarts, is_ignored, app
+            *identity,
+            action,
+            reasons,
+            effect.restarts,
+            is_ignored,
+            side.app_of(resource),
+            is_skipped,
         )
 
     def annotate_sources(self, on_both_sides: set[Resource]) -> None:
         """Add to each changed source the notes on the workloads that use it."""
         doubts = self._source_notes.doubts
         catalogs = [self._after.catalog, self._before.catalog]
-        readers_of = self._unseen.find_readers(self._after.resources, catalogs, on_both_sides)
+        readers_of = self.unseen.find_readers(self._after.resources, catalogs, on_both_sides)
         for source, readers in readers_of.items():
             doubts[source].append(Why.READ_BY(readers=(*dict.fromkeys(map(name_object, readers)),)))
         for resource, change in self.changes.items():
-            if change.action == "refused" or change.is_empty:
+            if change.action == "refused" or change.is_empty or change.is_skipped:
                 continue
             notes = self._source_notes.notes[resource]
             if resource in doubts and (resource in self._edited or change.action != "update"):
@@ -134,11 +155,12 @@ class _Planner:
         )
         return [note] if places else []
 
-    def _check_creation(self, new: Resource) -> list[Reason]:
-        update = apply.create(new, server_side=self._server_side)
-        return find_refusals(Case(update, self._expandable_classes))
+    def _check_creation(self, new: Resource, rules: ApplyRules) -> list[Reason]:
+        return find_refusals(Case(apply.create(new, rules), self._expandable_classes))
 
-    def _plan_update(self, old: Resource, new: Resource, is_live: bool) -> tuple[Action, PodEffect]:
+    def _plan_update(
+        self, old: Resource, new: Resource, rules: ApplyRules, is_live: bool
+    ) -> tuple[Action, PodEffect]:
         was, workload = self._old_workloads.get(old), self._new_workloads.get(new)
         earlier = was.dependencies if was else []
         pairs = self._comparer.pair(earlier, workload.dependencies if workload else [])
@@ -149,7 +171,9 @@ class _Planner:
         if not is_live and apply.is_same_manifest(before, after):
             self._source_notes.add(workload, pairs, PodEffect())
             return "update", PodEffect()
-        update = apply.update(before, after, is_live=is_live, server_side=self._server_side)
+        is_synced = self._new.app_of(new) in self._synced_apps
+        after, skipped = undo_ignored_edits(before, after, rules, is_synced=is_synced)
+        update = apply.update(before, after, rules, is_live=is_live)
         if is_live:
             self.exported.append((update, bool(workload)))
             if is_source(new) and not update.lacks_last_applied:
@@ -159,24 +183,34 @@ class _Planner:
             effect = decide_rollout(update, workload, earlier, pairs, cosmetic)
         else:
             effect = PodEffect("no", describe_object(update, cosmetic))
+        if rules.never_updates:
+            reasons = [reason for reason in effect.reasons if reason.rank < Rank.NOTE]
+            note = Why.NOT_APPLIED(Rank.CAUTION, tool=rules.tool, why=rules.never_updates)
+            effect = PodEffect("no", [*reasons, note] if reasons else [], is_skipped=True)
+            self._source_notes.add(workload, pairs, effect)
+            return "update", effect
         case = Case(update, self._expandable_classes)
         if refusals := find_refusals(case):
             with new.checked():
-                is_replaced = is_recreated(new) or not new.metadata.get("name")
+                is_replaced = rules.recreates or is_recreated(new) or not new.metadata.get("name")
             # An object that its tool deletes and creates again only has to be valid in itself.
-            if not is_replaced or (refusals := self._check_creation(new)):
+            if not is_replaced or (refusals := self._check_creation(new, rules)):
                 self._source_notes.add(workload, pairs, None)
                 return "refused", PodEffect("no", refusals)
             reasons = [reason for reason in effect.reasons if reason.rank < Rank.NOTE]
             effect = PodEffect("yes" if workload else "no", reasons, is_ignored=effect.is_ignored)
-            notes = [Why.RECREATED()]
+            notes = [
+                Why.FORCED(Rank.CAUTION, why=rules.recreates)
+                if rules.recreates
+                else Why.RECREATED()
+            ]
         else:
             notes = [*(Why.FIELD_KEPT(field=route) for route in update.kept), *find_doubts(case)]
         effect = self._add_indirect_restarts(new, update, effect, cosmetic)
-        self._source_notes.add(workload, pairs, effect)
+        self._source_notes.add(workload, pairs, effect._replace(is_skipped=bool(skipped)))
         if effect.restarts == "yes":
             notes = [*self._source_notes.find_risks(new, pairs, self.changes), *notes]
-        effect = effect._replace(reasons=[*effect.reasons, *dict.fromkeys(notes)])
+        effect = effect._replace(reasons=[*effect.reasons, *dict.fromkeys(skipped + notes)])
         return "restart" if effect.restarts == "yes" else "update", effect
 
     def _is_stamped_in_memory(self, workload: Workload) -> bool:
@@ -190,17 +224,9 @@ class _Planner:
         if any(difference.route[0] != "metadata" for difference in substantial):
             self._edited.add(new)
         is_decided = effect.is_held or (effect.restarts != "no" and not effect.is_ignored)
-        if is_decided or not (note := self._unseen.explain_doubt(new, substantial)):
+        if is_decided or not (note := self.unseen.explain_doubt(new, substantial)):
             return effect
         return PodEffect("yes" if effect.restarts == "yes" else "maybe", [*effect.reasons, note])
-
-
-def _find_keep_marks(resource: Resource) -> Iterator[Reason]:
-    for tool, key, mark in _KEEP_MARKS:
-        label = value_at(resource.metadata, ("labels", key)) if tool == "Flux" else None
-        words = str(resource.annotations.get(key) or label).lower().split(",")
-        if mark.lower() in map(str.strip, words):
-            yield Why.NOT_PRUNED(tool=tool, key=key, value=mark)
 
 
 def _warn_of_unknown_applies(exported: list[Update]) -> list[Result]:

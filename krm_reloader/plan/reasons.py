@@ -77,7 +77,16 @@ class Why(StrEnum):
     # What the apply does
     RECREATED = "is deleted and made anew, since it cannot be updated"
     FIELD_KEPT = "{field:path} leaves the manifest, but the server keeps it"
-    NOT_PRUNED = "{tool} keeps it in the cluster, since {key} has {value}"
+    NOT_PRUNED = "{tool} keeps it in the cluster, since {why}"
+    FORCED = "is deleted and created again, since it cannot be updated and {why}"
+    NOT_APPLIED = "{tool} does not apply this, since {why}"
+    FIELD_IGNORED = "{field:path} changes in Git, but {setting} keeps the value in the cluster"
+    NO_SYNC = (
+        "{field:path} changes in Git, but {setting} hides that from Argo CD, "
+        "which applies it only with the app's next sync"
+    )
+    MAYBE_IGNORED = "{setting} may stop the changes under {field:path} from being applied"
+    WAITS = "this waits until {until}"
     IGNORED = "only fields under ignoreChanges cause this restart, so it does not fail the plan"
     HELD = "{hold}"
     RELEASED = "pods that were held back on an earlier template restart"
@@ -91,6 +100,7 @@ class Why(StrEnum):
     LIVE_FILES = "in {files}, no parameter that needs a restart changes"
     MISSED = "restarts no running pod of {workload}: {why}"
     SOURCE_REFUSED = "{source} is refused, so the new pods may get its old content"
+    SOURCE_SKIPPED = "{source} is not applied, so the new pods get its old content"
     EARLY = "new pods can start before {source} is written, and keep its old content: {why}"
     PRODUCED_LATER = "a controller writes it later, from the {kind}"
     APPLIED_LATER = "the app {app} applies it, in its own time"
@@ -98,6 +108,7 @@ class Why(StrEnum):
     OPERATOR = "the {kind}'s operator may restart pods for this"
     ONLY_OPERATOR = "only its operator may restart {workload} for this: {why}"
     NOT_RENDERED = "{why}, so any of its pods may restart"
+    RESUMED = "Flux now applies all that changed while it was suspended, so its pods may restart"
     FLUX_SOURCE = "what Flux deploys from it may restart"
     READ_BY = "is read by {readers:5}, whose pods may restart"
 

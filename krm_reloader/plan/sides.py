@@ -10,6 +10,7 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
 from krm_reloader.plan.apiserver import exports
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.results import ReloaderError
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import Unseen
@@ -33,6 +34,7 @@ class Side(NamedTuple):
     outcome: Outcome | None = None  # Saves a second run, if the caller has already made one.
     # Whether the first object's app is applied only after the second object's app.
     waits_for: Callable[[Resource, Resource], bool] = lambda *_: False
+    rules_of: Callable[[Resource], ApplyRules | None] = lambda _: None  # Those of the object's app
     is_homeless: Callable[[Resource], bool] = lambda _: False  # Its stamps cannot be committed.
 
 

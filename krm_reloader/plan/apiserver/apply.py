@@ -13,6 +13,7 @@ from krm_reloader.plan.apiserver.merging import Merger
 from krm_reloader.plan.apiserver.normalize import add_defaults, normalize
 from krm_reloader.plan.apiserver.schema import FieldSchema
 from krm_reloader.plan.apiserver.stamps import keep_our_stamps
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.results import ReloaderError
 from krm_reloader.settings.annotation_keys import CONTENT_HASH
 from krm_reloader.stamping.sources.source import Source
@@ -38,7 +39,7 @@ class Update(NamedTuple):
     old: Resource
     new: Resource
     schema: FieldSchema
-    server_side: bool
+    rules: ApplyRules
     last: Data  # The manifest of the last apply, normalized
     wanted: Data  # The new manifest, normalized
     before: Data  # The stored object, with its defaults
@@ -76,16 +77,19 @@ def _has_same_types(old: Any, new: Any) -> bool:
     return isinstance(old, Bare) == isinstance(new, Bare)
 
 
-def create(new: Resource, *, server_side: bool) -> Update:
+def create(new: Resource, rules: ApplyRules) -> Update:
     """Return the creation of an object, as an update in which nothing differs."""
-    schema, wanted = load_schema(new.api_version, new.kind), _normalize_object(new, server_side)
+    schema, wanted = (
+        load_schema(new.api_version, new.kind),
+        _normalize_object(new, rules.server_side),
+    )
     stored = add_defaults(wanted, schema)
-    return Update(new, new, schema, server_side, wanted, wanted, stored, stored, [], [])
+    return Update(new, new, schema, rules, wanted, wanted, stored, stored, [], [])
 
 
-def update(old: Resource, new: Resource, *, is_live: bool, server_side: bool) -> Update:
+def update(old: Resource, new: Resource, rules: ApplyRules, *, is_live: bool = False) -> Update:
     """Apply `new` to the live object `old`, or to the object that the manifest `old` created."""
-    schema = load_schema(new.api_version, new.kind)
+    schema, server_side = load_schema(new.api_version, new.kind), rules.server_side
     last, wanted = (_normalize_object(side, server_side) for side in (old, new))
     before = add_defaults(last, schema)
     record: Resource | None = old
@@ -95,7 +99,7 @@ def update(old: Resource, new: Resource, *, is_live: bool, server_side: bool) ->
             _keep_unreadable(new, before, wanted)
     merger = Merger(server_side, is_live, lacks_last_applied=not record)
     after = add_defaults(merger.merge(before, last, wanted, schema), schema)
-    if record and (new.group, new.kind) == SECRET:
+    if record and (new.group, new.kind) == SECRET and not rules.replaces:
         _keep_string_data(record, before, after, merger.removed)
     kept = [route for route in merger.removed if value_at(after, route) == value_at(before, route)]
     fresh = add_defaults(wanted, schema) if kept else {}
@@ -104,7 +108,7 @@ def update(old: Resource, new: Resource, *, is_live: bool, server_side: bool) ->
     if not is_live and old.api_version != new.api_version:
         found.insert(0, Difference(("apiVersion",), old.api_version, new.api_version))
     versions = last, wanted, before, after
-    return Update(old, new, schema, server_side, *versions, found, kept, is_live, not record)
+    return Update(old, new, schema, rules, *versions, found, kept, is_live, not record)
 
 
 def find_keys_of_others(update: Update) -> set[str]:

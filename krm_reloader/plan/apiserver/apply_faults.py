@@ -15,8 +15,12 @@ from krm_reloader.yamltext.scalars import typed
 
 _TOO_LARGE = (
     "is too large for a client-side apply, which copies it into an annotation of at most 256 KiB; "
-    "apply it server-side, and plan with --server-side"
+    "{cure}"
 )
+_SERVER_SIDE = {
+    "": "apply it server-side, and plan with --server-side",
+    "Argo CD": "give the object or its Application the sync option ServerSideApply=true",
+}
 _REPEATED = "{field:path} has {key} more than once, which a server-side apply refuses; keep one"
 _AMBIGUOUS = (
     "{field:path} has or had {key} more than once, so a client-side apply may change the wrong "
@@ -48,18 +52,18 @@ class _Repeat(NamedTuple):
 
 def find_refusals(update: Update) -> Iterator[Reason]:
     """Yield why the server refuses this way of applying the object."""
-    if update.server_side:
+    if update.rules.server_side:
         repeats = _find_repeats(update.last, update.wanted, update.schema)
         yield from (make_reason(_REPEATED, field=r.route, key=r.key) for r in repeats if r.is_exact)
-    elif _is_too_large(update):
-        yield make_reason(_TOO_LARGE)
-    if not (update.server_side and update.lacks_last_applied):
+    elif update.rules.tool in _SERVER_SIDE and not update.rules.replaces and _is_too_large(update):
+        yield make_reason(_TOO_LARGE, cure=_SERVER_SIDE[update.rules.tool])
+    if not (update.rules.server_side and update.lacks_last_applied):
         yield from _find_clashes(update)
 
 
 def find_doubts(update: Update) -> Iterator[Reason]:
     """Yield what may go wrong with this way of applying the object."""
-    if not update.server_side:
+    if not (update.rules.server_side or update.rules.replaces):
         for route, key, is_exact, is_edited in _find_repeats(
             update.last, update.wanted, update.schema
         ):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from krm_reloader.plan.change import Change, Plan
 from krm_reloader.plan.output import sections
 from krm_reloader.plan.output.sections import MOST_REASONS, select_reasons
-from krm_reloader.plan.reasons import Rank
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import printable
 
@@ -19,6 +18,8 @@ _LONGEST_REASON = 2_000
 # The restarts get about this many lines before their lesser reasons are folded away.
 _RESTART_LINES = 24
 _PROSE = re.compile(r"\(?(?:[A-Za-z]+(?:'s|-side)?|[0-9]{1,6}(?![.)]))[,;:.)]*")
+# One of our commands is one word, so that it gets one code span.
+_WORD = re.compile(r"(?:krm-reloader )?repo (?:stamp|explain|fetch)(?: --[a-z-]+)*[,;.]?(?!\S)|\S+")
 
 
 class _Listing(NamedTuple):
@@ -33,10 +34,10 @@ class _Listing(NamedTuple):
 def format_markdown(plan: Plan) -> str:
     """Return a comment that fits a pull request. If it is too long, drop the mildest changes."""
     by_section = sections.group_changes(plan.changes)
-    parts = [f"### Plan: {sections.summarize(by_section) or 'no changes'}\n"]
-    parts += [f"\n{_escape(note)}\n" for note in plan.notes]
+    parts = [f"### Plan: {sections.summarize(by_section) or sections.describe_no_changes(plan)}\n"]
+    parts += [f"\n{_escape(note)}\n" for note in sections.list_notes(plan)]
     room, left_out = _LONGEST_COMMENT - sum(map(len, parts)), 0
-    for listing in _arrange(by_section):
+    for listing in _arrange(plan, by_section):
         items = []
         for text, count in _format_items(listing):
             room -= len(text)
@@ -56,20 +57,20 @@ def format_markdown(plan: Plan) -> str:
     return "".join(parts)
 
 
-def _arrange(by_section: sections.Sections) -> Iterator[_Listing]:
-    refused, restart, maybe, update, create, delete, _ = (
+def _arrange(plan: Plan, by_section: sections.Sections) -> Iterator[_Listing]:
+    refused, restart, maybe, update, create, delete, skipped, kept, _ = (
         _Listing(section.heading, by_section.get(section, [])) for section in sections.ALL
     )
     restarting = [*restart.changes, *maybe.changes]
     most = _count_reasons_that_fit(restarting)
-    risky = [c for c in update.changes if any(r.rank is Rank.CAUTION for r in c.reasons)]
-    plain = [c for c in update.changes if all(r.rank is not Rank.CAUTION for r in c.reasons)]
+    risky = [change for change in update.changes if change.has_caution]
+    plain = [change for change in update.changes if not change.has_caution]
     cut = [
         change for change in restarting if select_reasons(change, most) != select_reasons(change)
     ]
-    yield refused._replace(title=f"{refused.title}\n\n{sections.HALF_WAY}")
+    yield refused._replace(title=f"{refused.title}\n\n{sections.describe_refusal(plan)}")
     yield from (restart._replace(most=most), maybe._replace(most=most))
-    yield from (_Listing("Updates to check", risky), delete)
+    yield from (_Listing("Updates to check", risky), skipped, delete, kept)
     yield _Listing("More reasons for the restarts", cut, is_folded=True, most=3 * MOST_REASONS)
     for title, changes in ((update.title, plain), (create.title, create.changes)):
         yield _Listing(f"{title} ({len(changes)})", changes, is_folded=True)
@@ -108,13 +109,17 @@ def _escape(text: str) -> str:
     >>> _escape("key @octocat changes")
     'key `@octocat` changes'
     """
-    text, words = printable(text), []
+    text = " ".join(printable(text).split())
     if len(text) > _LONGEST_REASON:
         text = f"{text[:_LONGEST_REASON]} (cut short)"
-    for word in text.split():
-        core = word.rstrip(",;:)") or word
-        words.append(word if _PROSE.fullmatch(word) else _quote(core) + word[len(core) :])
-    return " ".join(words)
+    return _WORD.sub(_escape_word, text)
+
+
+def _escape_word(match: re.Match[str]) -> str:
+    """Quote a word unless it is plain. Leave the punctuation around the word outside the quotes."""
+    word = match[0]
+    core = word.removeprefix("(").rstrip(",;:.)") or word
+    return word if _PROSE.fullmatch(word) else word.replace(core, _quote(core), 1)
 
 
 def _quote(text: str) -> str:

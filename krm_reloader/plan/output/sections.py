@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from krm_reloader.plan.change import Change
-from krm_reloader.plan.reasons import Rank
+from krm_reloader.plan.change import Change, Plan
+from krm_reloader.plan.reasons import Rank, join_names
+from krm_reloader.reports.terminal import counted
 
-HALF_WAY = "kubectl does not stop at a refusal: the other changes still go through."
 MOST_REASONS = 12
 _MOST_NOTES = 4
 
@@ -26,9 +26,11 @@ MAYBE = Section("maybe", "33", "that may restart pods", "Pods may restart")
 UPDATE = Section("update", "36", "to update", "Other updates")
 CREATE = Section("create", "32", "to create", "Created")
 DELETE = Section("delete", "35", "to delete", "Deleted")
+SKIPPED = Section("skipped", "33", "not applied", "Not applied")
+KEPT = Section("kept", "35", "kept", "Removed from Git, but kept in the cluster")
 COSMETIC = Section("cosmetic", "2", "cosmetic", "")
 
-ALL = (REFUSED, RESTART, MAYBE, UPDATE, CREATE, DELETE, COSMETIC)
+ALL = (REFUSED, RESTART, MAYBE, UPDATE, CREATE, DELETE, SKIPPED, KEPT, COSMETIC)
 Sections = dict[Section, list[Change]]
 
 
@@ -36,12 +38,42 @@ def group_changes(changes: Sequence[Change]) -> Sections:
     """Sort changes into the sections that have any, the most serious first."""
     found: dict[str, list[Change]] = {}
     for change in changes:
-        is_cosmetic = change.is_cosmetic and change.restarts == "no"
-        word = (
-            "maybe" if change.restarts == "maybe" else "cosmetic" if is_cosmetic else change.action
-        )
-        found.setdefault(word, []).append(change)
+        found.setdefault(_choose_section(change), []).append(change)
     return {section: found[section.word] for section in ALL if section.word in found}
+
+
+def _choose_section(change: Change) -> str:
+    if change.is_skipped:
+        return "kept" if change.action == "delete" else "skipped"
+    if change.restarts == "maybe":
+        return "maybe"
+    return "cosmetic" if change.is_cosmetic and change.restarts == "no" else change.action
+
+
+def list_notes(plan: Plan) -> list[str]:
+    """Return the notes on the plan as a whole, starting with what it could not look into."""
+    unseen = [
+        f"{counted(len(names), noun)} ({join_names(names, 3)})"
+        for noun, names in (("app", plan.unseen_apps), ("object", plan.unseen_objects))
+        if names
+    ]
+    note = (
+        f"The plan could not look into {' and '.join(unseen)}; krm-reloader repo explain says why."
+    )
+    return [note, *plan.notes] if unseen else list(plan.notes)
+
+
+def describe_no_changes(plan: Plan) -> str:
+    """Return the summary of a plan that has no changes."""
+    is_partial = plan.unseen_apps or plan.unseen_objects
+    return "no changes in what could be seen" if is_partial else "no changes"
+
+
+def describe_refusal(plan: Plan) -> str:
+    """Say what a refusal means for the other changes."""
+    if plan.is_of_apps:
+        return "A refusal fails its app, and can hold back the app's other changes."
+    return "kubectl does not stop at a refusal: the other changes still go through."
 
 
 def summarize(sections: Sections) -> str:
@@ -64,6 +96,8 @@ def select_reasons(change: Change, most: int = MOST_REASONS) -> tuple[tuple[str,
         fields = [reason for reason in fields if reason.rank is not Rank.COSMETIC] or fields
     shown = list(map(str, (*fields[:most], *notes[: max(_MOST_NOTES, most - len(fields))])))
     more = len(fields) + len(notes) - len(shown)
-    if change.restarts == "maybe" and change.action != "update":
+    if change.is_skipped and change.action == "create":
+        shown.insert(0, "is new in Git")
+    elif change.restarts == "maybe" and change.action != "update":
         shown.insert(0, "is created" if change.action == "create" else "is deleted")
     return tuple(shown), more

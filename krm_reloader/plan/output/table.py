@@ -20,8 +20,13 @@ def format_table(plan: Plan, screen: Screen) -> str:
     blocks = [[screen.heading(f"App {a}"), *lines] if a else lines for a, lines in by_app.items()]
     if COSMETIC in by_section:
         blocks.append(_label(COSMETIC, sections.count_cosmetic(by_section[COSMETIC]), screen))
-    closing = [f"Plan: {sections.summarize(by_section)}." if by_section else "No changes."]
-    closing += [*plan.notes, sections.HALF_WAY] if REFUSED in by_section else plan.notes
+    summary = sections.summarize(by_section)
+    closing = [
+        f"Plan: {summary}." if summary else f"{sections.describe_no_changes(plan).capitalize()}."
+    ]
+    closing += sections.list_notes(plan)
+    if REFUSED in by_section:
+        closing.append(sections.describe_refusal(plan))
     blocks.append([line for text in closing for line in screen.wrapped(text)])
     return "\n\n".join(map("\n".join, blocks)) + "\n"
 

@@ -30,6 +30,7 @@ class PodEffect(NamedTuple):
     reasons: Sequence[Reason] = ()
     is_held: bool = False  # The template changes, but no running pod gets the new template.
     is_ignored: bool = False  # Only fields under `ignoreChanges` cause the restart.
+    is_skipped: bool = False  # The controller does not apply the change, or leaves out a field.
 
 
 class _Groups(NamedTuple):

@@ -67,6 +67,8 @@ class SourceNotes:
                 change, source = changes.get(edit.source.resource), name_object(edit.source)
                 if change and change.action == "refused":
                     yield Why.SOURCE_REFUSED(source=name_object(change))
+                elif change and change.is_skipped:
+                    yield Why.SOURCE_SKIPPED(Rank.CAUTION, source=name_object(change))
                 elif edit.parts and pair.new.state == "tracked" and not pair.former_name:
                     if edit.is_ciphertext:
                         yield Why.SOURCE(source=source, edits=Why.ONLY_CIPHERTEXT())
@@ -93,6 +95,8 @@ class SourceNotes:
             return "its rollout is held back" if effect else "its own update is refused"
         if pair.new.state == "excluded":
             return pair.new.reason
+        if effect.is_skipped:
+            return "its controller does not apply its new stamp"
         if workload.data is not workload.resource.data:
             if self._new.is_homeless(workload.resource):
                 return "its stamps cannot be committed"

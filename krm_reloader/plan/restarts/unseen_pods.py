@@ -51,6 +51,10 @@ class UnseenPods:
             self._unseen[given.resource] = given._replace(references=references)
         self._producers = {source.resource for source in outcome.catalog.sources}
 
+    def list_objects(self) -> list[Resource]:
+        """Return the objects whose pods are out of sight, but not the apps that were not built."""
+        return [r for r, unseen in self._unseen.items() if unseen.code != "app-unavailable"]
+
     def has_operator(self, workload: Workload) -> bool:
         """Say whether an operator builds a workload's pods from more than its templates."""
         return not workload.kind.has_whole_templates and workload.resource not in self._unseen
@@ -73,6 +77,8 @@ class UnseenPods:
             return operator if is_copied or (outside and self.has_operator(workload)) else None
         if resource.group == _FLUX_SOURCES:
             return Why.FLUX_SOURCE() if outside else None
+        if resource in self._side.rendered and any(map(_is_resumed, differences)):
+            return Why.RESUMED()
         is_known = resource in self._producers or resource in self._side.rendered
         if is_known or runs_no_pods(resource.group, resource.kind):
             return None
@@ -127,6 +133,10 @@ class UnseenPods:
         if unseen.code == CHART_NOT_RENDERED:
             references += _guess_references(unseen.resource)
         return references
+
+
+def _is_resumed(difference: Difference) -> bool:
+    return difference.route == ("spec", "suspend") and difference.old == "true"
 
 
 def _suggests_pods(route: Route) -> bool:
