@@ -54,8 +54,12 @@ def run(
     random_keys: RandomKeys | None = None,
     rendered: Collection[Resource] = (),
     provenance: Mapping[Resource, Provenance] | None = None,
+    with_infos: bool = True,
 ) -> Outcome:
-    """Decide everything for a set of objects. `random_keys` are left out of the hashes."""
+    """Decide everything for a set of objects. `random_keys` are left out of the hashes.
+
+    Without `with_infos`, no info describes each edit, which saves a twentieth of a large run.
+    """
     results = list(settings.warnings)
     workloads = find_workloads(resources, settings, results)
     parameters: ParameterViews = {}
@@ -69,7 +73,7 @@ def run(
         created = [Created(new.data, beside) for new, beside in applied.created]
         results += applied.results
     catalog = Catalog(resources, settings, results, parameters, random_keys, provenance)
-    workloads = decide(workloads, resources, catalog, settings, results)
+    workloads = decide(workloads, resources, catalog, settings, results, with_infos=with_infos)
     results += edition_warning(workloads, resources, catalog, settings)
     results += masked_sources(workloads)
     for workload in workloads:

@@ -21,7 +21,8 @@ def stamp(paths: Sequence[str], options: Options, *, in_place: bool = False) -> 
         given = read_input(paths, options)
         try:
             settings = settings_for(given, options)
-            outcome = pipeline.run(given.resources(settings), settings)
+            shows_infos = options.verbose or any(m.envelope for m in given.manifests)
+            outcome = pipeline.run(given.resources(settings), settings, with_infos=shows_infos)
             texts = given.written_in_parts(outcome)
         except ReloaderError as error:
             if not in_place and (failed := given.failed(error)):

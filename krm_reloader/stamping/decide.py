@@ -41,9 +41,12 @@ def decide(
     catalog: Catalog,
     settings: Settings,
     results: list[Result],
+    *,
+    with_infos: bool,
 ) -> list[Workload]:
     """Return the workloads with their stamps. Messages go to `results`, errors among them."""
     stamper = _Stamper(resources, catalog, settings, results)
+    stamper.describes_edits = with_infos
     decided = []
     for workload in workloads:
         with workload.resource.checked():
@@ -94,6 +97,8 @@ def with_untracked_sources(workload: Workload, catalog: Catalog) -> Workload:
 class _Stamper:
     """Decides for one workload at a time whether it is stamped, and with what."""
 
+    describes_edits = True
+
     def __init__(
         self, resources: list[Resource], catalog: Catalog, settings: Settings, results: list[Result]
     ) -> None:
@@ -132,7 +137,9 @@ class _Stamper:
             return workload._replace(skipped=left_alone, skip_code="left-alone")
         if resource.is_encrypted:
             return self._refuse(workload, resource, _ENCRYPTED, ("sops",))
-        targets = find_targets(resource, kind, self._catalog)
+        targets = [t.target for t in workload.targets] or find_targets(
+            resource, kind, self._catalog
+        )
         on_workload = [Annotated(o, _OWN_ANNOTATIONS, o.annotations) for o in objects]
         choices = [target.choices(on_workload, keys) for target in targets]
         if release and is_selected_by(release, resource):
@@ -207,7 +214,7 @@ class _Stamper:
             stamped.append(StampedTarget(target, dependencies, stamps))
             notes += [_clash(workload, stamp) for stamp in clashes]
             before, data = data, target.write(data, stamps)
-            if data is not before:
+            if data is not before and self.describes_edits:
                 notes.append(resource.info(_describe(target, stamps), target.route))
         has_stamps = any(target.stamps for target in stamped)
         refusals = conditions_met(controller, kind.skip_when)

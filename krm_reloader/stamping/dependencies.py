@@ -11,6 +11,7 @@ from krm_reloader.stamping.sources.source import Namesakes
 State = Literal["tracked", "missing", "excluded"]
 
 by_name = attrgetter("kind", "name")
+_is_optional = attrgetter("optional")
 
 
 class Rotation(NamedTuple):
@@ -65,4 +66,4 @@ class Dependency(NamedTuple):
     @property
     def is_optional(self) -> bool:
         """Whether the pod starts without the source."""
-        return all(reference.optional for reference in self.references)
+        return all(map(_is_optional, self.references))

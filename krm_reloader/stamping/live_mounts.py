@@ -11,6 +11,11 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.yamltext.nodes import Route
 
 _BY_FIELD = {field: rule for rule in LIVE_RULES for field in rule.fields}
+_FOR_ANY_IMAGE = [rule for rule in LIVE_RULES if rule.image == "*"]
+_BY_IMAGE = {
+    name: [rule for rule in LIVE_RULES if rule.image.partition(":")[0] in (name, "*")]
+    for name in {rule.image.partition(":")[0] for rule in LIVE_RULES if rule.image}
+}
 
 
 def rule_for_field(workload: Resource, route: Route) -> LiveRule | None:
@@ -31,15 +36,22 @@ def rule_for_mount(container: Data, mount: Data, *, is_init: bool) -> LiveRule |
     return rule if rule.paths or _watches(container, str(path)) else None
 
 
-@lru_cache(maxsize=1024)
 def _rule_for(image: str, mount_path: str) -> LiveRule | None:
     name, _, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
-    path = posixpath.normpath(mount_path)
-    for rule in LIVE_RULES:
-        is_here = not rule.paths or any(fnmatchcase(path, glob) for glob in rule.paths)
-        if is_here and fnmatchcase(f"{name}:{tag}", rule.image):
+    for rule in _BY_IMAGE.get(name, _FOR_ANY_IMAGE):
+        if _is_for_path(rule.paths, mount_path) and _fits(f"{name}:{tag}", rule.image):
             return rule
     return None
+
+
+@lru_cache(maxsize=1024)
+def _is_for_path(globs: tuple[str, ...], mount_path: str) -> bool:
+    return not globs or any(_fits(posixpath.normpath(mount_path), glob) for glob in globs)
+
+
+def _fits(text: str, glob: str) -> bool:
+    """Compiling a glob is slow, so first compare the part before its first star."""
+    return text.startswith(glob.partition("*")[0]) and fnmatchcase(text, glob)
 
 
 def _watches(sidecar: Data, mount_path: str) -> bool:

@@ -70,6 +70,8 @@ def read_variable(entry: Any) -> tuple[Any, Any]:
 
 def is_stamp_variable(entry: Any) -> bool:
     """Say whether an env var is a stamp: its name and its value must both look like one."""
+    if isinstance(entry, dict) and "value" not in entry:
+        return False
     name, value = read_variable(entry)
     return isinstance(name, str) and _ENV_NAME.fullmatch(name) is not None and _is_hash(value)
 

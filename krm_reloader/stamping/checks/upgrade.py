@@ -23,17 +23,18 @@ def edition_warning(
     kinds = ((resource.group, resource.kind) for resource in resources)
     if not catalog.edition.has_skipped_rule and later.isdisjoint(kinds):
         return []
-    from copy import copy
-
-    latest = copy(settings)
-    latest.edition = RECOMMENDED
+    latest = Settings()
+    vars(latest).update(vars(settings), edition=RECOMMENDED)
+    now = {workload.resource: workload for workload in decided}
     try:
         hasher = catalog.hasher
         sources = Catalog(resources, latest, [], hasher.parameters, hasher.random_keys)
-        workloads = decide(find_workloads(resources, latest, []), resources, sources, latest, [])
+        workloads = [
+            _with_targets(w, now.get(w.resource)) for w in find_workloads(resources, latest, [])
+        ]
+        workloads = decide(workloads, resources, sources, latest, [], with_infos=False)
     except ReloaderError:
         return []  # What only a later edition reads must not fail a run of this one.
-    now = {workload.resource: workload for workload in decided}
     differences = [
         f"{workload.resource.ref} {' and '.join(changes)}"
         for workload in workloads
@@ -48,6 +49,13 @@ def edition_warning(
         f"Set edition: {RECOMMENDED}, after plan has shown you the restarts"
     )
     return [Result("warning", message).with_code("edition-outdated")]
+
+
+def _with_targets(workload: Workload, decided: Workload | None) -> Workload:
+    """Reuse the pod templates that the run has read, since no edition reads them differently."""
+    if decided and workload.kind.has_whole_templates and not workload.resource.has_merges:
+        return workload._replace(targets=decided.targets)
+    return workload
 
 
 def _changes(current: Workload | None, latest: Workload) -> Iterator[str]:

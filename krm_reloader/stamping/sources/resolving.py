@@ -3,7 +3,6 @@
 A kustomize function sees renamed objects and references that are not renamed yet.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import product
@@ -13,6 +12,7 @@ from krm_reloader.manifests.resource import Resource
 
 _KUSTOMIZE = "internal.config.kubernetes.io/"
 PREVIOUS_NAMES = f"{_KUSTOMIZE}previousNames"
+_SUFFIX_LETTERS = "2456789bcdfghkmt"
 
 
 def earlier_names(resource: Resource) -> tuple[str, ...]:
@@ -26,7 +26,7 @@ def stem(name: str) -> str:
     >>> stem("cfg-5fkmtg8b72")
     'cfg'
     """
-    return re.sub(r"-[2456789bcdfghkmt]{10}\Z", "", name)
+    return name[:-11] if name[-11:-10] == "-" and not name[-10:].strip(_SUFFIX_LETTERS) else name
 
 
 class Viewpoint(NamedTuple):

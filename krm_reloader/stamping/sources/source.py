@@ -57,12 +57,15 @@ class Source(Named):
         super().__init__(kind, resource, name)
         # Whether the cluster will hold other bytes than the input shows.
         self.is_stand_in = resource.is_encrypted
+        self._content: Content | None = None
 
-    @cached_property
+    @property
     def content(self) -> Content:
-        """What is hashed."""
-        with self.resource.checked():
-            return self._read()
+        """What is hashed. `cached_property` is slower here, since Python 3.11 takes a lock."""
+        if self._content is None:
+            with self.resource.checked():
+                self._content = self._read()
+        return self._content
 
     @property
     def has_keys(self) -> bool:
@@ -150,7 +153,8 @@ class Namesakes(tuple[Source, ...]):
 
     def may_have(self, key: str) -> bool:
         """Say whether one of them has the key, or is a producer whose keys are not known."""
-        return key in self.keys or not self._are_keys_known
+        is_in_first = bool(self) and key in self[0].content.values
+        return is_in_first or key in self.keys or not self._are_keys_known
 
     def lacks_all(self, keys: frozenset[str] | None) -> bool:
         """Say whether they are known to have none of these keys, or with None no key at all."""

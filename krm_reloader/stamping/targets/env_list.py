@@ -29,6 +29,7 @@ class EnvList(Target):
         super().__init__(route, fixed, references)
         self._entries = fields.sequence(parent, str(route[-1]), route[:-1])
         self._own = [entry for entry in self._entries if not is_stamp_variable(entry)]
+        self._own_names: list[Any] | None = None
 
     @classmethod
     def find(cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog) -> Iterator[Target]:
@@ -40,12 +41,16 @@ class EnvList(Target):
         return dict([read_variable(value)]) if is_stamp_variable(value) else {}
 
     def present(self) -> list[Stamp]:
+        if len(self._own) == len(self._entries):
+            return []
         stamps = filter(is_stamp_variable, self._entries)
         return [Stamp(self.route, *read_variable(entry)) for entry in stamps]
 
     def is_taken(self, name: str) -> bool:
         """Say whether one of the user's own variables has this name."""
-        return any(read_variable(entry)[0] == name for entry in self._own)
+        if self._own_names is None:
+            self._own_names = [read_variable(entry)[0] for entry in self._own]
+        return name in self._own_names
 
     def place(
         self, dependencies: list[Dependency], strategy: str, namespace: str, clashes: list[Stamp]
