@@ -68,21 +68,26 @@ def _manifests_under(top: str, exclude: Sequence[str]) -> list[str]:
     return sorted(found, key=lambda path: path.split(os.sep))
 
 
+def compile_exclude(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Return a test of whether the setting `exclude` matches a relative path."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(patterns).match_file
+    except (ValueError, re.error):
+        message = "exclude: a pattern is not valid; write it as in a .gitignore"
+        raise failure("setting-invalid", message) from None
+
+
 def _matcher(patterns: Sequence[str], top: str) -> Callable[[str, str], bool]:
     """Return a test of a path and its ending, as seen from `top` or from the current folder."""
     if not patterns:
         return lambda _path, _ending: False
-    from pathspec import GitIgnoreSpec
-
-    try:
-        spec = GitIgnoreSpec.from_lines(patterns)
-    except (ValueError, re.error):
-        message = "exclude: a pattern is not valid; write it as in a .gitignore"
-        raise failure("setting-invalid", message) from None
+    matches = compile_exclude(patterns)
     is_outside = os.path.relpath(top).split(os.sep)[0] == os.pardir
     starts = [top] if is_outside else [top, os.curdir]
     return lambda path, ending: any(
-        spec.match_file(os.path.relpath(path, start) + ending) for start in starts
+        matches(os.path.relpath(path, start) + ending) for start in starts
     )
 
 

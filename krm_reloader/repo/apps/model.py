@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.repo.locations.location import KnownLocations, Locator
-from krm_reloader.results import Result
+from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
 
 # Lists the objects of the app's cluster that have a group, a kind and a namespace.
@@ -45,6 +45,8 @@ class RepoApp(NamedTuple):
     destination: str = ""
     # True of the app that stands for whatever applies the roots. No object declares that app.
     is_bootstrap: bool = False
+    # Set if the declaration is invalid. The app then fails as if its build had raised this.
+    error: ReloaderError | None = None
 
     @property
     def key(self) -> AppKey:

@@ -191,6 +191,8 @@ class _Walker:
             return answers.setdefault(question, self._known.get(question, []))
 
         try:
+            if app.error:
+                raise app.error
             build = Build(gap=app.gap) if app.gap else app.controller.build(app, lookup)
         except Unavailable as error:
             build = Build(gap=Gap(first_fault(error)))

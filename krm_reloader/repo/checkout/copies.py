@@ -27,6 +27,8 @@ class Checkout(NamedTuple):
     paths: tuple[str, ...]
     remotes: tuple[str, ...] = ()
     revision: str = ""
+    # The work tree that was copied.
+    top: Path | None = None
 
     def read(self, path: str) -> Text:
         """Read a file, under its path in the checkout."""
@@ -36,6 +38,11 @@ class Checkout(NamedTuple):
             message = f"is a symlink to nothing in the checkout; {cure}"
             raise failure("path-outside", message, file=path)
         return files.decode(real.read_bytes(), path)
+
+    def read_committed(self, path: str) -> Text:
+        """Read a file as `revision` has it. The text is empty if the revision lacks the file."""
+        found = git.read_file(self.top, self.revision, path) if self.top and self.revision else b""
+        return files.decode(found, path)
 
     def has(self, path: str) -> bool:
         """Say whether the checkout has a file or a symlink at this path."""
@@ -91,7 +98,7 @@ def copy_work_tree(top: Path, scratch: Path) -> Checkout:
         except OSError as error:
             message = f"cannot be copied ({error.strerror}); check its mode and the free space"
             raise failure("file-unreadable", message, file=path) from None
-    return Checkout(root, tuple(sorted(paths)), remotes, revision)
+    return Checkout(root, tuple(sorted(paths)), remotes, revision, top)
 
 
 def copy_revision(top: Path, revision: str, current: Checkout, changed: Iterable[str]) -> Checkout:

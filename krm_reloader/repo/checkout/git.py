@@ -121,6 +121,11 @@ def find_commit(top: Path, revision: str) -> str:
     return done.stdout.decode().strip() if done.returncode == 0 else ""
 
 
+def read_file(top: Path, revision: str, path: str) -> bytes:
+    """Return a file of a revision, which is empty if the revision lacks the file."""
+    return _run(top, "cat-file", "blob", f"{revision}:{path}").stdout
+
+
 def find_merge_base(top: Path, revision: str) -> str:
     """Return the commit at which HEAD left `revision`."""
     named = find_commit(top, revision)
