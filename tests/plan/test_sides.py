@@ -86,7 +86,7 @@ def test_config_for_tools_is_not_applied(unapplied):
 
 
 def test_of_an_object_that_is_there_twice_the_last_counts():
-    changes, [warning], _ = plan([CFG], [in_(None, "2"), CFG])
+    changes, [warning], *_ = plan([CFG], [in_(None, "2"), CFG])
 
     assert changes == []
     assert warning.message.startswith("is on this side more than once")
@@ -127,7 +127,7 @@ def test_a_field_that_others_changed_is_set_back():
 
 
 def test_without_a_record_a_removal_is_unseen_and_that_is_said():
-    changes, [warning], _ = plan([exported(edited(WEB, NOTE), record=False)], [WEB])
+    changes, [warning], *_ = plan([exported(edited(WEB, NOTE), record=False)], [WEB])
 
     assert changes == []
     assert warning.message.startswith("has no record of its last apply, so")
@@ -145,7 +145,7 @@ def test_without_a_record_a_stamp_that_goes_is_still_seen():
 def test_a_garbled_record_counts_as_none(text):
     live = exported(CFG, {"metadata.annotations": {LAST_APPLIED: text}}, record=False)
 
-    changes, [warning], _ = plan([live], [CFG])
+    changes, [warning], *_ = plan([live], [CFG])
 
     assert changes == []
     assert "no record" in warning.message

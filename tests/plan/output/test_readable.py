@@ -213,7 +213,7 @@ def test_a_deleted_object_that_is_kept(field, marks, tools):
 def test_a_variable_that_no_apply_removes_is_named_in_every_format():
     variables = {f"{APP}.env": env(STAKATER_GONE_CONFIGMAP="a" * 40)}
 
-    changes, _, notes = plan([exported(WEB, variables)], [WEB])
+    changes, _, notes, *_ = plan([exported(WEB, variables)], [WEB])
 
     for text in (as_json([], notes), as_table([], Screen(), notes), as_markdown([], notes)):
         assert "STAKATER_GONE_CONFIGMAP" in text
@@ -263,7 +263,7 @@ def test_a_password_that_became_a_key_is_never_printed(base, make, value, server
 
     for old, new in ((right, wrong), (wrong, right), (exported(wrong), right)):
         sides = [old, SECRET_USER], [new, SECRET_USER]
-        changes, results, _ = plan(*sides, server_side=server_side, edition=2)
+        changes, results, *_ = plan(*sides, server_side=server_side, edition=2)
         texts = [as_json(changes), as_markdown(changes), as_table(changes, Screen()), str(results)]
         assert "Hunter2" not in "".join(texts)
 
