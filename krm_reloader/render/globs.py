@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from krm_reloader.render.path_guard import PathGuard
 
 _TOKEN = re.compile(r"(?s)\\.|\[[!^]?(?:\\.|[^\]\\])+\]|(?<![^/{,])\*\*(?:/|(?![^,}]))|.")
 
 
-class Syntax(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Syntax:
     """One library's globs. `negations` are the characters that negate a class, as in `[!a]`."""
 
     wildcards: Mapping[str, str]
@@ -21,11 +23,12 @@ class Syntax(NamedTuple):
 
 # Argo CD's `directory.include` and `directory.exclude`.
 GOBWAS = Syntax({"*": ".*", "**": ".*", "**/": ".*/", "?": "."}, "!", has_braces=True)
-# Argo CD's value files, and the copies of Flux's ArtifactGenerator.
+# Argo CD's value files, and the `exclude` of Flux's ArtifactGenerator.
 DOUBLESTAR = Syntax(
     {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?", "?": "[^/]"}, "!^", has_braces=True
 )
-# Go's `path.Match`: the folders of Argo CD's git generator, and kustomize's components.
+# Go's `path.Match`: the folders of Argo CD's git generator, kustomize's components, and the `from`
+# of an ArtifactGenerator.
 GO_PATH = Syntax({"*": "[^/]*", "**": "[^/]*", "**/": "[^/]*/", "?": "[^/]"}, "^", has_braces=False)
 
 
@@ -34,6 +37,7 @@ def is_glob(name: str) -> bool:
     return any(char in name for char in "*?[")
 
 
+@lru_cache(maxsize=256)
 def matcher(glob: str, syntax: Syntax) -> Callable[[str], bool]:
     """Compile a glob. A malformed glob matches nothing.
 

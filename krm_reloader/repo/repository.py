@@ -12,6 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from krm_reloader.manifests import files
+from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.render.charts import ChartResolver, RemoteCharts
+from krm_reloader.render.model import Policy, RemoteChart
+from krm_reloader.render.store import open_store
 from krm_reloader.repo.apps.cluster_locks import EMPTY_LOCK, check_locks
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.model import BuiltApp, Controller
@@ -38,11 +42,14 @@ class Request(NamedTuple):
     entries: Sequence[str] = ()
     checkouts: Mapping[str, str] = {}
     allow_remote: bool = False
+    allowed_hosts: Sequence[str] = ()
+    timeout: float = DEFAULT_TIMEOUT
     allow_empty: bool = False
     hmac_key: Callable[[], bytes] = bytes
     locks: Sequence[str] = ()
     new_lock: str = ""
     progress: Progress = lambda *_: None
+    on_download: Callable[[RemoteChart], None] = lambda _: None
 
 
 @dataclass
@@ -60,6 +67,16 @@ class Repository:
     def settings(self) -> Settings:
         """The settings of the work tree."""
         return self.load_settings(self.checkout)
+
+    @cached_property
+    def charts(self) -> ChartResolver:
+        """The charts from outside the checkout, which all of its versions share."""
+        request = self.request
+        remotes = RemoteCharts(
+            request.allowed_hosts, open_store(), uses_logins=True, on_download=request.on_download
+        )
+        paths = {url: (request.folder / path).resolve() for url, path in request.checkouts.items()}
+        return ChartResolver(remotes, paths)
 
     def load_settings(self, checkout: Checkout) -> Settings:
         """Load the settings of a version of the work tree, with that version's locks."""
@@ -113,7 +130,7 @@ class Repository:
             checkout,
             self._map_checkouts(checkout, settings),
             settings,
-            allow_remote=self.request.allow_remote,
+            policy=self._make_policy(),
             hmac_key=self.request.hmac_key,
             cache=self._cache,
         )
@@ -137,14 +154,27 @@ class Repository:
             paths.append(path)
         return list(dict.fromkeys(paths))
 
+    def _make_policy(self) -> Policy:
+        # The controllers' own flags are not in sight, so lift the load restrictions as they could.
+        return Policy(
+            self.top,
+            remote=self.request.allow_remote,
+            remote_prefixes=("",) if self.request.allow_remote else (),
+            load_anywhere=True,
+            timeout=self.request.timeout,
+            charts=self.charts,
+        )
+
     def _map_checkouts(
         self, checkout: Checkout, settings: Settings
     ) -> dict[str, tuple[Checkout, str]]:
         mapped = {}
         for name, given in self.request.checkouts.items():
             path = (self.request.folder / given).resolve()
+            if path.is_file() and path.suffix == ".tgz":
+                continue
             if not path.is_dir():
-                message = f"is not a folder; check --checkout {name}=PATH"
+                message = f"is not a folder or a chart's .tgz; check --checkout {name}=PATH"
                 raise failure("entry-invalid", message, file=given)
             folder = _find_path(self.top, path, ".")
             if folder and checkout.list_under(folder):

@@ -117,6 +117,14 @@ def render(
 
 
 @_add_command
+def fetch(invocation: "Invocation") -> int:
+    """Download the charts that the apps need into the cache."""
+    from krm_reloader.cli.repo.fetch import run_fetch
+
+    return run_fetch(invocation)
+
+
+@_add_command
 def lock(
     invocation: "Invocation",
     export: Annotated[

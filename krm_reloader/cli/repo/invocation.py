@@ -12,6 +12,7 @@ from krm_reloader.cli.console import UsageError, emit
 from krm_reloader.cli.context import config_file_layer, console_for, flag_layer, hmac_key
 from krm_reloader.cli.flags import Options, as_arguments
 from krm_reloader.cli.repo.options import DEFAULTS, RepoOptions
+from krm_reloader.render.charts.addresses import is_host
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.repository import CONFIG, Repository, Request, open_repository
 from krm_reloader.reports.terminal import as_operand
@@ -81,17 +82,22 @@ class Invocation(NamedTuple):
         pairs = [checkout.rpartition("=") for checkout in given.checkouts or ()]
         if not all(name and path for name, _, path in pairs):
             raise UsageError("--checkout takes NAME=PATH, such as flux-system=kubernetes")
+        if not all(map(is_host, given.allowed_hosts or ())):
+            raise UsageError("--allow-host takes one HOST or HOST:PORT, with no scheme or path")
         return Request(
             folder=Path.cwd(),
             load_settings=self._load_settings,
             entries=given.entries or (),
             checkouts={name: path for name, _, path in pairs},
             allow_remote=given.allow_remote,
+            allowed_hosts=given.allowed_hosts or (),
+            timeout=given.timeout,
             allow_empty=self.options.allow_empty,
             hmac_key=hmac_key,
             locks=self.options.lock,
             new_lock=new_lock,
             progress=lambda built, known: self._show_progress(f"Building apps: {built} of {known}"),
+            on_download=lambda chart: self._show_progress(f"Downloading chart {chart.name:.22}"),
         )
 
     def _load_settings(self, checkout: Checkout) -> Settings:

@@ -4,6 +4,9 @@ from typing import Annotated, NamedTuple
 
 import typer
 
+from krm_reloader.cli.shared import Timeout
+from krm_reloader.processes import DEFAULT_TIMEOUT
+
 # The settings whose defaults differ from those of the other commands.
 DEFAULTS = {"edition": "2", "strategy": "annotations"}
 
@@ -24,16 +27,26 @@ class RepoOptions(NamedTuple):
         typer.Option(
             "--checkout",
             metavar="NAME=PATH",
-            help="The folder that holds a source, by name or URL.",
+            help="The folder that holds a source, by name or URL, "
+            "or the folder or .tgz of a chart, by REPOSITORY/CHART.",
         ),
     ] = None
     allow_remote: Annotated[
         bool, typer.Option("--allow-remote", help="Fetch remote bases and charts.")
     ] = False
+    allowed_hosts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--allow-host", metavar="HOST", help="Fetch charts from this host. Repeatable."
+        ),
+    ] = None
+    timeout: Timeout = DEFAULT_TIMEOUT
 
     def spell(self) -> list[str]:
         """Spell the options, without the entries, for a command that the user is told to run."""
         return [
             *(f"--checkout={given}" for given in self.checkouts or ()),
             *(["--allow-remote"] if self.allow_remote else []),
+            *(f"--allow-host={host}" for host in self.allowed_hosts or ()),
+            *([f"--timeout={self.timeout}"] if self.timeout != DEFAULT_TIMEOUT else []),
         ]

@@ -75,6 +75,16 @@ def parse_address(url: str) -> Address | None:
     return Address(scheme.lower(), host.lower(), path.rstrip("/"), login, query)
 
 
+def is_host(text: str) -> bool:
+    """Say whether a text is a host, with or without a port.
+
+    >>> [is_host(text) for text in ("example.com:5000", "https://example.com", "*.example.com", "")]
+    [True, False, False, False]
+    """
+    address = parse_address(text)
+    return address is not None and address.host == text.lower()
+
+
 def describe(remote: RemoteChart) -> str:
     """Name a chart in a message.
 

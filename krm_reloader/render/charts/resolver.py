@@ -41,15 +41,20 @@ def get_chart(remote: RemoteChart, policy: Policy) -> Chart:
 class ChartResolver:
     """Gives charts to any thread of a run, and looks each chart up once.
 
-    `checkouts` maps `REPOSITORY/CHART` to the real path of a folder or a `.tgz`. `results` collects
-    the warnings about the charts that were used, and `failures` the errors about the others.
+    `checkouts` maps `REPOSITORY/CHART` to the real path of a folder or a `.tgz`. `found` collects
+    the charts that were used, and `failures` the errors about the others.
     """
 
     remotes: RemoteCharts = field(default_factory=RemoteCharts)
     checkouts: Mapping[str, Path] = field(default_factory=dict)
-    results: list[Result] = field(default_factory=list)
+    found: list[Chart] = field(default_factory=list)
     failures: list[ChartUnavailable] = field(default_factory=list)
     _once: Once = field(default_factory=Once)
+
+    @property
+    def results(self) -> list[Result]:
+        """The warnings about the charts that were used, in an order that no thread decides."""
+        return sorted({warning for chart in self.found for warning in chart.warnings}, key=str)
 
     def get(self, remote: RemoteChart, policy: Policy) -> Chart:
         """Return a chart, or raise `ChartUnavailable`."""
@@ -69,7 +74,7 @@ class ChartResolver:
         except ChartUnavailable as error:
             self.failures.append(error)
             raise
-        self.results += chart.warnings
+        self.found.append(chart)
         return chart
 
     def _find_checkout(self, repository: Address, name: str) -> Path | None:

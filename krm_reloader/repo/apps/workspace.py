@@ -48,7 +48,7 @@ class Workspace:
         mapped: Mapping[str, tuple[Checkout, str]],
         settings: Settings,
         *,
-        allow_remote: bool = False,
+        policy: Policy,
         hmac_key: Callable[[], bytes] = bytes,
         cache: RenderCache | None = None,
     ) -> None:
@@ -57,9 +57,14 @@ class Workspace:
         self.checkout = checkout
         self.scratch = checkout.root.parent
         self.settings = settings
-        self.allow_remote = allow_remote
+        self.timeout = policy.timeout
+        self._policy = policy
         self.hmac_key = hmac_key
         self._mapped = mapped
+
+    def policy(self, root: Path, *, helm_charts: bool = False) -> Policy:
+        """Return what a render under `root` may touch, as the command line says."""
+        return self._policy._replace(root=root, helm_charts=helm_charts)
 
     def mapped(self, name: str) -> tuple[Checkout, str] | None:
         """Return the checkout, and the folder in it, that `--checkout` gives a name or a URL."""

@@ -12,7 +12,7 @@ from krm_reloader.manifests import files
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.render import App, Directory, Helm, Kustomize, Policy, Unavailable
+from krm_reloader.render import App, Directory, Helm, Kustomize, Unavailable
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.helm import CHART_FILE
 from krm_reloader.render.model import unavailable
@@ -140,13 +140,7 @@ class _SourceRenderer:
         workspace = self._workspace
         checkout, root = self._repository_of(source)
         # argocd-cm and the sidecar's flags are not in sight, so allow what they could.
-        policy = Policy(
-            root,
-            remote=workspace.allow_remote,
-            remote_prefixes=("",) if workspace.allow_remote else (),
-            helm_charts=True,
-            load_anywhere=True,
-        )
+        policy = workspace.policy(root, helm_charts=True)
         environment = self._environment._replace(revision=checkout.revision)
         if not source["chart"]:
             # This tells the search for roots that a chart has an app, even if it cannot be built.

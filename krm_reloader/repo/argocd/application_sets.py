@@ -9,6 +9,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.repo.argocd.generators import Generators, UnansweredError, generator_of
 from krm_reloader.repo.argocd.go_templates import GoTemplateError
 from krm_reloader.repo.argocd.templating import Syntax
@@ -32,12 +33,15 @@ def expand(
     application_set: Resource,
     checkout: Callable[[str], Path],
     clusters: Sequence[Data] | None,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Expansion:
     """Run the generators and fill the template. See `Generators` for the arguments."""
     with application_set.checked():
         spec = fields.mapping(application_set.data, "spec", ())
         options = fields.sequence(spec, "goTemplateOptions", _SPEC)
-        syntax = Syntax(fields.flag(spec, "goTemplate", _SPEC), "missingkey=error" in options)
+        syntax = Syntax(
+            fields.flag(spec, "goTemplate", _SPEC), "missingkey=error" in options, timeout
+        )
         try:
             jobs, unanswered = _jobs(spec, Generators(syntax, checkout, clusters))
             filled = syntax.fill(jobs)

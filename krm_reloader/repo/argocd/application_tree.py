@@ -102,7 +102,9 @@ class ArgoCD:
         namespace = declaration.namespace or default_namespace or DEFAULT_NAMESPACE
         applications, unanswered = [declaration], list[str]()
         if declaration.kind != APPLICATION:
-            applications, unanswered = expand(declaration, self._generator_root, self._clusters)
+            applications, unanswered = expand(
+                declaration, self._generator_root, self._clusters, self._workspace.timeout
+            )
         apps = [
             RepoApp(
                 self,

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from krm_reloader.manifests import fields, files
 from krm_reloader.manifests.fields import Data, FieldError
+from krm_reloader.render.globs import GO_PATH, matcher
 from krm_reloader.repo.argocd.parameter_sets import flattened, normalized, parse_sets
 from krm_reloader.yamltext.nodes import Route
 
@@ -36,8 +37,7 @@ def matches_folder(pattern: str, path: PurePosixPath) -> bool:
     >>> [matches_folder("apps/*", PurePosixPath(path)) for path in ("apps/a", "apps/a/b")]
     [True, False]
     """
-    parts = pattern.replace("[^", "[!").split("/")
-    return len(parts) == len(path.parts) and all(map(fnmatchcase, path.parts, parts))
+    return matcher(pattern, GO_PATH)(str(path))
 
 
 def matches_file(pattern: str, path: PurePosixPath) -> bool:

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from krm_reloader.manifests.fields import Data
+from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.render.programs import ProgramError, scratch
 
 _LITERAL = r"""/\*.*?\*/|"(?>(?:[^"\\]|\\.)*)"|`[^`]*`|'(?>(?:[^'\\]|\\.)*)'"""
@@ -73,7 +74,9 @@ class GoTemplateError(Exception):
     """A template does not parse, or fails on its parameters."""
 
 
-def execute(jobs: Sequence[tuple[Sequence[str], Data]], *, strict: bool) -> list[list[str]]:
+def execute(
+    jobs: Sequence[tuple[Sequence[str], Data]], *, strict: bool, timeout: float = DEFAULT_TIMEOUT
+) -> list[list[str]]:
     """Fill each job's templates with its parameters, all in one run of Helm.
 
     `strict` is Go's option `missingkey=error`.
@@ -93,7 +96,7 @@ def execute(jobs: Sequence[tuple[Sequence[str], Data]], *, strict: bool) -> list
         "set/templates/_functions": _FUNCTIONS,
         **{file: for_helm(text, strict=strict) for text, file in files.items()},
     }
-    with scratch() as private:
+    with scratch(timeout) as private:
         (private.folder / "set/templates").mkdir(parents=True)
         for name, content in contents.items():
             (private.folder / name).write_text(content, encoding="utf-8", newline="")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
+from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.repo.argocd import go_templates
 from krm_reloader.yamltext.nodes import strings_in
 
@@ -17,6 +18,7 @@ class Syntax(NamedTuple):
 
     go: bool
     strict: bool = False
+    timeout: float = DEFAULT_TIMEOUT
 
     def fill(self, jobs: Sequence[tuple[Any, Data]]) -> list[Any]:
         """Fill every key and string of each job's tree with that job's parameters.
@@ -30,7 +32,7 @@ class Syntax(NamedTuple):
             for tree, parameters in jobs
         ]
         if self.go:
-            results = go_templates.execute(batch, strict=self.strict)
+            results = go_templates.execute(batch, strict=self.strict, timeout=self.timeout)
         else:
             results = [[_with_tags(text, values) for text in texts] for texts, values in batch]
         return [

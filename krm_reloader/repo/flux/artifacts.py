@@ -3,7 +3,6 @@
 import glob
 import os
 import posixpath
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from threading import Lock
@@ -13,6 +12,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.render.globs import DOUBLESTAR, GO_PATH, matcher
 from krm_reloader.render.model import unavailable
 from krm_reloader.repo.apps.model import Lookup
 from krm_reloader.repo.apps.workspace import Workspace
@@ -204,11 +204,13 @@ def _generated(artifact: Data, at: Route, inputs: Mapping[str, Files]) -> Files:
         if alias not in inputs:
             raise fields.FieldError((*route, "from"), "names no alias of spec.sources; add it")
         end = fields.text(copy, "to", route).removeprefix("@artifact")
-        excluded = [_glob(str(entry)) for entry in fields.sequence(copy, "exclude", route)]
+        excluded = [
+            matcher(str(entry), DOUBLESTAR) for entry in fields.sequence(copy, "exclude", route)
+        ]
         strategy = fields.text(copy, "strategy", route)
         for path, target in _copies(inputs[alias], pattern, end):
             names = (path, posixpath.basename(path), path.removeprefix(pattern.rstrip("*")))
-            if any(glob.fullmatch(name) for glob in excluded for name in names):
+            if any(matches(name) for matches in excluded for name in names):
                 continue
             if strategy == "Extract" or (strategy == "Merge" and target in made):
                 cure = f"pass --checkout {artifact['name']}=PATH"
@@ -223,28 +225,13 @@ def _copies(files: Files, pattern: str, end: str) -> Iterator[tuple[str, str]]:
     if pattern.endswith("/**") and not glob.has_magic(folder := pattern.removesuffix("/**")):
         yield from ((_joined(folder, path), _joined(end, path)) for path in _in(files, folder))
     elif glob.has_magic(pattern):
-        yield from ((path, _joined(end, path)) for path in filter(_glob(start).fullmatch, files))
+        # Flux uses Go's `fs.Glob` here, and copies each folder that matches with all of its files.
+        matches, depth = matcher(start, GO_PATH), start.count("/") + 1
+        chosen = (path for path in files if matches("/".join(path.split("/")[:depth])))
+        yield from ((path, _joined(end, path)) for path in chosen)
     elif start in files:
         yield start, _joined(end, posixpath.basename(start) if end.endswith("/") else "")
     else:
         # As with `cp -r`, a folder is copied into the destination under its own name.
         name = posixpath.basename(start)
         yield from ((_joined(start, path), _joined(end, name, path)) for path in _in(files, start))
-
-
-def _glob(pattern: str) -> re.Pattern[str]:
-    """Compile a glob in which `**` crosses folders and braces hold choices.
-
-    >>> bool(_glob("apps/**/*.{yaml,yml}").fullmatch("apps/web.yml"))
-    True
-    """
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-
-    def translated(part: re.Match[str]) -> str:
-        if part[0].startswith("{") and len(part[0]) > 1:
-            return f"(?:{'|'.join(_glob(choice).pattern for choice in part[0][1:-1].split(','))})"
-        return wildcards.get(part[0]) or part[1] or re.escape(part[0])
-
-    return re.compile(
-        re.sub(r"(?s)\*\*/?|\{[^{}]*\}|(\[\w(?:\w|(?<=\w)-\w)*\])|.", translated, pattern)
-    )

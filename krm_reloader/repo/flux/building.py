@@ -12,7 +12,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Place, Resource
-from krm_reloader.render import App, Kustomize, Policy, Unavailable
+from krm_reloader.render import App, Kustomize, Unavailable
 from krm_reloader.render.go_yaml import Readings
 from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp, VariableUse
 from krm_reloader.repo.apps.workspace import Rendered, Workspace
@@ -183,8 +183,7 @@ class FluxBuild:
         return own | {key: value for key, value in image.items() if value}
 
     def _render(self, folder: Path, options: Kustomize) -> Rendered:
-        remote = ("",) if self._workspace.allow_remote else ()
-        policy = Policy(self._artifact.root, remote_prefixes=remote, load_anywhere=True)
+        policy = self._workspace.policy(self._artifact.root)
         return self._workspace.render(App(folder, options), policy)
 
     def _read(self, file: Path) -> Text:

@@ -97,7 +97,7 @@ def declared_in(workspace: Workspace, files: Iterable[str]) -> Iterator[Declared
 def reads(root: Path, folder: str) -> frozenset[str]:
     """Return the files and folders that the build of a folder names, as far as they are sound."""
     top = root / folder
-    if not top.resolve().is_relative_to(root):
+    if not top.is_dir() or not top.resolve().is_relative_to(root):
         return frozenset()
     parts = [top] if kustomization_in(top) else [top / name for name in listed_by_flux(top)]
     named = {part.relative_to(root).as_posix() for part in parts}

@@ -116,6 +116,7 @@ def choose_stamps(repository: Repository, clusters: Sequence[Cluster]) -> Choice
         *git.check_line_ends(repository.top),
         *repository.check_locks(clusters),
         *repository.results,
+        *repository.charts.results,
         *(result for cluster in clusters for result in collect_warnings(cluster)),
         *_warn_uncommitted(uncommitted),
         *_warn_combined(placements),

@@ -1,0 +1,103 @@
+"""The repo commands get charts only as their flags allow, and `repo fetch` fills the cache."""
+
+import json
+
+import pytest
+
+from tests.support import argocd_repos
+from tests.support.argocd_repos import application, source
+from tests.support.chart_servers import package, serving
+from tests.support.flux_repos import Repository
+from tests.support.objects import dump, thing
+
+WEB = {name.removeprefix("./"): text for name, text in argocd_repos.chart(".").items()}
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("charts") / "served"
+    package(folder, WEB, "1.0.0")
+    return folder
+
+
+@pytest.fixture
+def server(served):
+    with serving(served) as server:
+        yield server
+
+
+def remote(server, version="1.0.0", name="remote"):
+    chart = {"repoURL": server.url, "chart": "web", "targetRevision": version}
+    return application(name, chart, namespace=name)
+
+
+def unseen(repository, *flags):
+    report = json.loads(repository.run("explain", "--format=json", *flags).stdout)
+    return sorted(entry["name"] for entry in report["unseen"] if entry["kind"] == "Application")
+
+
+@pytest.fixture
+def repository(tmp_path, server):
+    """One chart, as an Application's source, as a dependency and in `helmCharts`."""
+    needs = [{"name": "web", "version": "1.0.0", "repository": server.url}]
+    umbrella = {"apiVersion": "v2", "name": "u", "version": "1.0.0", "dependencies": needs}
+    entry = {"name": "web", "version": "1.0.0", "repo": server.url, "releaseName": "web"}
+    local = [application(name, source(name), namespace=name) for name in ("umbrella", "inflated")]
+    files = {
+        "apps.yaml": "".join([remote(server), *local]),
+        "umbrella/Chart.yaml": dump(umbrella),
+        "inflated/kustomization.yaml": dump({"helmCharts": [entry]}),
+    }
+    return Repository(tmp_path, files)
+
+
+def test_after_a_fetch_no_command_needs_the_network(repository, server):
+    host, before = server.url.removeprefix("http://"), repository.files()
+    assert unseen(repository) == ["inflated", "remote", "umbrella"]
+    for flags in ([], ["--allow-host=127.0.0.2"]):
+        [line] = repository.run("fetch", *flags, code=1).stderr.splitlines()
+        assert "lacks 1 chart that this run may not fetch" in line
+        assert f"--allow-host {host}" in line
+    assert server.requests == []
+    assert repository.run("fetch", f"--allow-host={host}").stdout == "Charts ready: 1.\n"
+    assert unseen(repository) == []
+    assert server.requests == ["/index.yaml", "/web-1.0.0.tgz"]
+    assert repository.files() == before
+
+
+def test_a_checkout_serves_every_use_of_a_chart(repository, server, served):
+    assert unseen(repository, f"--checkout={server.url}/web={served}/web-1.0.0.tgz") == []
+    assert unseen(repository, f"--checkout={server.url}/web={served}-source") == []
+    assert server.requests == []
+
+
+@pytest.mark.parametrize("command", ["fetch", "check", "explain", "plan"])
+def test_a_run_that_may_not_fetch_says_that_it_uses_the_last_answer(tmp_path, server, command):
+    repository = Repository(tmp_path, {"apps.yaml": remote(server, "1.x")})
+    assert repository.run("fetch", "--allow-remote").stderr == ""
+    done = repository.run(command)
+    assert "1.x is taken to be 1.0.0, as at the last fetch" in done.stderr + done.stdout
+
+
+def test_fetch_goes_on_past_a_missing_chart_and_a_broken_app(tmp_path, server):
+    apps = remote(server, "9.0.0", "gone") + application("broken", source("no")) + remote(server)
+    done = Repository(tmp_path, {"apps.yaml": apps}).run("fetch", "--allow-remote", code=1)
+    assert done.stdout == "Charts ready: 1.\n"
+    assert "1 app cannot be built" in done.stderr
+    assert "web 9.0.0 does not exist" in done.stderr
+
+
+def test_only_the_command_line_can_allow_a_host(tmp_path, server):
+    config = thing("krm-reloader.dev/v1", "Reloader", "a", spec={"allowHost": ["127.0.0.1"]})
+    repository = Repository(
+        tmp_path, {"a.yaml": remote(server), ".krm-reloader.yaml": dump(config)}
+    )
+    assert 'unknown setting "allowHost"' in repository.error("fetch")
+    assert "no scheme" in repository.run("fetch", f"--allow-host={server.url}", code=2).stderr
+    assert server.requests == []
+
+
+def test_fetch_fails_if_there_is_no_cache_to_fill(repository, monkeypatch):
+    monkeypatch.setenv("KRM_RELOADER_CACHE", str(repository.folder / "apps.yaml"))
+    assert "the cache cannot be written" in repository.error("fetch", "--allow-remote")
+    assert unseen(repository, "--allow-remote") == []
