@@ -14,6 +14,9 @@ inputs:
   comment:
     description: The name of the comment that is kept. Give each use its own, or none for no comment.
     default: plan
+  cache:
+    description: With true, keep charts and builds between runs. Whoever can read the repository can read them.
+    default: "false"
   working-directory:
     description: A folder of the checkout.
     default: .
@@ -30,6 +33,20 @@ runs:
       python3 -I -m venv "$RUNNER_TEMP/krm-reloader"
       "$RUNNER_TEMP/krm-reloader/bin/python" -I -m pip install --quiet \
         --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+  - id: cache
+    shell: bash
+    working-directory: ${{ inputs.working-directory }}
+    env:
+      ARGUMENTS: ${{ inputs.arguments }}
+    run: |
+      "$RUNNER_TEMP/krm-reloader/bin/python" -I "$GITHUB_ACTION_PATH/scripts/action" cache
+  # A saved cache cannot be changed, so each run has a new key and restores the newest cache.
+  - if: inputs.cache == 'true'
+    uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+    with:
+      path: ${{ steps.cache.outputs.folder }}
+      key: ${{ steps.cache.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}
+      restore-keys: ${{ steps.cache.outputs.prefix }}
   - id: report
     shell: bash
     working-directory: ${{ inputs.working-directory }}
@@ -38,6 +55,12 @@ runs:
       CHECK: ${{ inputs.check }}
       FAIL_ON: ${{ inputs.fail-on }}
       COMMENT: ${{ inputs.comment }}
+      KRM_RELOADER_CACHE: ${{ steps.cache.outputs.folder }}
       GH_TOKEN: ${{ inputs.token }}
     run: |
       "$RUNNER_TEMP/krm-reloader/bin/python" -I "$GITHUB_ACTION_PATH/scripts/action"
+  - if: ${{ !cancelled() && inputs.cache == 'true' && steps.cache.outputs.save == 'true' }}
+    uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+    with:
+      path: ${{ steps.cache.outputs.folder }}
+      key: ${{ steps.cache.outputs.prefix }}${{ github.run_id }}-${{ github.run_attempt }}

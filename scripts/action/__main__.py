@@ -1,9 +1,10 @@
-"""The main step of action.yml: run `repo check` and `repo plan`, and report on the pull request."""
+"""The steps of action.yml. The main one runs `repo check` and `repo plan`, and reports."""
 
 import os
 import subprocess
 import sys
 
+from cache import choose_cache
 from comment import keep_comment
 from event import Event, lacks_pull_request, read_event
 from programs import FINDING, Run, run_repo
@@ -62,4 +63,4 @@ def publish(event: Event, text: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(choose_cache() if sys.argv[1:] == ["cache"] else main())

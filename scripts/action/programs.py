@@ -1,5 +1,6 @@
 """Run krm-reloader and Git for the action."""
 
+import hashlib
 import os
 import secrets
 import shlex
@@ -23,6 +24,11 @@ def run_repo(command: str, *flags: str) -> Run:
     done = subprocess.run(words, capture_output=True, encoding="utf-8")
     log(done.stderr + done.stdout)
     return done
+
+
+def name_use() -> str:
+    """Return a digest that tells this use of the action from a use on other apps."""
+    return hashlib.sha256(repr([os.getcwd(), os.environ["ARGUMENTS"]]).encode()).hexdigest()[:12]
 
 
 def is_ancestor(commit: str, descendant: str) -> bool:

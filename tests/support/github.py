@@ -84,10 +84,11 @@ class PullRequest:
         given |= {name.replace("_", "-"): value for name, value in inputs.items()}
         context = {f"inputs.{name}": value for name, value in given.items()}
         context["inputs.token"] = inputs.get("token", "writer")
+        context["steps.cache.outputs.folder"] = f"{self.folder}/krm-reloader-cache"
         (found,) = (each for each in ACTION["runs"]["steps"] if each.get("id") == step)
         payload = self.payload() if payload is None else payload
         files = {"event": json.dumps(payload), "answers": json.dumps(self.answers)}
-        write_tree(self.folder, {**files, "summary": ""})
+        write_tree(self.folder, {**files, "summary": "", "output": ""})
         environment = {
             **{name: context[re.sub("[${ }]", "", text)] for name, text in found["env"].items()},
             "PATH": f"{self.folder}/bin:{os.environ['PATH']}",
@@ -95,6 +96,7 @@ class PullRequest:
             "GITHUB_ACTION_PATH": str(ROOT),
             "GITHUB_EVENT_NAME": event,
             "GITHUB_EVENT_PATH": f"{self.folder}/event",
+            "GITHUB_OUTPUT": f"{self.folder}/output",
             "GITHUB_REPOSITORY": "shop/deploy",
             "GITHUB_SERVER_URL": self.server,
             "GITHUB_STEP_SUMMARY": f"{self.folder}/summary",
