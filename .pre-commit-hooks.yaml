@@ -20,6 +20,7 @@
   always_run: true
   stages: [pre-commit, pre-merge-commit, pre-push, manual]
   minimum_pre_commit_version: 3.2.0
+# The `repo` hooks fetch charts only from hosts in their `args`: [--allow-host=charts.example.com].
 - id: krm-reloader-repo-stamp
   name: krm-reloader repo stamp
   description: Write the stamps of every app of a Flux or Argo CD repository.

@@ -14,6 +14,9 @@ inputs:
   comment:
     description: The name of the comment that is kept. Give each use its own, or none for no comment.
     default: plan
+  allow-hosts:
+    description: The hosts that charts may be fetched from, separated by spaces or line breaks.
+    default: ""
   cache:
     description: With true, keep charts and builds between runs. Whoever can read the repository can read them.
     default: "false"
@@ -52,6 +55,7 @@ runs:
     working-directory: ${{ inputs.working-directory }}
     env:
       ARGUMENTS: ${{ inputs.arguments }}
+      ALLOW_HOSTS: ${{ inputs.allow-hosts }}
       CHECK: ${{ inputs.check }}
       FAIL_ON: ${{ inputs.fail-on }}
       COMMENT: ${{ inputs.comment }}

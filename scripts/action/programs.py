@@ -20,7 +20,8 @@ def log(text: str) -> None:
 def run_repo(command: str, *flags: str) -> Run:
     """Run a `repo` command with the workflow's arguments, and log its output."""
     program = [sys.executable, "-I", "-m", "krm_reloader", "repo", command]
-    words = [*program, *flags, *shlex.split(os.environ["ARGUMENTS"])]
+    hosts = [f"--allow-host={host}" for host in os.environ["ALLOW_HOSTS"].split()]
+    words = [*program, *flags, *hosts, *shlex.split(os.environ["ARGUMENTS"])]
     done = subprocess.run(words, capture_output=True, encoding="utf-8")
     log(done.stderr + done.stdout)
     return done

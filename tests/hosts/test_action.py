@@ -114,6 +114,13 @@ def test_a_push_and_a_merged_pull_request_are_only_checked(pull):
     assert (pull.read("repo-calls"), pull.read("gh-calls")) == ("check\ncheck\n", "")
 
 
+def test_each_command_gets_the_allowed_hosts(pull):
+    pull.answers = {"check": [0, "", ""], "plan": [0, NO_CHANGES, ""]}
+    pull.run(0, allow_hosts="127.0.0.1:1\n127.0.0.1:2 \n", arguments="-- clusters")
+    ending = " --allow-host=127.0.0.1:1 --allow-host=127.0.0.1:2 -- clusters"
+    assert [call.endswith(ending) for call in pull.read("repo-calls").splitlines()] == [True, True]
+
+
 def test_the_action_and_the_workflow_in_the_docs_pass_their_linters(tmp_path):
     workflow = re.search(r"(?ms)^```yaml\n(on:.*?)^```", (ROOT / "docs/ci.md").read_text())
     local = re.sub(r"uses: \S+/krm-reloader@\S+", "uses: ./", workflow[1])
