@@ -14,6 +14,12 @@ inputs:
   comment:
     description: The name of the comment that is kept. Give each use its own, or none for no comment.
     default: plan
+  always-comment:
+    description: With false, post no comment when nothing restarts and there is no warning.
+    default: "true"
+  commit-stamps:
+    description: With true, commit stale stamps to the pull request's branch, unless it is in a fork.
+    default: "false"
   allow-hosts:
     description: The hosts that charts may be fetched from, separated by spaces or line breaks.
     default: ""
@@ -24,7 +30,7 @@ inputs:
     description: A folder of the checkout.
     default: .
   token:
-    description: A token that may write to pull requests.
+    description: A token that may write to pull requests and, for commit-stamps, to contents.
     default: ${{ github.token }}
 
 runs:
@@ -59,6 +65,8 @@ runs:
       CHECK: ${{ inputs.check }}
       FAIL_ON: ${{ inputs.fail-on }}
       COMMENT: ${{ inputs.comment }}
+      ALWAYS_COMMENT: ${{ inputs.always-comment }}
+      COMMIT_STAMPS: ${{ inputs.commit-stamps }}
       KRM_RELOADER_CACHE: ${{ steps.cache.outputs.folder }}
       GH_TOKEN: ${{ inputs.token }}
     run: |

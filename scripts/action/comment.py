@@ -6,8 +6,8 @@ import subprocess
 from urllib.parse import quote, urlsplit
 
 
-def keep_comment(number: int, name: str, text: str) -> None:
-    """Update the comment of this name that the token's user wrote, or else post the comment."""
+def keep_comment(number: int, name: str, text: str, *, may_post: bool) -> None:
+    """Update the comment of this name that the token's user wrote, or else post it if allowed."""
     repository = os.environ["GITHUB_REPOSITORY"]
     marker = f"<!-- krm-reloader {quote(name)} -->"
     listed = _run_gh("pr", "view", str(number), "--repo", repository, "--json", "comments")
@@ -15,6 +15,8 @@ def keep_comment(number: int, name: str, text: str) -> None:
     for comment in json.loads(listed)["comments"]:
         if comment["viewerDidAuthor"] and comment["body"].startswith(marker):
             method, path = "PATCH", f"comments/{comment['url'].rpartition('-')[2]}"
+    if method == "POST" and not may_post:
+        return
     body = json.dumps({"body": f"{marker}\n{text}"})
     address = f"repos/{repository}/issues/{path}"
     _run_gh("api", "--method", method, address, "--input", "-", stdin=body)

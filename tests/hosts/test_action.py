@@ -1,14 +1,16 @@
 """action.yml: what it checks and reports on each event, and its lint."""
 
+import json
 import re
 import shutil
 
 import pytest
 from markdown_it import MarkdownIt
 
+from tests.support.flux_repos import kustomization
 from tests.support.github import ACTION, PullRequest
 from tests.support.objects import dump
-from tests.support.programs import ROOT, require, run, write_tree
+from tests.support.programs import ROOT, read_tree, require, run, write_tree
 
 NO_CHANGES = "### Plan: no changes\n"
 
@@ -119,6 +121,43 @@ def test_each_command_gets_the_allowed_hosts(pull):
     pull.run(0, allow_hosts="127.0.0.1:1\n127.0.0.1:2 \n", arguments="-- clusters")
     ending = " --allow-host=127.0.0.1:1 --allow-host=127.0.0.1:2 -- clusters"
     assert [call.endswith(ending) for call in pull.read("repo-calls").splitlines()] == [True, True]
+
+
+def test_without_always_comment_only_a_restart_starts_a_comment(pull):
+    pull.repository.edit("apps/web/deployment.yaml", "\nspec:", "\nspec:\n  minReadySeconds: 5")
+    pull.run(0, check="false", always_comment="false")
+    assert pull.comments() == []
+    assert "1 to update" in pull.read("summary")
+    pull.repository.edit("apps/web/deployment.yaml", "1.4.2", "1.5.0")
+    pull.run(0, check="false", always_comment="false")
+    assert "1 to restart" in pull.comments()[0]
+    pull.answers = {"plan": [0, json.dumps({"changes": []}), ""]}
+    pull.run(0, check="false", always_comment="false")
+    assert "1 to restart" not in pull.comments()[0]
+
+
+def test_without_always_comment_a_warning_is_still_posted(pull):
+    pull.answers = {"check": [0, "", "krm-reloader: warning: mild\n"], "plan": [0, NO_CHANGES, ""]}
+    pull.run(0, always_comment="false")
+    assert "warning: mild" in pull.comments()[0]
+
+
+def test_without_always_comment_an_unseen_app_is_still_posted(pull):
+    pull.repository.write({"clusters/prod/other.yaml": dump(kustomization("other", source="far"))})
+    pull.repository.commit()
+    pull.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    pull.run(0, check="false", always_comment="false", arguments="--quiet")
+    assert "flux-system/other" in pull.comments()[0]
+
+
+def test_without_always_comment_config_that_reaches_no_pod_is_still_posted(pull):
+    pull.repository.write(read_tree(ROOT / "examples/flux-repo"))
+    pull.git("rm", "apps/*/krm-reloader.stamps.yaml")
+    pull.repository.commit()
+    pull.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    pull.repository.edit("apps/settings/configmap.yaml", "info", "debug")
+    pull.run(0, check="false", always_comment="false", arguments="--quiet")
+    assert "Updates to check" in pull.comments()[0]
 
 
 def test_the_action_and_the_workflow_in_the_docs_pass_their_linters(tmp_path):
