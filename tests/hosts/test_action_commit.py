@@ -1,16 +1,18 @@
-"""action.yml with `commit-stamps`, pushing to a real Git server on loopback."""
+"""action.yml with `commit-stamps`, and the GitLab job, pushing to a real Git server on loopback."""
 
 import base64
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.support.flux_repos import STAMPS
 from tests.support.github import PullRequest
+from tests.support.objects import load
 from tests.support.programs import ROOT, run
 
 SETTINGS = "apps/settings/configmap.yaml"
-WRITER = f"Basic {base64.b64encode(b'x-access-token:writer').decode()}"
 STALE = {"check": [3, "", ""], "plan": [0, "### Plan\n", ""]}
 
 
@@ -18,8 +20,9 @@ class GitHandler(BaseHTTPRequestHandler):
     """Hands a request to `git http-backend`, if the writer's token is its only login."""
 
     def do_GET(self):
-        if self.headers.get_all("Authorization") != [WRITER]:
-            return self.send_error(403)
+        logins = [base64.b64decode(h.split()[1]) for h in self.headers.get_all("Authorization", [])]
+        if [login.partition(b":")[2] for login in logins] != [b"writer"]:
+            return self.wfile.write(b"HTTP/1.0 401 No\r\nWWW-Authenticate: Basic\r\n\r\n")
         path, _, query = self.path.partition("?")
         env = {
             "GIT_PROJECT_ROOT": str(self.server.root),
@@ -129,8 +132,8 @@ def test_stamps_that_do_not_make_the_check_pass_are_not_pushed(pull):
 
 def test_stamps_that_conflict_with_the_base_are_not_pushed(pull):
     pull.answers = STALE
-    text = pull.git("show", f"origin/main:{SETTINGS}").replace("\ndata:", "\ndata:\n  A: a\n\n\n")
-    check_out_merge(pull, {SETTINGS: f"{text}\n"})
+    text = pull.git("show", f"origin/main:{SETTINGS}")
+    check_out_merge(pull, {SETTINGS: f"{text}\n  MORE: yes please\n"})
     assert_not_committed(pull, "they conflict with the base branch")
 
 
@@ -138,3 +141,26 @@ def test_a_deleted_branch_is_not_brought_back(pull):
     pull.answers = {"plan": STALE["plan"]}
     ask_remote(pull, "update-ref", "-d", "refs/heads/bump")
     assert_not_committed(pull, "the push failed")
+
+
+def test_the_gitlab_job_in_the_docs_commits_the_stamps_once(pull):
+    job = re.search(r"(?ms)^```yaml\n(stamps:.*?)^```", (ROOT / "docs/ci.md").read_text())
+    script = "\n".join(load(job[1])[0]["stamps"]["script"])
+    head = pull.git("rev-parse", "bump")
+    env = {
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": head,
+        "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME": "bump",
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA": pull.git("rev-parse", "origin/main"),
+        "CI_SERVER_PROTOCOL": "http",
+        "CI_SERVER_FQDN": pull.server.removeprefix("http://"),
+        "CI_PROJECT_PATH": "shop/deploy",
+        "STAMPS_TOKEN": "writer",
+    }
+    check_out_merge(pull, {"README.md": "Only on main."})
+    run("bash", "-ec", script, env=env, cwd=pull.repository.folder)
+    assert ask_remote(pull, "log", "-1", "--format=%P", "bump") == head
+    assert ask_remote(pull, "diff", "--name-only", head, "bump") == f"apps/web/{STAMPS}"
+    pushed = env["CI_MERGE_REQUEST_SOURCE_BRANCH_SHA"] = pull.git("rev-parse", "HEAD")
+    never_current = f"krm-reloader() {{ echo more >> README.md; }}\n{script}"
+    run("bash", "-ec", never_current, env=env, cwd=pull.repository.folder, code=1)
+    assert ask_remote(pull, "rev-parse", "bump") == pushed
