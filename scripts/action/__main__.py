@@ -69,7 +69,7 @@ def needs_review(event: Event) -> bool:
     if plan.returncode:
         return True
     report = json.loads(plan.stdout)
-    return "notes" in report or any(
+    return bool(report.get("notes") or report.get("unseen")) or any(
         change["restarts"] != "no" or change.get("caution") for change in report["changes"]
     )
 
