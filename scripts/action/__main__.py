@@ -86,4 +86,7 @@ def publish(event: Event, text: str, may_post: bool = True) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(choose_cache() if sys.argv[1:] == ["cache"] else main())
+    if sys.argv[1:] == ["cache"]:
+        choose_cache()
+    else:
+        sys.exit(main())
