@@ -25,6 +25,13 @@ def bump_image(pull):
     pull.repository.commit()
 
 
+def start_without_release(pull):
+    """Take the HelmRelease out of the base, since its chart is unseen and so forces a comment."""
+    pull.repository.write({"apps/search/kustomization.yaml": "resources: []\n"})
+    pull.repository.commit()
+    pull.git("update-ref", "refs/remotes/origin/main", "HEAD")
+
+
 def test_one_comment_follows_the_pull_request(pull):
     pull.repository.edit("apps/settings/configmap.yaml", "info", "debug")
     pull.run(3)
@@ -124,6 +131,7 @@ def test_each_command_gets_the_allowed_hosts(pull):
 
 
 def test_without_always_comment_only_a_restart_starts_a_comment(pull):
+    start_without_release(pull)
     pull.repository.edit("apps/web/deployment.yaml", "\nspec:", "\nspec:\n  minReadySeconds: 5")
     pull.run(0, check="false", always_comment="false")
     assert pull.comments() == []
@@ -144,8 +152,7 @@ def test_without_always_comment_a_warning_is_still_posted(pull):
 
 def test_without_always_comment_an_unseen_app_is_still_posted(pull):
     pull.repository.write({"clusters/prod/other.yaml": dump(kustomization("other", source="far"))})
-    pull.repository.commit()
-    pull.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    start_without_release(pull)
     pull.run(0, check="false", always_comment="false", arguments="--quiet")
     assert "flux-system/other" in pull.comments()[0]
 
@@ -153,8 +160,7 @@ def test_without_always_comment_an_unseen_app_is_still_posted(pull):
 def test_without_always_comment_config_that_reaches_no_pod_is_still_posted(pull):
     pull.repository.write(read_tree(ROOT / "examples/flux-repo"))
     pull.git("rm", "apps/*/krm-reloader.stamps.yaml")
-    pull.repository.commit()
-    pull.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    start_without_release(pull)
     pull.repository.edit("apps/settings/configmap.yaml", "info", "debug")
     pull.run(0, check="false", always_comment="false", arguments="--quiet")
     assert "Updates to check" in pull.comments()[0]

@@ -42,6 +42,7 @@ del sys.argv[:2]
 if sys.argv[0] != "-m":
     sys.executable = __file__
     runpy.run_path(sys.argv[0], run_name="__main__")
+    sys.exit()
 folder = pathlib.Path(os.environ["RUNNER_TEMP"])
 with open(folder / "repo-calls", "a") as calls:
     print(*sys.argv[3:], file=calls)
