@@ -7,6 +7,8 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
+from tests.support.argocd_repos import application, chart
+from tests.support.chart_servers import package, serving
 from tests.support.flux_repos import kustomization
 from tests.support.github import ACTION, PullRequest
 from tests.support.objects import dump
@@ -128,6 +130,19 @@ def test_each_command_gets_the_allowed_hosts(pull):
     pull.run(0, allow_hosts="127.0.0.1:1\n127.0.0.1:2 \n", arguments="-- clusters")
     ending = " --allow-host=127.0.0.1:1 --allow-host=127.0.0.1:2 -- clusters"
     assert [call.endswith(ending) for call in pull.read("repo-calls").splitlines()] == [True, True]
+
+
+def test_a_chart_is_fetched_only_from_an_allowed_host_and_is_then_in_the_cache(pull):
+    files = {path.removeprefix("web/"): text for path, text in chart("web").items()}
+    package(pull.folder / "charts", files, "1.0.0")
+    with serving(pull.folder / "charts") as server:
+        source = {"repoURL": server.url, "chart": "web", "targetRevision": "1.0.0"}
+        pull.repository.write({"argocd/app.yaml": application("shop", source)})
+        pull.run(0, "push", {}, arguments="argocd")
+        assert server.requests == []
+        pull.run(0, "push", {}, arguments="argocd", allow_hosts=server.url.removeprefix("http://"))
+        assert "/web-1.0.0.tgz" in server.requests
+    assert read_tree(pull.folder / "krm-reloader-cache")
 
 
 def test_without_always_comment_only_a_restart_starts_a_comment(pull):
