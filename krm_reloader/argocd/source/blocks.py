@@ -10,8 +10,8 @@ from typing import Any
 from krm_reloader.argocd.source.build_environment import BuildEnvironment
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import KUSTOMIZATIONS
-from krm_reloader.render.helm import CHART_FILE
 from krm_reloader.render.model import (
+    CHART_FILE,
     Directory,
     Helm,
     HelmFile,
