@@ -7,7 +7,7 @@ import pytest
 
 from krm_reloader.argocd.source.block_shapes import BLOCKS
 from krm_reloader.render import Unavailable
-from tests.render.sources import CHART_FILE, names, refusal, rendered
+from tests.support.argocd_sources import CHART_FILE, names, refusal, rendered
 from tests.support.objects import config_map, dump, load, thing, workload
 from tests.support.programs import require, run, write_tree
 

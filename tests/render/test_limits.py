@@ -4,7 +4,7 @@ import pytest
 
 from krm_reloader.render import App, Directory, Helm, Kustomize, Policy, Unavailable, render
 from krm_reloader.render.globs import DOUBLESTAR, GO_PATH, GOBWAS, matcher
-from tests.render.sources import CHART_FILE, refusal
+from tests.support.argocd_sources import CHART_FILE, refusal
 from tests.support.chart_servers import NeedsLogin, serving
 from tests.support.objects import config_map, dump, thing
 from tests.support.programs import cli, require, write_tree

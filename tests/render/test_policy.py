@@ -7,7 +7,7 @@ import pytest
 
 from krm_reloader.render import App, Kustomize, Policy, Unavailable, render
 from krm_reloader.results import ReloaderError
-from tests.render.sources import CHART_FILE, names, refusal, rendered
+from tests.support.argocd_sources import CHART_FILE, names, refusal, rendered
 from tests.support.chart_servers import Quiet, serving
 from tests.support.objects import config_map, dump, load, thing
 from tests.support.programs import require, run, write_tree

@@ -5,8 +5,8 @@ import yaml
 
 from krm_reloader.argocd.plugin.convert import convert_texts
 from krm_reloader.manifests.files import Text
-from tests.render.sources import CHART_FILE, rendered
 from tests.support import argocd_repos
+from tests.support.argocd_sources import CHART_FILE, rendered
 from tests.support.objects import dump, load, thing
 from tests.support.programs import cli, require, write_tree
 

@@ -14,7 +14,7 @@ from krm_reloader.render import Policy
 from krm_reloader.render.charts import ChartResolver, ChartUnavailable, RemoteCharts, get_chart
 from krm_reloader.render.model import RemoteChart
 from krm_reloader.render.store import open_store
-from tests.render.sources import CHART_FILE
+from tests.support.argocd_sources import CHART_FILE
 from tests.support.chart_servers import (
     BASIC,
     PASSWORD,
