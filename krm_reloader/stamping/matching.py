@@ -24,7 +24,7 @@ def match_sources(
 ) -> list[Dependency]:
     """Return a target's dependencies, not yet hashed, sorted by kind and name."""
     matched: _Matched = {}
-    view = viewpoint(resource)
+    view, catalog = viewpoint(resource), catalog.for_pods_of(resource)
     references = list(target.references)
     maps = list(target.pod_annotations(resource))
     if resource.annotations:

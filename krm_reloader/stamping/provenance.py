@@ -1,7 +1,7 @@
 """What the caller knows about an object, which the object itself does not show."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
@@ -18,6 +18,8 @@ class Provenance(NamedTuple):
     is_chart_fetched: bool = False
     # That HelmRelease. Its Reloader annotations and its owner count for its workloads too.
     release: Resource | None = None
+    # For a HelmRelease with `kubeConfig`, the objects of the cluster where its pods run.
+    pod_cluster: Sequence[Resource] = ()
     # For each key of a ConfigMap that Flux's substitution changes, the text before that. It is
     # empty if Flux changes no key, and None if the caller does not know.
     variable_texts: Mapping[str, str] | None = None

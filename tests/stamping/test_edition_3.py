@@ -13,6 +13,7 @@ from tests.support.objects import (
     thing,
     workload,
 )
+from tests.support.programs import ROOT, cli
 from tests.support.reporting import data_on
 
 USER = workload(template(container(secrets=["db-app"])))
@@ -211,3 +212,10 @@ def test_a_users_row_can_add_a_suffix():
     database = thing("example.com/v1", "Database", "db", spec={"own": "x"})
     assert Run(database, USER, producers=[row]).stamps == {STAMP: sha({"spec": '{"own":"x"}'})}
     assert Run(database, USER, producers=[{**row, "unlessSet": ["spec.own"]}]).unchanged
+
+
+def test_the_stored_file_gives_the_stored_stamps():
+    golden = ROOT / "tests/fixtures/golden"
+    expected = (golden / "edition-3.expected.yaml").read_bytes()
+    for text in ((golden / "edition-3.input.yaml").read_bytes(), expected):
+        assert cli(f"--config={golden}/edition-3.config.yaml", stdin=text).stdout == expected

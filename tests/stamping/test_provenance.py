@@ -5,7 +5,7 @@ import pytest
 from krm_reloader import pipeline
 from krm_reloader.reports.explain import explain
 from krm_reloader.stamping.provenance import Provenance
-from tests.support.objects import config_map, template, workload
+from tests.support.objects import config_map, sha, template, workload
 from tests.support.reporting import AUTO, helm_release, loaded
 
 LOCAL, FETCHED = Provenance("shop/web"), Provenance("shop/web", is_chart_fetched=True)
@@ -110,3 +110,14 @@ def test_doubtful_content_makes_the_answer_unknown_and_moves_no_stamp(order):
     assert (row.verdict, sure.verdict) == ("unknown", "yes")
     assert row.sources[0].pointer == ("source-doubtful", doubtful.doubt, True)
     assert row.workload.stamps == sure.workload.stamps
+
+
+@pytest.mark.parametrize(("remote_name", "value"), [("cfg", "there"), ("other", "here")])
+def test_a_release_with_a_kube_config_uses_the_sources_of_its_pods_cluster(remote_name, value):
+    remote, _ = loaded(config_map(remote_name, {"a": "there"}))
+    objects = config_map(data={"a": "here"}), workload(), helm_release(existing="cfg")
+    resources, settings = loaded(*objects, edition=2)
+    provenance = {resources[-1]: Provenance(pod_cluster=remote)}
+    local, release = pipeline.run(resources, settings, provenance=provenance).workloads
+    assert [stamp.value for stamp in release.stamps] == [sha({"a": value})]
+    assert [stamp.value for stamp in local.stamps] == [sha({"a": "here"})]

@@ -53,6 +53,8 @@ class Catalog:
         self.stores: dict[tuple[str, str], list[Resource]] = {}
         self.namespace_labels: dict[str, Data] = {}
         self._mirror_rows = [row for row in (*settings.producers, *MIRROR_ROWS) if "mirror" in row]
+        self._resources = resources
+        self._of_pod_clusters: dict[Resource, Catalog] = {}
         self._settings = settings
         self._results = results
         self._found: dict[tuple[str, str, Viewpoint], Namesakes] = {}
@@ -99,6 +101,25 @@ class Catalog:
             filter(self.edition.allows, {row.get("edition", 1) for row in rows}), default=0
         )
         return [row for row in rows if row.get("edition", 1) == latest]
+
+    def for_pods_of(self, workload: Resource) -> "Catalog":
+        """Return the sources that a workload's pods can use. Usually that is this catalog.
+
+        Pods in another cluster use that cluster's sources. This cluster's sources count where the
+        other cluster has none of that name, because a `kubeConfig` can lead back to this cluster.
+        """
+        remote = self.provenance.find(workload).pod_cluster
+        if not remote:
+            return self
+        if remote[0] not in self._of_pod_clusters:
+            catalog = Catalog(list(remote), self._settings, self._results)
+            taken = {(s.kind, s.resource.namespace, s.name) for s in catalog.sources}
+            hidden = {
+                s.resource for s in self.sources if (s.kind, s.resource.namespace, s.name) in taken
+            }
+            resources = [*remote, *(r for r in self._resources if r not in hidden)]
+            self._of_pod_clusters[remote[0]] = Catalog(resources, self._settings, self._results)
+        return self._of_pod_clusters[remote[0]]
 
     def anywhere(self, kind: str, name: str) -> list[Source]:
         """Return the sources of that name in every namespace."""

@@ -48,7 +48,7 @@ class PostRenderer(Target):
         self._selector = dict(_SELECTOR)
         if pattern := _workloads_pattern(release):
             self._selector["name"] = pattern
-        view = viewpoint(release).moved_to(self.namespace)
+        view, catalog = viewpoint(release).moved_to(self.namespace), catalog.for_pods_of(release)
         stamped = {stamp.name for stamp in self.present()}
         self.references = [
             Reference(kind, name, self._values.strings[name], namespace=self.namespace)
