@@ -98,7 +98,7 @@ class SourceNotes:
         if effect.is_skipped:
             return "its controller does not apply its new stamp"
         if workload.data is not workload.resource.data:
-            if self._new.is_homeless(workload.resource):
+            if self._new.lacks_location(workload.resource):
                 return "its stamps cannot be committed"
             if self._new.is_final:
                 fault = "its stamp is stale" if workload.present else "it has no stamp"

@@ -9,6 +9,7 @@ from krm_reloader import pipeline
 from krm_reloader.kinds.scopes import crd_scopes, is_cluster_scoped
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.pipeline import Outcome
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.cluster_locks import select_locks
 from krm_reloader.repo.apps.model import BuiltApp, PluginRun
 from krm_reloader.repo.locations.location import StampLocation
@@ -158,6 +159,10 @@ class Cluster:
         """Say where a workload's stamps go."""
         built, original = self.origins[resource.place]
         return built.build.locator.locate(original)
+
+    def apply_rules(self, built: BuiltApp) -> ApplyRules:
+        """Return how an app's controller applies the app's objects."""
+        return built.app.controller.read_apply_rules(built.app)
 
     def has_variables(self, resource: Resource) -> bool | None:
         """Say whether a `${VAR}` in an object is filled in later, if that is known."""

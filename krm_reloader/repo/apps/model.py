@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from krm_reloader.manifests.resource import Place, Resource
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.locations.location import KnownLocations, Locator
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
@@ -146,3 +147,6 @@ class Controller(Protocol):
 
     def build(self, app: RepoApp, lookup: Lookup) -> Build:
         """Build an app, or raise `ReloaderError`. Several threads call this at once."""
+
+    def read_apply_rules(self, app: RepoApp) -> ApplyRules:
+        """Return how the controller applies an app's objects."""

@@ -10,6 +10,7 @@ from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.repo.argocd.apply_rules import FINALIZER
 from krm_reloader.repo.argocd.generators import Generators, UnansweredError, generator_of
 from krm_reloader.repo.argocd.go_templates import GoTemplateError
 from krm_reloader.repo.argocd.templating import Syntax
@@ -87,6 +88,11 @@ def _application(application_set: Resource, template: Data, patch_text: str) -> 
     if patch := _parsed_patch(patch_text):
         data = with_value(_patched(template, patch), _PROJECT, value_at(template, _PROJECT))
     metadata = fields.mapping(data, "metadata", ("spec", "template"))
+    preserves = value_at(
+        application_set.data, ("spec", "syncPolicy", "preserveResourcesOnDeletion")
+    )
+    if not metadata.get("finalizers") and str(preserves).lower() != "true":
+        metadata = {**metadata, "finalizers": [FINALIZER]}
     data = {
         "apiVersion": application_set.api_version,
         "kind": "Application",

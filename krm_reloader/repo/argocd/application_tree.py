@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.application_build import build_application
@@ -16,6 +17,7 @@ from krm_reloader.repo.argocd.applications import (
     destination_of,
     name_of,
 )
+from krm_reloader.repo.argocd.apply_rules import read_apply_rules
 from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, listed_clusters
 from krm_reloader.repo.argocd.generators import UnansweredError
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, no_checkout
@@ -88,6 +90,10 @@ class ArgoCD:
             if found is Found.GUESSED
             else built
         )
+
+    def read_apply_rules(self, app: RepoApp) -> ApplyRules:
+        """Return how Argo CD applies an app. That is not known for a root that Git lacks."""
+        return ApplyRules("Argo CD") if app.declaration in self._made_up else read_apply_rules(app)
 
     def _cluster_below(self, parent: RepoApp) -> str:
         """Name the cluster whose Argo CD takes the parent's Applications."""

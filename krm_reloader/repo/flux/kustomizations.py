@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from krm_reloader.kinds.producers import CONFIG_MAP, SECRET
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, VariableUse
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux import entries
+from krm_reloader.repo.flux.apply_rules import read_apply_rules
 from krm_reloader.repo.flux.artifacts import (
     BOOTSTRAP_NAME,
     GENERATOR_GROUP,
@@ -70,6 +72,10 @@ class Flux:
             source = SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
             artifact = self._artifacts.of(source, app.cluster, lookup)
             return FluxBuild(app, artifact, self._workspace).run(lookup)
+
+    def read_apply_rules(self, app: RepoApp) -> ApplyRules:
+        """Return how kustomize-controller applies an app."""
+        return read_apply_rules(app)
 
     def _app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:
         if not is_kustomization(resource):

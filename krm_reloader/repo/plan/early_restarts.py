@@ -15,21 +15,26 @@ from krm_reloader.results import Result
 _CONTENT_FIELDS = ("path", "patches", "components", "postBuild")
 
 
-def early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
+def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
     """Warn for each app whose sources change along with an object that it does not wait for."""
     olds = {built.key: built for built in before.apps}
-    for built in _apps_with_edited_sources(before, after):
+    for built in _list_apps_with_edited_sources(before, after):
         if built.app.depends_on is None or built.key not in olds:
             continue
-        for resource in _changed_inputs(olds[built.key], built):
+        for resource in _find_changed_inputs(olds[built.key], built):
             provider = built.ancestors[-1] if built.ancestors else built.app
             if resource.place in after.origins:
                 provider = after.origins[resource.place].built.app
-            if provider.name in after.list_awaited_apps(built):
+            # Until the parent has applied this commit, the app still has its old dependsOn.
+            if provider.name in before.list_awaited_apps(olds[built.key]):
                 continue
-            cure = "deploy this change first, and commit its stamps afterwards"
+            cure = (
+                "in place of the new stamps commit the result of repo stamp --no-restart, and "
+                "run repo stamp --drop-baseline once that is deployed"
+            )
             if provider.name != built.name and not provider.is_bootstrap:
-                cure += f", or add {provider.name} to the dependsOn of {built.name}"
+                depends = f"add {provider.name} to the dependsOn of {built.name}"
+                cure = f"{depends} in an earlier commit, or {cure}"
             message = (
                 f"changes, and Flux may build the app {built.name} with its new stamps before "
                 f"that is applied, so that pods restart with old config and keep it; {cure}"
@@ -37,7 +42,7 @@ def early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
             yield resource.warning("restart-early", message)
 
 
-def _changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
+def _find_changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
     """Yield the objects that change, among those that an app's build reads from the cluster."""
     was, now = (built.app.declaration.data["spec"] for built in (old, new))
     if any(was.get(field) != now.get(field) for field in _CONTENT_FIELDS):
@@ -46,17 +51,17 @@ def _changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
     yield from (r for r in new.build.variables.sources if r.data not in earlier)
 
 
-def _apps_with_edited_sources(before: Cluster, after: Cluster) -> list[BuiltApp]:
-    """Return the apps that give a source whose hash changes for some workload."""
-    hashes = {
-        (workload.resource.ref, dependency.kind, dependency.name): dependency.hashes
-        for workload in before.outcome.workloads
-        for dependency in workload.dependencies
-    }
+def _list_apps_with_edited_sources(before: Cluster, after: Cluster) -> list[BuiltApp]:
+    """Return the apps that provide a source for which some workload's committed stamp moves."""
+    olds = {workload.resource.ref: workload for workload in before.outcome.workloads}
     found: dict[tuple[str, str], BuiltApp] = {}
     for workload in after.outcome.workloads:
-        for dependency in workload.dependencies if workload.present else ():
-            old = hashes.get((workload.resource.ref, dependency.kind, dependency.name))
-            if old and dependency.hashes and old != dependency.hashes:
+        old = olds.get(workload.resource.ref)
+        if not old or set(workload.present) <= set(old.present):
+            continue
+        hashes = {(item.kind, item.name): item.hashes for item in old.dependencies}
+        for dependency in workload.dependencies:
+            earlier = hashes.get((dependency.kind, dependency.name))
+            if earlier and dependency.hashes and earlier != dependency.hashes:
                 found |= {built.key: built for built in after.list_providing_apps(dependency)}
     return list(found.values())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from krm_reloader.plan import Plan, Side, join_plans, plan
+from krm_reloader.plan import Plan, join_plans, plan
 from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Verb, Why, join_names
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
@@ -12,9 +12,14 @@ from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import copy_revision
 from krm_reloader.repo.flux.variables import entries_of
 from krm_reloader.repo.locks import refresh_locks
-from krm_reloader.repo.plan.early_restarts import early_restarts
+from krm_reloader.repo.plan.early_restarts import find_early_restarts
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
-from krm_reloader.repo.plan.unrendered_changes import unrendered_changes, with_changes
+from krm_reloader.repo.plan.sides import make_sides
+from krm_reloader.repo.plan.unrendered_changes import (
+    find_unrendered_changes,
+    is_chart_document,
+    merge_changes,
+)
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.reports.terminal import counted
@@ -26,32 +31,30 @@ _MOST_APPS = 3
 def plan_repository(repository: Repository, base: str) -> Plan:
     """Plan from the merge base of HEAD and `base`."""
     commit = git.find_merge_base(repository.top, base)
-    news = _new_apps(repository)
+    news = _build_work_tree(repository)
     changed = git.list_changed(repository.top, commit)
     checkout = copy_revision(repository.top, commit, repository.checkout, changed)
     settings = repository.settings
-    # The change may be the one that mends the config.
+    # The change may be the one that fixes the config.
     with suppress(ReloaderError):
         settings = repository.load_settings(checkout)
     entries = repository.list_entries(settings)
     present = [built for built in entries if checkout.list_under(built)]
     olds = repository.walk(checkout, settings, present) if present or not entries else []
-    results = list(_doubts(repository, commit, changed, olds))
+    results = list(_warn_of_incomplete_base(repository, commit, changed, olds))
     olds = match_renamed_clusters(olds, news)
-    olds, news = _comparable(olds, news), _comparable(news, olds)
+    olds, news = _keep_comparable(olds, news), _keep_comparable(news, olds)
     before = group_by_cluster(olds, settings, news)
     after = group_by_cluster(news, repository.settings, olds)
     files = sorted({*changed, *(set(checkout.paths) ^ set(repository.checkout.paths))})
+    files = [file for file in files if not is_chart_document(file, repository.checkout)]
     pairs = list(zip(before, after, strict=True))
     whole = join_plans([_plan_cluster(old, new, files) for old, new in pairs])
     choice = choose_stamps(repository, after)
     results += choice.results
-    results += [result for old, new in pairs for result in early_restarts(old, new)]
+    results += [result for old, new in pairs for result in find_early_restarts(old, new)]
     notes = []
-    if unseen := [c.name_app(built) for c in after for built in c.apps if built.build.gap]:
-        names = join_names(unseen, _MOST_APPS)
-        notes.append(f"Apps that are not rendered, in whole or in part: {names}")
-    if stale := _stale_apps(choice):
+    if stale := _list_stale_apps(choice):
         names = join_names(stale, _MOST_APPS)
         stamps = f"committed stamps of {counted(len(stale), 'app')} are stale or missing ({names})"
         message = f"{stamps}; run krm-reloader repo stamp"
@@ -69,11 +72,11 @@ def plan_repository(repository: Repository, base: str) -> Plan:
 
 def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
     """Plan one cluster. `files` are those that differ between the two versions."""
-    whole = plan(_side(old, is_new=False), _side(new, is_new=True), server_side=True)
-    more = list(unrendered_changes(old, new, files))
+    whole = plan(*make_sides(old, new), server_side=True)
+    more = list(find_unrendered_changes(old, new, files))
     # Of two apps that give one object, the plan of the cluster has only the last.
     for name in sorted({first.app.name for first, _, _ in (*old.overlaps, *new.overlaps)}):
-        sides = _side(old.keep_only(name), is_new=False), _side(new.keep_only(name), is_new=True)
+        sides = make_sides(old.keep_only(name), new.keep_only(name))
         more += plan(*sides, server_side=True).changes
     values = {
         value
@@ -83,14 +86,15 @@ def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
         for _, value in entries_of(source)
         if value.strip()
     }
-    changes = [_without_values(change, values) for change in with_changes(whole.changes, more)]
+    changes = [_without_values(change, values) for change in merge_changes(whole.changes, more)]
     shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
     results = [
         result
         for result in whole.results
         if result.code != "plan-duplicate-object" or result.resource not in shared
     ]
-    return whole._replace(changes=changes, results=results)
+    unseen = [new.name_app(built) for built in new.apps if built.build.gap or built.errors]
+    return whole._replace(changes=changes, results=results, is_of_apps=True, unseen_apps=unseen)
 
 
 def _without_values(change: Change, values: set[str]) -> Change:
@@ -105,7 +109,7 @@ def _without_values(change: Change, values: set[str]) -> Change:
     return change._replace(reasons=reasons)
 
 
-def _new_apps(repository: Repository) -> list[BuiltApp]:
+def _build_work_tree(repository: Repository) -> list[BuiltApp]:
     try:
         return repository.build_apps(repository.checkout)
     except ReloaderError as error:
@@ -117,7 +121,7 @@ def _new_apps(repository: Repository) -> list[BuiltApp]:
         raise ReloaderError(*error.results, hint) from None
 
 
-def _doubts(
+def _warn_of_incomplete_base(
     repository: Repository, commit: str, changed: list[str], olds: list[BuiltApp]
 ) -> Iterator[Result]:
     for built in olds:
@@ -133,7 +137,7 @@ def _doubts(
         yield Result("warning", message, file=path).with_code("base-incomplete")
 
 
-def _comparable(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:
+def _keep_comparable(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:
     """Leave out what the other side could not build, which would seem created or deleted."""
     unseen = {built.key for built in others if built.build.gap and not built.build.resources}
     reason = "it cannot be had on the other side of the plan"
@@ -146,22 +150,7 @@ def _comparable(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:
     ]
 
 
-def _side(cluster: Cluster, *, is_new: bool) -> Side:
-    is_shared = is_new and not cluster.plugin_outcomes
-    return Side(
-        cluster.as_applied,
-        cluster.settings,
-        is_final=True,
-        app_of=cluster.name_app_of,
-        waits_for=cluster.waits_for,
-        is_homeless=lambda workload: bool(cluster.locate(workload).obstacle),
-        rendered=cluster.rendered,
-        unseen=cluster.unseen,
-        outcome=cluster.outcome if is_shared else None,
-    )
-
-
-def _stale_apps(choice: Choice) -> list[str]:
+def _list_stale_apps(choice: Choice) -> list[str]:
     """Name the apps that `repo stamp` would change, unless the repository commits no stamps."""
     if not any(
         user.workload.present for placement in choice.placements for user in placement.users

@@ -1,6 +1,7 @@
 """Changes in Git to what a plan cannot render: an unseen app, or a HelmRelease's own chart."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 
 from krm_reloader.manifests.resource import Resource
@@ -8,7 +9,7 @@ from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Reason, Why
 from krm_reloader.plan.restarts.unseen_pods import FLUX_TIMING
 from krm_reloader.repo.apps.clusters import Cluster
-from krm_reloader.repo.checkout.copies import is_within
+from krm_reloader.repo.checkout.copies import Checkout, is_within
 from krm_reloader.yamltext.nodes import value_at
 
 # Where Flux's objects give a chart's path, and its source.
@@ -16,10 +17,19 @@ _CHART_SPECS = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): ("spec", "chart", "spec"),
     ("source.toolkit.fluxcd.io", "HelmChart"): ("spec",),
 }
+_DOCUMENT = re.compile(r"(?:README|LICENSE|CHANGELOG|OWNERS)(?:\.md|\.txt|\.md\.gotmpl)?")
 
 
-def unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iterator[Change]:
-    """Yield a `maybe` for each of those whose spec differs, or that reads one of `files`."""
+def is_chart_document(file: str, checkout: Checkout) -> bool:
+    """Say whether a file is a chart's README or the like, which no template of the chart reads."""
+    folder, name = posixpath.split(file)
+    if not (_DOCUMENT.fullmatch(name) and checkout.has(posixpath.join(folder, "Chart.yaml"))):
+        return False
+    return not any(is_within(f, folder or ".") for f in checkout.find_files_containing(b".Files"))
+
+
+def find_unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iterator[Change]:
+    """Yield a `maybe` for each unrendered app or chart whose spec or files change."""
     earlier = {built.name: built for built in old.apps}
     for built in new.apps:
         was = earlier.get(built.name)
@@ -29,24 +39,24 @@ def unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iter
         gaps = filter(None, [built.build.gap, was.build.gap])
         inputs = {path for gap in gaps for path in gap.inputs}
         edited = [file for file in files if any(is_within(file, path) for path in inputs)]
-        reasons = _files_change(edited)
-        if _what_it_deploys(declaration) != _what_it_deploys(was.app.declaration):
+        reasons = _describe_files(edited)
+        if _drop_timing(declaration) != _drop_timing(was.app.declaration):
             reasons.append(Why.SPEC())
         if reasons:
             reasons.append(Why.NOT_RENDERED(why="it is not rendered"))
-            yield _maybe(declaration, built.app.own_namespace, new.name_app(built), reasons)
+            yield _make_maybe(declaration, built.app.own_namespace, new.name_app(built), reasons)
     existing = {resource.ref for resource in old.resources}
     for resource in new.resources:
-        if resource.ref in existing and (paths := _chart_paths(resource)):
+        if resource.ref in existing and (paths := _list_chart_paths(resource)):
             # The source's root may be any folder of the checkout.
             edited = [file for file in files if any(f"/{p}/" in f"/{file}/" for p in paths)]
-            if reasons := _files_change(edited):
+            if reasons := _describe_files(edited):
                 reasons.append(Why.NOT_RENDERED(why="its chart is not rendered"))
-                yield _maybe(resource, resource.namespace, new.name_app_of(resource), reasons)
+                yield _make_maybe(resource, resource.namespace, new.name_app_of(resource), reasons)
 
 
-def with_changes(changes: list[Change], more: Sequence[Change]) -> list[Change]:
-    """Add changes to a plan's. One for an object that is there already adds to its reasons."""
+def merge_changes(changes: list[Change], more: Sequence[Change]) -> list[Change]:
+    """Add changes to a plan's. If the plan already has the object, add to that change's reasons."""
     by_object = {(c.app, c.kind, c.namespace, c.name): c for c in changes}
     for change in more:
         key = (change.app, change.kind, change.namespace, change.name)
@@ -58,13 +68,13 @@ def with_changes(changes: list[Change], more: Sequence[Change]) -> list[Change]:
     return list(by_object.values())
 
 
-def _what_it_deploys(declaration: Resource) -> dict[str, object]:
+def _drop_timing(declaration: Resource) -> dict[str, object]:
     spec = declaration.data.get("spec")
     given = spec.items() if isinstance(spec, dict) else ()
     return {field: value for field, value in given if ("spec", field) not in FLUX_TIMING}
 
 
-def _chart_paths(resource: Resource) -> list[str]:
+def _list_chart_paths(resource: Resource) -> list[str]:
     """Return the folder and value files of a chart that comes from a Git repository."""
     at = _CHART_SPECS.get((resource.group, resource.kind))
     if at is None or value_at(resource.data, (*at, "sourceRef", "kind")) != "GitRepository":
@@ -74,10 +84,10 @@ def _chart_paths(resource: Resource) -> list[str]:
     return [posixpath.normpath(path).lstrip("/") for path in paths if isinstance(path, str)]
 
 
-def _files_change(files: list[str]) -> list[Reason]:
+def _describe_files(files: list[str]) -> list[Reason]:
     verb = "changes" if len(files) == 1 else "change"
     return [Why.FILES(files=tuple(files), verb=verb)] if files else []
 
 
-def _maybe(resource: Resource, namespace: str, app: str, reasons: list[Reason]) -> Change:
+def _make_maybe(resource: Resource, namespace: str, app: str, reasons: list[Reason]) -> Change:
     return Change(resource.kind, namespace, resource.name, "update", reasons, "maybe", app=app)

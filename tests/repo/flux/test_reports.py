@@ -143,7 +143,7 @@ def test_plan_warns_if_stamps_can_overtake_a_variable(tmp_path, post_build, wait
     repository.commit()
     repository.edit("apps/all.yaml")
     repository.stamp()
-    cure = "or add flux-system/apps to the dependsOn of flux-system/app [restart-early]"
+    cure = "add flux-system/apps to the dependsOn of flux-system/app in an earlier commit"
     assert (cure in repository.run("plan").stderr) == warns
 
 

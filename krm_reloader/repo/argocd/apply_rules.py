@@ -1,0 +1,41 @@
+"""Read from an Application how Argo CD applies its objects."""
+
+from krm_reloader.manifests import fields
+from krm_reloader.plan.apply_rules import ApplyRules
+from krm_reloader.repo.apps.model import RepoApp
+
+# With this finalizer, deleting an Application also deletes its objects.
+FINALIZER = "resources-finalizer.argocd.argoproj.io"
+
+_POLICY = ("spec", "syncPolicy")
+_AUTOMATED = (*_POLICY, "automated")
+
+
+def read_apply_rules(app: RepoApp) -> ApplyRules:
+    """Return an app's rules. Argo CD applies client-side unless a sync option says otherwise."""
+    declaration = app.declaration
+    with declaration.checked():
+        policy = fields.mapping(
+            fields.mapping(declaration.data, "spec", ()), "syncPolicy", ("spec",)
+        )
+        options = fields.sequence(policy, "syncOptions", _POLICY)
+        automated = fields.mapping(policy, "automated", _POLICY)
+        is_automated = policy.get("automated") is not None and (
+            automated.get("enabled") is None or fields.flag(automated, "enabled", _AUTOMATED)
+        )
+        prunes = fields.flag(automated, "prune", _AUTOMATED)
+        finalizers = fields.sequence(declaration.metadata, "finalizers", ("metadata",))
+    never_prunes = ""
+    if "Prune=false" in options:
+        never_prunes = "its Application has the sync option Prune=false"
+    elif is_automated and not prunes:
+        never_prunes = "its Application's automated sync lacks prune: true"
+    cascades = any(str(name).partition("/")[0] == FINALIZER for name in finalizers)
+    return ApplyRules(
+        "Argo CD",
+        server_side="ServerSideApply=true" in options,
+        replaces="Replace=true" in options,
+        never_prunes=never_prunes,
+        never_cascades="" if cascades else f"its Application lacks the finalizer {FINALIZER}",
+        waits="" if is_automated else f"someone syncs {app.name}, which has no automated sync",
+    )

@@ -1,0 +1,58 @@
+"""Describe the two versions of a cluster to the planner."""
+
+from collections.abc import Callable
+from functools import cache
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.plan import Side
+from krm_reloader.plan.apply_rules import ApplyRules, explain_kept
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.model import AppKey, RepoApp
+
+
+def make_sides(old: Cluster, new: Cluster) -> tuple[Side, Side]:
+    """Return the sides of the base and of the work tree."""
+    current = {built.key: built for built in new.apps}
+    olds = {built.key: built for built in old.apps}
+
+    @cache
+    def find_rules(key: AppKey) -> ApplyRules:
+        if key in current:
+            return new.apply_rules(current[key])
+        # The app is deleted. Its objects go only if its parent prunes the app, and that cascades.
+        built = olds[key]
+        rules = old.apply_rules(built)._replace(waits="")
+        rules = rules._replace(never_prunes=rules.never_cascades)
+        parent = built.ancestors[-1].key if built.ancestors else None
+        if parent in current or parent in olds:
+            return _inherit_deletion(rules, built.app, find_rules(parent))
+        return rules
+
+    outcome = None if new.plugin_outcomes else new.outcome
+    return _make_side(old, find_rules), _make_side(new, find_rules)._replace(outcome=outcome)
+
+
+def _inherit_deletion(rules: ApplyRules, app: RepoApp, parent: ApplyRules) -> ApplyRules:
+    # An ApplicationSet deletes its Applications itself, so the parent's pruning does not count.
+    is_generated = app.declaration.place and "template" in app.declaration.place.route
+    if not is_generated and explain_kept(app.declaration, parent):
+        return rules._replace(never_prunes=f"the app {app.name} is not pruned by its parent")
+    return rules if is_generated else rules._replace(waits=parent.waits)
+
+
+def _make_side(cluster: Cluster, find_rules: Callable[[AppKey], ApplyRules]) -> Side:
+    def find_rules_of(resource: Resource) -> ApplyRules | None:
+        origin = cluster.origins.get(resource.place)
+        return find_rules(origin.built.key) if origin else None
+
+    return Side(
+        cluster.as_applied,
+        cluster.settings,
+        is_final=True,
+        app_of=cluster.name_app_of,
+        waits_for=cluster.waits_for,
+        rules_of=find_rules_of,
+        lacks_location=lambda workload: bool(cluster.locate(workload).obstacle),
+        rendered=cluster.rendered,
+        unseen=cluster.unseen,
+    )
