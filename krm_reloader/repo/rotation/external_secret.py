@@ -22,6 +22,7 @@ ReadTemplates = Callable[[str, str], Mapping[str, bytes]]
 _TARGET = TEMPLATE[:2]
 _API_VERSIONS = ("external-secrets.io/v1", "external-secrets.io/v1beta1")
 _DURATION = re.compile(r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:ns|us|µs|ms|s|m|h))+")
+_HASH_TEMPLATE = re.compile(r'sha256-\{\{ printf "([0-9a-f]{16}) %x" (\.|\(list.*\)) \| sha256sum')
 _GENERATING_FUNCTION = re.compile(r"rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|shuffle|now|ago")
 # Such a name needs no escaping for Go or for Flux, and does not stand for an encrypted variable.
 _PLAIN_FIELD = re.compile(r"(?a)(?!.*sops\b)[\w ./:@-]+")
@@ -44,6 +45,30 @@ class _Template(NamedTuple):
     name: str
     text: str
     is_secret: bool = False
+
+
+def write_hash_template(inputs: HashInputs) -> str:
+    """Return the Go template for the hash. It holds no `$`, which Flux could substitute.
+
+    `%x` keeps every byte, where `toJson` would replace those that are not UTF-8. `index` gives ""
+    for a field that was not fetched, where `.name` would fail the whole template.
+
+    >>> print(write_hash_template(HashInputs(frozenset(["user"]), "0123456789abcdef")))
+    sha256-{{ printf "0123456789abcdef %x" (list (index . "user")) | sha256sum }}
+    """
+    data = "."
+    if inputs.fields is not None:
+        data = "(list" + "".join(f' (index . "{name}")' for name in sorted(inputs.fields)) + ")"
+    return f'sha256-{{{{ printf "{inputs.digest[:16]} %x" {data} | sha256sum }}}}'
+
+
+def read_hash_template(text: str) -> HashInputs | None:
+    """Undo `write_hash_template`, or return None for a template that is the user's."""
+    found = _HASH_TEMPLATE.match(text)
+    if not found:
+        return None
+    named = None if found[2] == "." else frozenset(found[2].split('"')[1::2])
+    return HashInputs(named, found[1])
 
 
 def rotates_by_itself(external_secret: Resource) -> bool:
@@ -85,7 +110,7 @@ def choose_hash_inputs(
     with external_secret.checked():
         spec = fields.mapping(external_secret.data, "spec", ())
         target = fields.mapping(spec, "target", ("spec",))
-        template = fields.mapping(target, "template", _TARGET)
+        template = _drop_our_key(fields.mapping(target, "template", _TARGET))
         _check_policies(external_secret, spec, target)
         _check_format(external_secret, target, template)
         templates = list(_list_templates(template, read_templates))
@@ -112,6 +137,14 @@ def combine_hash_inputs(all_inputs: Iterable[HashInputs]) -> HashInputs:
         combined_hash(("template", inputs.digest) for inputs in distinct),
         any(inputs.is_wider for inputs in distinct),
     )
+
+
+def _drop_our_key(template: Data) -> Data:
+    """`repo plan` reads the ExternalSecret with its committed patch."""
+    data = fields.mapping(template, "data", TEMPLATE)
+    if not read_hash_template(str(data.get(HASH_KEY))):
+        return template
+    return {**template, "data": {key: text for key, text in data.items() if key != HASH_KEY}}
 
 
 def _check_policies(external_secret: Resource, spec: Data, target: Data) -> None:

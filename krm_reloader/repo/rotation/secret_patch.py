@@ -11,6 +11,7 @@ from krm_reloader.repo.rotation.external_secret import (
     TEMPLATE,
     HashInputs,
     has_data_template,
+    write_hash_template,
 )
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.yamltext.nodes import Route, value_at, with_value, without_value
@@ -33,21 +34,6 @@ _NOTE = re.compile(r"\{\{/\* krm-reloader added: (.*?) \*/\}\}")
 _PLAIN_KEY = re.compile(r"(?a)[\w./-]+")
 # Text that Flux would change, or that stands for an encrypted variable.
 _VARIABLE = re.compile(r"\$[${]|sops-[0-9a-f]{16}")
-
-
-def write_hash_template(inputs: HashInputs) -> str:
-    """Return the Go template for the hash. It holds no `$`, which Flux could substitute.
-
-    `%x` keeps every byte, where `toJson` would replace those that are not UTF-8. `index` gives ""
-    for a field that was not fetched, where `.name` would fail the whole template.
-
-    >>> print(write_hash_template(HashInputs(frozenset(["user"]), "0123456789abcdef")))
-    sha256-{{ printf "0123456789abcdef %x" (list (index . "user")) | sha256sum }}
-    """
-    data = "."
-    if inputs.fields is not None:
-        data = "(list" + "".join(f' (index . "{name}")' for name in sorted(inputs.fields)) + ")"
-    return f'sha256-{{{{ printf "{inputs.digest[:16]} %x" {data} | sha256sum }}}}'
 
 
 def list_additions(applied: Resource, written: Resource, inputs: HashInputs) -> dict[Route, str]:
