@@ -36,7 +36,7 @@ class SecretEdit(NamedTuple):
 
     def list_additions(self, resource: Resource) -> list[Addition]:
         return [
-            Addition(route[:-1], str(route[-1]), {route[-1]: value})
+            Addition(route[:-1], str(route[-1]), {str(route[-1]): value})
             for route, value in self.additions.items()
         ]
 
