@@ -20,6 +20,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, OSError):
             stream.flush()
+    if processes := sys.modules.get("krm_reloader.processes"):
+        processes.end_watchdogs()
     os._exit(code)
 
 

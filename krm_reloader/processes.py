@@ -106,7 +106,8 @@ def interrupt() -> None:
 
 
 @atexit.register
-def _end_watchdogs() -> None:
+def end_watchdogs() -> None:
+    """Leave no orphan at exit. In a container, process 1 may never collect orphans."""
     for watchdog in list(_watchdogs):
         _kill_group(watchdog)
 

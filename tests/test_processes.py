@@ -71,6 +71,21 @@ def test_the_grandchild_ends_with_our_process(pipe, number):
         assert ours.wait(30) == (-9 if number == signal.SIGKILL else 130)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has prctl")
+def test_a_run_that_ends_leaves_no_orphan():
+    """The first process adopts orphans, as argocd-cmp-server does in the sidecar."""
+    adopter = """
+import ctypes, os, subprocess, sys
+PR_SET_CHILD_SUBREAPER = 36
+assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
+subprocess.run([sys.executable, "-c", sys.argv[1], "true"], check=True)
+os.wait()
+"""
+    command = IN_A_THREAD.replace(".result()", ".result().returncode")
+    done = subprocess.run([sys.executable, "-c", adopter, command], capture_output=True, text=True)
+    assert "ChildProcessError" in done.stderr
+
+
 @pytest.mark.parametrize("script", ["yes", "yes >&2"])
 def test_endless_output_is_refused_at_the_input_limit(monkeypatch, script):
     monkeypatch.setattr(files, "MAX_BYTES", 1 << 20)
