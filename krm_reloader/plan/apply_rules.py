@@ -7,6 +7,7 @@ from krm_reloader.kinds.paths import Path
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.reasons import Rank, Reason, Why
 from krm_reloader.yamltext.nodes import Route, value_at, with_value
+from krm_reloader.yamltext.scalars import TRUE_WORDS
 
 _FLUX, _SYNC_OPTIONS = "kustomize.toolkit.fluxcd.io", "argocd.argoproj.io/sync-options"
 # The annotations that stop each tool from pruning an object.
@@ -64,6 +65,10 @@ class ApplyRules(NamedTuple):
             server_side = bool(self.server_side or on) and not (off or replaces)
             force = "" if server_side else _find_mark(both, _SYNC_OPTIONS, "Force=true")
             rules = self._replace(server_side=server_side, replaces=replaces, recreates=force)
+        is_release = (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease")
+        is_suspended = str(value_at(resource.data, ("spec", "suspend"))) in TRUE_WORDS
+        if self.tool and is_release and is_suspended:
+            rules = rules._replace(waits=f"the HelmRelease {resource.name} is resumed")
         return rules
 
 

@@ -200,6 +200,59 @@ def test_stamps_wait_for_a_variable_if_the_app_depends_on_its_parent(site):
     assert color_at_the_restart(site) == "blue"
 
 
+def planned(site):
+    changes = json.loads(site.repository.repo("plan", "--format=json").stdout)["changes"]
+    return {change["name"]: change for change in changes}
+
+
+@pytest.mark.parametrize("force", [True, False])
+def test_force_recreates_a_job_as_planned(site, force):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "red"}]}
+    job = thing("batch/v1", "Job", "job", spec={"template": {"spec": pod}})
+    site.start(shop(dump(job)), site.app(force=force))
+    site.deploy()
+    uid = site.get("job/job")["metadata"]["uid"]
+    site.edit("shop/workloads.yaml")
+    site.edit("shop/unused.yaml")
+    assert planned(site)["job"]["action"] == ("restart" if force else "refused")
+    if force:
+        site.deploy()
+    else:
+        site.repository.push()
+        site.flux.reconcile(site.namespace, "gitrepository/flux-system")
+        wait_for(lambda: "field is immutable" in str(site.get("kustomization/shop")), str)
+    assert (site.get("job/job")["metadata"]["uid"] != uid) == force
+    assert site.get("configmap/unused")["data"]["color"] == ("blue" if force else "red")
+
+
+@pytest.mark.parametrize("prune", [True, False])
+def test_an_object_is_pruned_or_kept_as_planned(site, prune):
+    site.start(shop(WORKLOADS), site.app(prune=prune))
+    site.deploy()
+    site.repository.write({"shop/unused.yaml": dump(config_map("other"))})
+    is_kept = planned(site)["unused"].get("skipped", False)
+    site.deploy()
+    names = [item["metadata"]["name"] for item in site.get("configmaps")["items"]]
+    assert ("unused" in names) == is_kept != prune
+
+
+def test_a_change_waits_for_a_suspended_app_as_planned(site):
+    site.start(shop(WORKLOADS), site.app(suspend=False))
+    site.deploy()
+    site.apps = []
+    site.edit("cluster/apps.yaml", "suspend: false", "suspend: true")
+    site.deploy()
+    site.edit("shop/settings.yaml")
+    site.repository.repo("stamp")
+    assert planned(site)["web"]["waits"]
+    assert site.deploy()["web"] == 1
+    assert site.get("configmap/cfg")["data"]["color"] == "red"
+    site.apps = ["shop"]
+    site.edit("cluster/apps.yaml", "suspend: true", "suspend: false")
+    assert site.planned_restarts() == {"shop"}
+    assert site.deploy() == {"web": 2, "bystander": 1}
+
+
 class Sops:
     """Encrypts with a new age key, which it also gives to the cluster."""
 

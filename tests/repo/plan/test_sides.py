@@ -98,6 +98,11 @@ def test_a_source_in_a_suspended_app_waits(tmp_path):
     assert "new pods can start before ConfigMap cfg is written" in found["web"]["reasons"][-1]
 
 
+def test_a_change_of_a_suspended_release_waits(tmp_path):
+    change = bump(flux_app(tmp_path, helm_release(suspend=True, values={"image": "app:1"})))
+    assert "this waits until the HelmRelease shop is resumed" in change["reasons"]
+
+
 def test_resuming_an_app_may_restart_its_pods(tmp_path):
     repository = flux_app(tmp_path, WEB, suspend=True)
     repository.write(cluster(kustomization("app")))
