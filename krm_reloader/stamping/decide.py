@@ -199,7 +199,8 @@ class _Stamper:
         self, workload: Workload, targets: dict[Target, Choices], by_default: bool
     ) -> Workload:
         resource, kind, controller = workload.resource, workload.kind, workload.controller
-        strategy = kind.strategy or self._settings.strategy
+        forced = kind.strategy or self._catalog.provenance.find(resource).strategy
+        strategy = forced or self._settings.strategy
         namespace = self._settings.namespace_of(resource)
         stamped, notes, data = [], [], resource.data
         for target, choices in targets.items():

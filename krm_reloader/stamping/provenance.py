@@ -25,6 +25,8 @@ class Provenance(NamedTuple):
     variable_texts: Mapping[str, str] | None = None
     # Why the content may be different in the cluster, such as "it depends on an encrypted value".
     doubt: str = ""
+    # The strategy, if the place where the stamps are committed can hold only one kind of stamp.
+    strategy: str = ""
 
 
 class Provenances:

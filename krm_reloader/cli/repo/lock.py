@@ -30,7 +30,7 @@ def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions)
     options, update, key = invocation.options, asked.update, hmac_key()
     export, replaced = _read_export(invocation, asked.export), update.replaced
     old = replaced.lock if replaced else None
-    apps = repository.build_apps(take_stamps_out(repository.checkout))
+    apps = repository.build_apps(take_stamps_out(repository.checkout, repository.settings.edition))
     cluster = _choose_cluster({c.name: c for c in repository.decide(apps)}, asked.cluster, replaced)
     if export:
         exported, left_out = update.exported(export, cluster.settings, key, options)

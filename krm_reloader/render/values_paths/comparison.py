@@ -47,7 +47,7 @@ def compare_renders(
     random = {(c.ref, c.route) for c in _list_changes(old, _index(again))} if again else set()
     randomly_named = {ref.kind for ref, route in random if not route}
     places = {
-        workload.resource.ref: _find_annotation_routes(workload)
+        workload.resource.ref: find_annotation_routes(workload)
         for workload in find_workloads(list(after), settings, [])
         if not workload.kind.immutable or is_recreated(workload.resource)
     }
@@ -67,7 +67,7 @@ def _index(resources: Iterable[Resource]) -> dict[ObjectRef, Any]:
     return {r.ref: r.data for r in resources if "test" not in r.annotation("helm.sh/hook")}
 
 
-def _find_annotation_routes(workload: Workload) -> list[Route]:
+def find_annotation_routes(workload: Workload) -> list[Route]:
     """Return the maps in which a changed annotation restarts the workload's pods."""
     if workload.kind.strategy == "env-vars":
         return []

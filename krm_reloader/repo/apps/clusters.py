@@ -131,8 +131,13 @@ class Cluster:
             for resource, keys in built.build.randomness.keys.items()
         }
         random_keys = {r: random[r.place] for r in resources if r.place in random}
+        provenance = {r: known for b in self.apps for r, known in b.build.provenance.items()}
         return pipeline.run(
-            resources, self.settings, random_keys=random_keys, rendered=self.rendered
+            resources,
+            self.settings,
+            random_keys=random_keys,
+            rendered=self.rendered,
+            provenance=provenance,
         )
 
     @property

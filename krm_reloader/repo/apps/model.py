@@ -5,9 +5,11 @@ from typing import NamedTuple, Protocol
 
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.plan.apply_rules import ApplyRules
+from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.location import KnownLocations, Locator
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
+from krm_reloader.stamping.provenance import Provenance
 
 # Lists the objects of the app's cluster that have a group, a kind and a namespace.
 Lookup = Callable[[str, str, str], Sequence[Resource]]
@@ -106,6 +108,10 @@ class Build(NamedTuple):
     randomness: Randomness = Randomness()
     # No stamps are committed for the resources in these.
     plugin_runs: Sequence[PluginRun] = ()
+    # The sources of an Application whose stamps go in the values of their charts.
+    charts: Sequence[ChartSource] = ()
+    # What the build knows about an object, which the object does not show.
+    provenance: Mapping[Resource, Provenance] = {}
     results: Sequence[Result] = ()
 
 

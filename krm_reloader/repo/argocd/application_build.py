@@ -25,16 +25,19 @@ from krm_reloader.repo.argocd.applications import environment_of, sources_of
 from krm_reloader.repo.argocd.cluster_generator import listed_clusters
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, is_pinned, no_checkout
 from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.locations.chart_values.location import InChartValues
+from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.location import KnownLocations, StampLocation, refuse_stamps
 from krm_reloader.repo.locations.own_file import InOwnFile
 from krm_reloader.repo.locations.stamps_file import InStampsFile
 from krm_reloader.results import ReloaderError, Result, first_fault
 from krm_reloader.settings.load import API_VERSION, Layer, config_layer_in, load, lock_in
 from krm_reloader.settings.table import Origin
+from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.yamltext.nodes import value_at
 
 _OTHER_ROUTES = "name the plugin in the Application, or deploy what repo render writes"
-_CHART = f"Argo CD has no place for a chart's stamps; {_OTHER_ROUTES}"
+_CHART = f"a chart's values take stamps from edition 3 on; set that edition, {_OTHER_ROUTES}"
 _JSONNET = f"Jsonnet has no place for stamps; {_OTHER_ROUTES}"
 _ELSEWHERE = "its files are in another repository; run repo stamp there"
 _PLUGIN = "the plugin stamps it"
@@ -48,6 +51,8 @@ class _RenderedSource(NamedTuple):
     kustomization: str = ""
     unstable: Sequence[Resource] = ()
     plugin_run: PluginRun | None = None
+    chart: ChartSource | None = None
+    provenance: Mapping[Resource, Provenance] = {}
 
 
 def build_application(
@@ -85,6 +90,8 @@ def build_application(
             frozenset(resource for part in parts for resource in part.unstable),
         ),
         plugin_runs=[part.plugin_run for part in parts if part.plugin_run],
+        charts=[part.chart for part in parts if part.chart],
+        provenance={r: known for part in parts for r, known in part.provenance.items()},
         results=[*replaced.values(), *configs.values()],
     )
 
@@ -157,6 +164,17 @@ class _SourceRenderer:
             locations = {r: refuse_stamps(r, _PLUGIN) for r in resources if is_deployed(r)}
             run = self._plugin_run(resources, plugin)
             return _RenderedSource(locations, random, plugin_run=run)
+        if isinstance(app.options, Helm) and workspace.settings.edition >= InChartValues.edition:
+            is_random = [text.text for text in again] != [text.text for text in texts]
+            twins = [twin for text in again if is_random for twin in workspace.read(text)]
+            chart = ChartSource(source, app, policy, workspace, resources, twins)
+            return _RenderedSource(
+                {resource: InChartValues("", resource, chart) for resource in resources},
+                random,
+                unstable=self._unstable(resources, again) if is_random else [],
+                chart=chart,
+                provenance=chart.describe_objects(self._app.name, texts[0].text),
+            )
         kustomization = self._kustomization(app)
         locations = {r: self._locate(r, app, file, kustomization) for r, file in file_of.items()}
         # Only an app that takes a stamps file is built again, to compare.

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.locations.chart_values.places import ValuesPlace
+from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.object_edits import ObjectEdit
 
 
@@ -21,6 +23,8 @@ class StampLocation:
     path: str
     resource: Resource
     obstacle: str = field(default="", kw_only=True)
+    # The first edition that commits stamps in this kind of place.
+    edition: ClassVar[int] = 1
 
     @property
     def key(self) -> Hashable:
@@ -87,6 +91,8 @@ class Draft:
     checkout: Checkout
     kustomizations: Collection[str]
     placed: list[tuple[StampLocation, ObjectEdit]]
+    # The stamps for each place of a chart's values that the run decides.
+    chart_values: Mapping[ValuesPlace, ValuesStamps] = field(default_factory=dict)
     edits: dict[str, FileEdit] = field(default_factory=dict)
     _texts: dict[str, Text] = field(default_factory=dict)
 

@@ -15,8 +15,8 @@ def build_without_stamps(repository: Repository) -> list[BuiltApp]:
 
     The outer app's patches must fit the inner app's patches, since kustomize applies both.
     """
-    checkout = repository.checkout
-    apps = repository.build_apps(take_stamps_out(checkout))
+    checkout, edition = repository.checkout, repository.settings.edition
+    apps = repository.build_apps(take_stamps_out(checkout, edition))
     stamped = stamps_file.list_stamped(checkout)
     shared = stamped.union(*(built.build.locator.kustomizations for built in apps))
     if not any((shared & b.build.inputs).difference(b.build.locator.kustomizations) for b in apps):
@@ -38,15 +38,17 @@ def build_without_stamps(repository: Repository) -> list[BuiltApp]:
         paths |= set(map(stamps_file.path_beside, list_kustomizations(paths)))
         edits = draft_edits(checkout, choice._replace(kustomizations=set()))
         edited = checkout.edit({edit.path: edit.new for edit in edits if edit.path in paths})
-        rebuilt = repository.build_apps(take_stamps_out(edited, spared=paths))
+        rebuilt = repository.build_apps(take_stamps_out(edited, edition, spared=paths))
         by_key = {built.key: built for built in rebuilt if built.key in keys}
         apps = [by_key.get(built.key, built) for built in apps]
     return apps
 
 
-def take_stamps_out(checkout: Checkout, spared: Collection[str] = ()) -> Checkout:
+def take_stamps_out(checkout: Checkout, edition: int, spared: Collection[str] = ()) -> Checkout:
     """Return a copy of the checkout whose builds show no stamps, but for the `spared` files."""
-    changes = (location.take_out(checkout).items() for location in LOCATION_CLASSES)
+    changes = (
+        kind.take_out(checkout).items() for kind in LOCATION_CLASSES if kind.edition <= edition
+    )
     return checkout.edit(
         {path: new for some in changes for path, new in some if path not in spared}
     )

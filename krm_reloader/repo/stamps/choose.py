@@ -1,6 +1,6 @@
 """Choose, for each object in the checkout, the stamps that are committed for it."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from krm_reloader.repo.apps.clusters import Cluster
@@ -8,9 +8,12 @@ from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.apps.warnings import collect_warnings
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.locations import stamps_file
+from krm_reloader.repo.locations.chart_values.places import ValuesPlace
+from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.chart_values.choose import choose_chart_values
 from krm_reloader.repo.stamps.kept import find_kept_stamps
 from krm_reloader.reports import unchecked
 from krm_reloader.results import Result
@@ -38,6 +41,11 @@ class Deployed(NamedTuple):
         """The name of that app in a report."""
         return self.cluster.name_app_of(self.workload.resource)
 
+    def with_stamps(self, stamps: list[Stamp]) -> "Deployed":
+        """Return the same workload with exactly these stamps."""
+        workload, catalog = self.workload, self.cluster.outcome.catalog
+        return self._replace(workload=restamped(workload, workload.resource, stamps, catalog))
+
     def make_edit(self, stamps: list[Stamp]) -> StampEdit:
         """Return the edit that gives any version of the workload exactly these stamps."""
         owner = self.cluster.settings.id if self.workload.claimed else ""
@@ -64,6 +72,8 @@ class Choice(NamedTuple):
     # How many stamps stay only because their source is not seen.
     kept_count: int
     results: list[Result]
+    # The stamps for each place of a chart's values that this run decides.
+    chart_values: Mapping[ValuesPlace, ValuesStamps]
 
     @property
     def unseen(self) -> list[Unseen]:
@@ -94,20 +104,31 @@ def choose_stamps(repository: Repository, clusters: Sequence[Cluster]) -> Choice
     kept = find_kept_stamps(repository, clusters)
     groups: dict[Hashable, tuple[StampLocation, list[Deployed]]] = {}
     uncommitted: dict[Cluster, list[Unseen]] = {cluster: [] for cluster in clusters}
-    for cluster in clusters:
-        for workload in cluster.outcome.workloads:
-            resource = workload.resource
-            if resource.place in kept:
-                stamps = [*workload.stamps, *kept[resource.place]]
-                workload = restamped(workload, resource, stamps, cluster.outcome.catalog)
-            if not workload.stamps and workload.data is resource.data:
-                continue
-            location = cluster.locate(resource)
-            if not location.obstacle:
-                _, users = groups.setdefault(location.key, (location, []))
-                users.append(Deployed(cluster, workload))
-            elif workload.data is not resource.data:
-                uncommitted[cluster].append(Unseen(resource, HOMELESS, location.obstacle))
+    deployed = [
+        Deployed(cluster, workload)
+        for cluster in clusters
+        for workload in cluster.outcome.workloads
+    ]
+    deployed = [
+        user.with_stamps([*user.workload.stamps, *kept[place]]) if place in kept else user
+        for user in deployed
+        for place in [user.workload.resource.place]
+    ]
+    is_kept = [(user.workload, user.workload.skip_code == "left-alone") for user in deployed]
+    values = choose_chart_values(repository, clusters, is_kept)
+    for user in deployed:
+        resource = user.workload.resource
+        if resource.place in values.stamps:
+            user = user.with_stamps(values.stamps[resource.place])
+        if not user.workload.stamps and user.workload.data is resource.data:
+            continue
+        location = user.cluster.locate(resource)
+        obstacle = location.obstacle or values.obstacles.get(resource.place)
+        if not obstacle:
+            _, users = groups.setdefault(location.key, (location, []))
+            users.append(user)
+        elif user.workload.data is not resource.data:
+            uncommitted[user.cluster].append(Unseen(resource, HOMELESS, obstacle))
     placements = [
         Placement(location, users[0].make_edit(_combine_stamps(users)), users)
         for location, users in groups.values()
@@ -120,11 +141,14 @@ def choose_stamps(repository: Repository, clusters: Sequence[Cluster]) -> Choice
         *(result for cluster in clusters for result in collect_warnings(cluster)),
         *_warn_uncommitted(uncommitted),
         *_warn_combined(placements),
+        *values.results,
     ]
     kept_count = sum(unchecked.kept_count(cluster.outcome) for cluster in clusters)
     kept_count += sum(map(len, kept.values()))
     kustomizations = _list_decided_kustomizations(repository, clusters)
-    return Choice(clusters, placements, kustomizations, uncommitted, kept_count, results)
+    return Choice(
+        clusters, placements, kustomizations, uncommitted, kept_count, results, values.places
+    )
 
 
 def _list_decided_kustomizations(repository: Repository, clusters: Sequence[Cluster]) -> set[str]:

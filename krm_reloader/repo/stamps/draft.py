@@ -10,7 +10,10 @@ from krm_reloader.results import failure
 def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     """Return the files that must change. The committed stamps are stale if there is such a file."""
     draft = Draft(
-        checkout, choice.kustomizations, [(p.location, p.edit) for p in choice.placements]
+        checkout,
+        choice.kustomizations,
+        [(p.location, p.edit) for p in choice.placements],
+        choice.chart_values,
     )
     for kind in LOCATION_CLASSES:
         kind.write(draft, [(at, edit) for at, edit in draft.placed if type(at) is kind])

@@ -8,6 +8,7 @@ from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
+from krm_reloader.repo.locations.chart_values.places import drop_inline_values
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.choose import Choice, Deployed
@@ -64,7 +65,7 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
                 if user := workloads.get(old.place):
                     stamps = wanted.get(old.place, [])
                     yield from _compare_workload(user, old, new, stamps, is_stable=is_stable)
-                elif is_stable and old.data != new.data:
+                elif is_stable and drop_inline_values(old.data) != drop_inline_values(new.data):
                     yield old.result("error", _CODE, _ALTERED)
 
 
@@ -84,7 +85,11 @@ def _compare_workload(
         yield old.result("error", _CODE, _LOST)
     elif is_stable and before != after:
         yield old.result("error", _CODE, _ALTERED)
-    elif old.data != new.data and (others := sorted(s.name for s in {*present} - {*wanted})):
+    elif (
+        not user.built.build.charts
+        and old.data != new.data
+        and (others := sorted(s.name for s in {*present} - {*wanted}))
+    ):
         message = (
             f"also gets the stamp {others[0]} of the workload that it is a copy of, and restarts "
             "with that one; give both a prefix or suffix, on a base that is no app's folder"

@@ -1,10 +1,12 @@
 """The places in a checkout that hold a chart's values: value files, and Applications."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from krm_reloader.manifests.files import Text
+from krm_reloader.manifests.fields import Data
+from krm_reloader.manifests.files import SUFFIXES, Text
 from krm_reloader.render.values_paths import parse_values
+from krm_reloader.repo.checkout.copies import RENDERED_HEADER, Checkout
 from krm_reloader.repo.locations.chart_values.text import (
     UneditableError,
     ValuesStamps,
@@ -13,7 +15,7 @@ from krm_reloader.repo.locations.chart_values.text import (
     set_stamps,
 )
 from krm_reloader.results import failure
-from krm_reloader.yamltext.nodes import Route, TextError, value_at
+from krm_reloader.yamltext.nodes import Route, TextError, value_at, with_value
 
 
 class ValuesPlace(NamedTuple):
@@ -48,22 +50,37 @@ class DeclaredSource(NamedTuple):
     place: ValuesPlace
 
 
+def find_files_containing(checkout: Checkout, paths: Iterable[str], word: str) -> Iterator[Text]:
+    """Read the YAML and JSON files among `paths` that hold a word. A value file may be hidden."""
+    for path in paths:
+        file = checkout.root / path
+        if path.endswith(SUFFIXES) and file.is_file() and not file.is_symlink():
+            content = file.read_bytes()
+            if word.encode() in content and not content.startswith(RENDERED_HEADER.encode()):
+                yield checkout.read(path)
+
+
+def drop_inline_values(data: Data) -> Data:
+    """Return an Application without its inline values, and any other object as it is."""
+    for route in _list_source_routes(data):
+        helm = value_at(data, (*route, "helm"))
+        fields = helm.items() if isinstance(helm, dict) else ()
+        others = {key: value for key, value in fields if key not in ("values", "valuesObject")}
+        data = with_value(data, (*route, "helm"), others)
+    return data
+
+
 def list_declared_sources(text: Text) -> Iterator[DeclaredSource]:
     """Yield the sources of each Application that a file declares."""
     for index, root in enumerate(_parse_or_skip(text)):
-        if value_at(root, ("kind",)) != "Application":
-            continue
-        listed = value_at(root, ("spec", "sources"))
-        routes: list[Route] = [("spec", "sourceHydrator", "drySource"), ("spec", "source")]
-        routes += [("spec", "sources", i) for i in range(len(listed) if listed else 0)]
-        for route in routes:
-            if isinstance(source := value_at(root, route), dict):
-                # Argo CD ignores `values` if there is a `valuesObject`.
-                has_object = value_at(source, ("helm", "valuesObject")) is not None
-                has_text = bool(value_at(source, ("helm", "values")))
-                key = "values" if has_text and not has_object else "valuesObject"
-                place = ValuesPlace(text.file, index, (*route, "helm", key))
-                yield DeclaredSource(str(value_at(root, ("metadata", "name"))), source, place)
+        for route in _list_source_routes(root):
+            source = value_at(root, route)
+            # Argo CD ignores `values` if there is a `valuesObject`.
+            has_object = value_at(source, ("helm", "valuesObject")) is not None
+            has_text = bool(value_at(source, ("helm", "values")))
+            key = "values" if has_text and not has_object else "valuesObject"
+            place = ValuesPlace(text.file, index, (*route, "helm", key))
+            yield DeclaredSource(str(value_at(root, ("metadata", "name"))), source, place)
 
 
 def remove_all_stamps(text: Text) -> Text:
@@ -80,6 +97,15 @@ def remove_all_stamps(text: Text) -> Text:
                 message = f"has stamps in a chart's values, and {error}; delete the stamps by hand"
                 raise failure("yaml-uneditable", message, file=text.file) from None
     return text
+
+
+def _list_source_routes(root: Any) -> list[Route]:
+    if value_at(root, ("kind",)) != "Application":
+        return []
+    listed = value_at(root, ("spec", "sources"))
+    routes: list[Route] = [("spec", "sourceHydrator", "drySource"), ("spec", "source")]
+    routes += [("spec", "sources", index) for index in range(len(listed or ()))]
+    return [route for route in routes if isinstance(value_at(root, route), dict)]
 
 
 def _parse_or_skip(text: Text) -> list[Any]:

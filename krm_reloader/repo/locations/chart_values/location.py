@@ -1,0 +1,43 @@
+"""The stamp location for the workloads of a chart that Argo CD deploys."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.locations.chart_values.places import find_files_containing, remove_all_stamps
+from krm_reloader.repo.locations.chart_values.source import ChartSource
+from krm_reloader.repo.locations.location import Draft, StampLocation
+from krm_reloader.repo.locations.object_edits import ObjectEdit
+from krm_reloader.results import field_path
+
+
+@dataclass(frozen=True)
+class InChartValues(StampLocation):
+    """The values of the chart that renders `resource`.
+
+    `path` is empty, because the file depends on the stamps that all apps need. `repo/stamps`
+    chooses that file, and lists it in the draft's `chart_values`.
+    """
+
+    chart: ChartSource
+    edition = 3
+
+    @property
+    def key(self) -> Hashable:
+        return self.chart, self.resource.ref
+
+    @staticmethod
+    def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
+        stamped = find_files_containing(checkout, checkout.paths, ".krm-reloader.dev/")
+        texts = {text: remove_all_stamps(text) for text in stamped}
+        return {old.file: new.encoded() for old, new in texts.items() if new != old}
+
+    @classmethod
+    def write(cls, draft: Draft, placed: Sequence[tuple[Self, ObjectEdit]]) -> None:
+        for place, new in draft.chart_values.items():
+            text = draft.read(place.path)
+            old = place.read_stamps(text)
+            if changed := [route for route in {**old, **new} if old.get(route) != new.get(route)]:
+                subjects = [field_path((*place.at, *route)) for route in changed]
+                draft.put(place.path, place.write_stamps(text, new), subjects)
