@@ -64,10 +64,10 @@ def _jobs(spec: Data, generators: Generators) -> tuple[list[tuple[Any, Data]], l
     unanswered = []
     patch = fields.text(spec, "templatePatch", _SPEC)
     for route, entry in fields.mappings(spec, "generators", _SPEC):
-        name, generator = generator_of(entry, route)
-        override = _without_empty(fields.mapping(generator, "template", (*route, name)))
-        template = overlaid(fields.mapping(spec, "template", _SPEC), override)
         try:
+            name, generator = generator_of(entry, route)
+            override = _without_empty(fields.mapping(generator, "template", (*route, name)))
+            template = overlaid(fields.mapping(spec, "template", _SPEC), override)
             jobs += [([template, patch], values) for values in generators.parameters(entry, route)]
         except UnansweredError as reason:
             unanswered.append(str(reason))

@@ -22,7 +22,7 @@ from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, listed_cluste
 from krm_reloader.repo.argocd.generators import UnansweredError
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, no_checkout
 from krm_reloader.repo.argocd.root_search import DEFAULT_NAMESPACE, Found, Root, find_roots
-from krm_reloader.results import ObjectRef
+from krm_reloader.results import ObjectRef, ReloaderError
 
 _NOT_INSTALLED = "no Application in the checkout installs this chart of Applications"
 _WRITE_ROOT = "write one in a file, with the chart's values"
@@ -50,7 +50,7 @@ class ArgoCD:
 
     def find_roots(self, entries: Sequence[str]) -> list[RepoApp]:
         """Return the apps that the entries declare, or that any file does."""
-        roots = find_roots(self._workspace, entries)
+        roots, unreadable = find_roots(self._workspace, entries)
         self._made_up |= {r.declaration: r.found for r in roots if r.found is not Found.DECLARED}
         self._guessed |= {r.declaration for r in roots if r.found is Found.GUESSED}
         self._urls.learn_from([r.declaration for r in roots if r.found is Found.DECLARED])
@@ -65,6 +65,12 @@ class ArgoCD:
             else:
                 declared = self._apps(declaration, local, DEFAULT_NAMESPACE)
                 apps += [app._replace(file=file) for app in declared]
+        folders = {posixpath.dirname(root.file) for root in roots if root.found is Found.DECLARED}
+        for bad in unreadable:
+            folder = posixpath.dirname(bad.path)
+            is_among_roots = folder in folders or (bool(entries) and not bad.is_template)
+            local = folder if folder in apart else IN_CLUSTER["name"]
+            apps.append(bad.make_app(self, local, is_among_roots=is_among_roots))
         return apps
 
     def find_children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
@@ -106,6 +112,14 @@ class ArgoCD:
     def _apps(self, declaration: Resource, local: str, default_namespace: str) -> list[RepoApp]:
         """`local` is the cluster that holds the declaration."""
         namespace = declaration.namespace or default_namespace or DEFAULT_NAMESPACE
+        try:
+            return self._read_apps(declaration, local, namespace)
+        except ReloaderError as error:
+            name = f"{namespace}/{declaration.name}"
+            name += "" if declaration.kind == APPLICATION else " (set)"
+            return [RepoApp(self, declaration, name, local, "", error=error)]
+
+    def _read_apps(self, declaration: Resource, local: str, namespace: str) -> list[RepoApp]:
         applications, unanswered = [declaration], list[str]()
         if declaration.kind != APPLICATION:
             applications, unanswered = expand(

@@ -12,7 +12,7 @@ from krm_reloader.repo.argocd.git_generator import git_parameters
 from krm_reloader.repo.argocd.label_selectors import read_selector
 from krm_reloader.repo.argocd.parameter_sets import as_json, flattened, parse_sets
 from krm_reloader.repo.argocd.templating import Syntax
-from krm_reloader.results import suggestion
+from krm_reloader.results import field_path, suggestion
 from krm_reloader.settings.selectors import selects
 from krm_reloader.yamltext.nodes import Route, overlaid
 
@@ -128,7 +128,10 @@ _LOCAL: dict[str, Callable[[Generators, Data, Route], list[Data]]] = {
 def generator_of(entry: Data, at: Route) -> tuple[str, Data]:
     """Return the name and the fields of the generator in an entry of `generators`."""
     names = [name for name in entry if name != "selector" and entry[name] is not None]
-    if len(names) != 1:
+    if not names:
+        cure = "if a script or an overlay fills the generator in, name that overlay as an ENTRY"
+        raise UnansweredError(f"its {field_path(at)} has no type; {cure}")
+    if len(names) > 1:
         raise FieldError(at, f"holds {len(names)} generators; give each entry one")
     if names[0] not in _LOCAL and names[0] not in _REMOTE:
         message = f"is not a generator; {suggestion(str(names[0]), [*_LOCAL, *_REMOTE])}"

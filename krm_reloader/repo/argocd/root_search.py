@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,16 +10,17 @@ from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.helm import CHART_FILE
+from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import APPLICATION, GROUP, declares_apps
 from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.results import ReloaderError, Result
+from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import value_at
 
 DEFAULT_NAMESPACE = "argocd"
 
-_KIND = re.compile(r"""kind["']?\s*:\s*["']?Application(?:Set)?\b""")
+_KIND = re.compile(rb"""kind["']?\s*:\s*["']?Application(?:Set)?\b""")
 
 
 class Found(Enum):
@@ -42,49 +43,45 @@ class Root(NamedTuple):
     found: Found
 
 
-def find_roots(workspace: Workspace, entries: Sequence[str]) -> list[Root]:
+def find_roots(
+    workspace: Workspace, entries: Sequence[str]
+) -> tuple[list[Root], list[UnreadableFile]]:
     """Read the entries, or search the whole checkout if there are none."""
     checkout = workspace.checkout
     chart_of = {
         path: _chart_file(checkout, path)
-        for path in checkout.find_files_containing(f"{GROUP}/".encode())
-        if _KIND.search(checkout.read(path).text)
+        for path in list_searched(workspace, checkout.find_files_containing(f"{GROUP}/".encode()))
+        if _KIND.search((checkout.root / path).read_bytes().replace(b"\0", b""))
     }
     plain = [path for path, chart in chart_of.items() if not chart]
+    roots: list[Root] = []
+    unreadable: list[UnreadableFile] = []
+
+    def read(path: str) -> None:
+        try:
+            text = checkout.read(path)
+            resources = [] if SKIP_MARKER in text.text else workspace.read(text)
+        except ReloaderError as error:
+            # Flux's search reports an unreadable file that is itself an ENTRY.
+            if path not in entries:
+                unreadable.append(UnreadableFile.inspect(workspace, path, error, declares_apps))
+            return
+        whole = filter(_is_whole, filter(declares_apps, resources))
+        roots.extend(Root(resource, path, Found.DECLARED) for resource in whole)
+
     if not entries:
-        declared = list(_declared_in(workspace, plain))
-        found = Found.UNCLAIMED if declared else Found.GUESSED
-        charts = sorted(set(filter(None, chart_of.values())))
-        return declared + [_made_up(chart, found) for chart in charts]
-    roots = []
+        for path in plain:
+            read(path)
+        found = Found.UNCLAIMED if roots else Found.GUESSED
+        roots += [_made_up(chart, found) for chart in sorted(set(filter(None, chart_of.values())))]
     for entry in entries:
         paths = set(checkout.list_under(entry))
         if marker := _builder_file(checkout, entry, paths):
             roots.append(_made_up(marker, Found.NAMED))
         else:
-            named = [entry] if entry in paths else [path for path in plain if path in paths]
-            roots += _declared_in(workspace, named)
-    return roots
-
-
-def _declared_in(workspace: Workspace, paths: Sequence[str]) -> Iterator[Root]:
-    for path in paths:
-        text = workspace.checkout.read(path)
-        if SKIP_MARKER in text.text:
-            continue
-        try:
-            resources = workspace.read(text)
-        except ReloaderError:
-            # A search meets the templates of other tools.
-            if "{{" in text.text or "{%" in text.text:
-                message = "is a template and not YAML, so its apps are not followed"
-                warning = Result("warning", message, file=path).with_code("app-unavailable")
-                workspace.results.append(warning)
-                continue
-            raise
-        for resource in filter(declares_apps, resources):
-            if _is_whole(resource):
-                yield Root(resource, path, Found.DECLARED)
+            for path in [entry] if entry in paths else [path for path in plain if path in paths]:
+                read(path)
+    return roots, unreadable
 
 
 def _is_whole(declaration: Resource) -> bool:

@@ -3,6 +3,7 @@
 import glob
 import os
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from threading import Lock
@@ -23,6 +24,9 @@ from krm_reloader.yamltext.nodes import Route, value_at
 SOURCE_GROUP = "source.toolkit.fluxcd.io"
 GENERATOR_GROUP = "source.extensions.fluxcd.io"
 BOOTSTRAP_NAME = "flux-system"
+# What is left of a variable that is not in Git, or that is encrypted.
+UNFILLED = re.compile(r"\$\{|sops-[0-9a-f]{16}")
+UNFILLED_REASON = "holds a variable whose value is not in Git; give the value under repo.variables"
 
 _PINS = ("tag", "semver", "commit", "digest")
 _DEEPEST = 10
@@ -108,6 +112,8 @@ class Artifacts:
                                 for alias in aliases.keys() & _aliases_used(made, at)
                             }
                             return _generated(made, at, inputs)
+        if UNFILLED.search(str(source)):
+            raise unavailable(f"its spec.sourceRef {UNFILLED_REASON}")
         cure = f"pass --checkout {source.name}=PATH"
         raise unavailable(f"its source {source} is not this checkout; {cure}")
 

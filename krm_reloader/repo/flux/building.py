@@ -16,7 +16,8 @@ from krm_reloader.render import App, Kustomize, Unavailable
 from krm_reloader.render.go_yaml import Readings
 from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp, VariableUse
 from krm_reloader.repo.apps.workspace import Rendered, Workspace
-from krm_reloader.repo.flux.artifacts import Artifact
+from krm_reloader.repo.checkout.copies import is_within
+from krm_reloader.repo.flux.artifacts import UNFILLED, UNFILLED_REASON, Artifact
 from krm_reloader.repo.flux.entries import reads
 from krm_reloader.repo.flux.envsubst import SubstitutionError, substitute
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
@@ -47,6 +48,8 @@ class FluxBuild:
 
     def run(self, lookup: Lookup) -> Build:
         """Return what kustomize-controller would apply."""
+        if gap := self._find_unfilled_path():
+            return Build(gap=gap)
         options = self._options()
         is_empty = not (self._kustomization or self._listed or options.append["components"])
         try:
@@ -106,6 +109,23 @@ class FluxBuild:
     @cached_property
     def _subfolders(self) -> list[Path]:
         return [self._folder / name for name in self._listed if (self._folder / name).is_dir()]
+
+    def _find_unfilled_path(self) -> Gap | None:
+        """Report a `path` or a component that holds a variable whose value Git does not show."""
+        path = fields.text(self._spec, "path", _SPEC)
+        components = fields.sequence(self._spec, "components", _SPEC)
+        folders = [path, *(f"{path}/{component}" for component in components)]
+        if not any(map(UNFILLED.search, folders)):
+            return None
+        # The variable may stand for any text, so each file under the text before it may be read.
+        starts = (posixpath.dirname(UNFILLED.split(f"./{folder}/")[0]) for folder in folders)
+        root, inputs = self._artifact.root, set[str]()
+        for start in map(posixpath.normpath, starts):
+            inputs |= {name for name in self._artifact.origins if is_within(name, start)}
+            inputs |= reads(root, start)
+        field = "path" if UNFILLED.search(path) else "components"
+        reason = f"its spec.{field} {UNFILLED_REASON}"
+        return Gap(reason, frozenset(filter(None, (self._in_checkout(root / p) for p in inputs))))
 
     def _named_paths(self, options: Kustomize) -> frozenset[str]:
         """Return the files of the checkout that a build would read, had it all that it needs."""

@@ -4,11 +4,14 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from krm_reloader.manifests.fields import FieldError
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.kustomizations import list_inputs
+from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import Checkout, is_within
 from krm_reloader.repo.flux import sourceignore
@@ -19,7 +22,8 @@ from krm_reloader.yamltext.nodes import value_at
 
 GROUP = "kustomize.toolkit.fluxcd.io"
 
-_DECLARATION = re.compile(rf"(?m)^apiVersion: \W?{re.escape(GROUP)}/")
+_DECLARATION = re.compile(rf"apiVersion\W*{re.escape(GROUP)}/")
+_PATH_FIELD = re.compile(r"""\bpath: *["']?([-./\w]+)""")
 
 
 class Declared(NamedTuple):
@@ -35,11 +39,13 @@ class Declared(NamedTuple):
     source_root: str
     folder: str
     reads: frozenset[str]
+    # Set if this only stands for the unknown Kustomizations of a file that is not valid YAML.
+    unreadable: UnreadableFile | None = None
 
     @property
     def emits_itself(self) -> bool:
         """Whether it is a Kustomization such as the one that `flux bootstrap` writes."""
-        return self.file in self.reads
+        return self.file in self.reads and not self.unreadable
 
 
 def is_kustomization(resource: Resource) -> bool:
@@ -59,39 +65,52 @@ def folders_above(path: str) -> list[str]:
 
 def objects_in(workspace: Workspace, file: str) -> list[Resource]:
     """Return a file's objects. A search meets templates and other files that are not YAML."""
-    text = ""
     try:
-        text = (read := workspace.checkout.read(file)).text
-        return workspace.read(read)
-    except ReloaderError as error:
-        if _DECLARATION.search(text) and "{{" not in text:
-            fault = error.results[0]
-            message = f"its apps are not followed, since it cannot be read: {fault.message}"
-            warning = fault._replace(severity="warning", message=message)
-            workspace.results.append(warning.with_code("app-unavailable"))
+        return workspace.read(workspace.checkout.read(file))
+    except ReloaderError:
         return []
 
 
 def declared_in(workspace: Workspace, files: Iterable[str]) -> Iterator[Declared]:
     """Yield the Kustomizations of some files."""
-    root = workspace.checkout.root
     for file in files:
-        for resource in filter(is_kustomization, objects_in(workspace, file)):
-            with resource.checked():
-                spec, at = resource.data["spec"], ("spec", "sourceRef")
-                source = SourceRef.read(spec["sourceRef"], at, resource.namespace or BOOTSTRAP_NAME)
-            path = posixpath.normpath(str(spec.get("path") or ".").lstrip("/") or ".")
-            starts = folders_above(file)[::-1]
-            if mapped := source.mapped(workspace):
-                starts = [mapped[1]] if mapped[0] is workspace.checkout else []
-            if path.startswith("..") or source.kind == "ExternalArtifact":
-                starts = []
-            start = next((start for start in starts if os.path.isdir(root / start / path)), "")
-            folder = posixpath.normpath(posixpath.join(start, path)) if start else ""
-            # The top is a folder of every repository, so it is no sign that this one is meant.
-            is_doubtful = path == "." and source.name != BOOTSTRAP_NAME and not mapped
-            named = reads(root, folder) if folder and not is_doubtful else frozenset()
-            yield Declared(file, resource, source, start, folder, named)
+        try:
+            resources = workspace.read(workspace.checkout.read(file))
+        except ReloaderError as error:
+            unreadable = UnreadableFile.inspect(workspace, file, error, is_kustomization)
+            if unreadable.declared_apps_at_head or _DECLARATION.search(unreadable.text):
+                yield from _guess_kustomizations(workspace, unreadable)
+        else:
+            yield from (_locate(workspace, file, r) for r in resources if is_kustomization(r))
+
+
+def _guess_kustomizations(workspace: Workspace, unreadable: UnreadableFile) -> Iterator[Declared]:
+    """Guess what an unreadable file builds, so that its children are not taken for roots."""
+    paths = [] if unreadable.is_template else _PATH_FIELD.findall(unreadable.text)
+    for path in paths or [""]:
+        data = {"spec": {"path": path, "sourceRef": {}}}
+        resource = Resource(f"{GROUP}/v1", "Kustomization", data, None)
+        yield _locate(workspace, unreadable.path, resource)._replace(unreadable=unreadable)
+
+
+def _locate(workspace: Workspace, file: str, resource: Resource) -> Declared:
+    root, spec = workspace.checkout.root, resource.data["spec"]
+    source = SourceRef("", "", "")
+    # The build reports an invalid sourceRef.
+    with suppress(FieldError):
+        source = SourceRef.read(spec["sourceRef"], (), resource.namespace or BOOTSTRAP_NAME)
+    path = posixpath.normpath(str(spec.get("path") or ".").lstrip("/") or ".")
+    starts = folders_above(file)[::-1]
+    if mapped := source.mapped(workspace):
+        starts = [mapped[1]] if mapped[0] is workspace.checkout else []
+    if path.startswith("..") or source.kind == "ExternalArtifact":
+        starts = []
+    start = next((start for start in starts if os.path.isdir(root / start / path)), "")
+    folder = posixpath.normpath(posixpath.join(start, path)) if start else ""
+    # The top is a folder of every repository, so it is no sign that this one is meant.
+    is_doubtful = path == "." and source.name != BOOTSTRAP_NAME and not mapped
+    named = reads(root, folder) if folder and not is_doubtful else frozenset()
+    return Declared(file, resource, source, start, folder, named)
 
 
 def reads(root: Path, folder: str) -> frozenset[str]:
@@ -148,22 +167,22 @@ def _territory(root: Declared, by_file: dict[str, list[Declared]]) -> set[str]:
 
 def search(workspace: Workspace) -> list[str]:
     """List the files that may hold a Kustomization, and that Flux would be given."""
-    return given_to_flux(
-        workspace.checkout, workspace.checkout.find_files_containing(GROUP.encode())
-    )
+    files = workspace.checkout.find_files_containing(GROUP.encode())
+    return given_to_flux(workspace.checkout, list_searched(workspace, files))
 
 
 def given_to_flux(checkout: Checkout, files: Sequence[str]) -> list[str]:
     """Return those of `files` that no `.sourceignore` of the checkout leaves out."""
     rules = [path for path in checkout.paths if path.endswith(".sourceignore")]
-    texts = {path: sourceignore.as_read(checkout.read(path)) for path in rules}
+    rules = [path for path in rules if not (checkout.root / path).is_symlink()]
+    texts = {path: (checkout.root / path).read_text("utf-8", "replace") for path in rules}
     kept = set(sourceignore.kept([*rules, *files], texts.__getitem__))
     return [file for file in files if file in kept]
 
 
 def synced_folders(workspace: Workspace) -> set[str]:
     """Return the folders that a FluxInstance of Flux Operator applies."""
-    files = workspace.checkout.find_files_containing(b"FluxInstance")
+    files = list_searched(workspace, workspace.checkout.find_files_containing(b"FluxInstance"))
     found = (r for file in files for r in objects_in(workspace, file) if r.kind == "FluxInstance")
     paths = (value_at(instance.data, ("spec", "sync", "path")) for instance in found)
     return {posixpath.normpath(path.lstrip("/")) for path in paths if isinstance(path, str)}

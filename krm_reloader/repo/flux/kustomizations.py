@@ -8,6 +8,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, VariableUse
+from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux import entries
 from krm_reloader.repo.flux.apply_rules import read_apply_rules
@@ -23,6 +24,7 @@ from krm_reloader.repo.flux.entries import GROUP, Declared, is_kustomization
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
 from krm_reloader.repo.locations.location import KnownLocations
 from krm_reloader.repo.locations.own_file import InOwnFile
+from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import value_at
 
 _ENTRY = "entry"
@@ -52,7 +54,7 @@ class Flux:
         message = (
             "no app emits it, so it is taken as switched off; name it as an ENTRY if it is not"
         )
-        workspace.results += [entry.resource.info(message) for entry in switched_off]
+        workspace.results += [e.resource.info(message) for e in switched_off if not e.unreadable]
         clusters = entries.by_cluster(roots, entries.synced_folders(workspace)).items()
         return [app for folder, found in clusters for app in self._entry(folder, found, declared)]
 
@@ -78,9 +80,16 @@ class Flux:
         return read_apply_rules(app)
 
     def _app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:
+        try:
+            return self._read_app(resource, cluster, resource.namespace or default_namespace)
+        except ReloaderError as error:
+            name = f"{resource.namespace or default_namespace}/{resource.name}"
+            return RepoApp(self, resource, name, cluster, "default", error=error)
+
+    def _read_app(self, resource: Resource, cluster: str, namespace: str) -> RepoApp:
         if not is_kustomization(resource):
             raise resource.error("field-invalid", "is missing; add it", ("spec", "sourceRef"))
-        namespace, spec = resource.namespace or default_namespace, resource.data["spec"]
+        spec = resource.data["spec"]
         with resource.checked():
             depends_on = tuple(
                 f"{fields.text(other, 'namespace', at) or namespace}/"
@@ -98,7 +107,11 @@ class Flux:
         workspace = self._workspace
         root = workspace.checkout.root
         if (root / path).is_file():
-            workspace.read(workspace.checkout.read(path))
+            try:
+                workspace.read(workspace.checkout.read(path))
+            except ReloaderError as error:
+                unreadable = UnreadableFile.inspect(workspace, path, error, is_kustomization)
+                return [unreadable.make_app(self, path, is_among_roots=True)]
             declared = list(entries.declared_in(workspace, [path]))
             return self._entry(path, declared, declared) if declared else []
         named = {*workspace.checkout.list_under(path), *entries.reads(root, path)}
@@ -107,12 +120,24 @@ class Flux:
             for file in workspace.checkout.find_files_containing(GROUP.encode())
             if file in named
         ]
-        declared = list(entries.declared_in(workspace, files))
+        declared = list(entries.declared_in(workspace, list_searched(workspace, files)))
         roots, _ = entries.roots_among(declared)
-        return self._entry(path, roots, declared) if roots else []
+        return self._entry(path, roots, declared, is_named=True)
 
-    def _entry(self, path: str, roots: list[Declared], declared: list[Declared]) -> list[RepoApp]:
+    def _entry(
+        self, path: str, roots: list[Declared], declared: list[Declared], *, is_named: bool = False
+    ) -> list[RepoApp]:
         """Return the apps with which the cluster of one entry starts."""
+        valid = [root for root in roots if not root.unreadable]
+        folders = {posixpath.dirname(root.file) for root in valid}
+        unreadable = {root.file: root.unreadable for root in roots if root.unreadable}
+        return (self._start(path, valid, declared) if valid else []) + [
+            file.make_app(self, path, is_among_roots=is_named or bool(valid))
+            for file in unreadable.values()
+            if not file.is_template or posixpath.dirname(file.path) in folders
+        ]
+
+    def _start(self, path: str, roots: list[Declared], declared: list[Declared]) -> list[RepoApp]:
         root = self._workspace.checkout.root
         folder = path if (root / path).is_dir() else posixpath.dirname(path) or "."
         taken = {read for entry in declared for read in entry.reads}
@@ -157,7 +182,8 @@ class Flux:
         is_narrow = path != folder or folder == "."
         listed = listed_by_flux(checkout.root / folder)
         files = [posixpath.normpath(posixpath.join(folder, name)) for name in listed]
-        for file in entries.given_to_flux(checkout, [file for file in files if file not in taken]):
+        files = list_searched(self._workspace, (file for file in files if file not in taken))
+        for file in entries.given_to_flux(checkout, files):
             if "/." in f"/{file}" or (folder == "." and "/" in file):
                 continue
             for resource in entries.objects_in(self._workspace, file):

@@ -236,7 +236,7 @@ def test_what_a_checkout_cannot_answer_is_named_and_the_rest_expands(expanded, g
     ("generator", "message"),
     [
         ({"lists": {}}, 'spec.generators[0].lists: is not a generator; did you mean "list"?'),
-        ({}, "holds 0 generators"),
+        ({"list": {}, "git": {}}, "holds 2 generators"),
         (elements({"a": 1}), "elements[0].a: is not a string; quote it"),
         (elements({"a": "x"}, {"a": "x"}), 'makes 2 Applications called "x"'),
         (elements(elementsYaml="[a]"), "holds no parameters"),

@@ -53,16 +53,6 @@ def test_an_app_that_no_kustomization_lists_is_switched_off(tmp_path):
     assert repository.stamp("apps/off.yaml") == [f"off/{STAMPS}", "off/kustomization.yaml"]
 
 
-@pytest.mark.parametrize(("others", "code"), [(cluster(APP) | folder("app"), 0), ({}, 1)])
-def test_a_root_that_is_not_yaml_is_named_and_a_template_is_not(tmp_path, others, code):
-    broken = dump(kustomization("broken")) + "a: ["
-    files = {"clusters/prod/broken.yaml": broken, "chart/a.yaml": f"{broken}{{{{ .Values.a }}}}"}
-    lines = Repository(tmp_path, files | others).run("stamp", code=code).stderr.splitlines()
-    (warning,) = (line for line in lines if "[no-apps]" not in line)
-    assert warning.startswith("krm-reloader: warning: clusters/prod/broken.yaml:")
-    assert warning.endswith("[app-unavailable]")
-
-
 def test_entries_come_from_the_config_or_from_the_current_folder(tmp_path):
     files = cluster(APP) | cluster(kustomization("absent"), name="broken") | folder("app")
     files[".krm-reloader.yaml"] = dump(reloader_config(repo={"entries": ["clusters/prod"]}))

@@ -1,0 +1,63 @@
+"""The files that the search for roots reads, and the app that stands for an unreadable file."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from krm_reloader.manifests.files import compile_exclude
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.apps.model import Controller, Gap, RepoApp
+from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.results import ReloaderError
+
+
+def list_searched(workspace: Workspace, paths: Iterable[str]) -> list[str]:
+    """Return the paths that the setting `exclude` leaves in the search for roots."""
+    if not workspace.settings.exclude:
+        return list(paths)
+    is_excluded = compile_exclude(workspace.settings.exclude)
+    return [path for path in paths if not is_excluded(path)]
+
+
+class UnreadableFile(NamedTuple):
+    """A file that seems to declare apps, and is not valid YAML."""
+
+    path: str
+    error: ReloaderError
+    # The file's content, with a replacement character for each invalid byte.
+    text: str
+    declared_apps_at_head: bool
+
+    @classmethod
+    def inspect(
+        cls,
+        workspace: Workspace,
+        path: str,
+        error: ReloaderError,
+        declares_apps: Callable[[Resource], bool],
+    ) -> "UnreadableFile":
+        """Find out what can still be known of a file whose reading raised `error`."""
+        checkout, text, committed = workspace.checkout, "", []
+        if not (checkout.root / path).is_symlink():
+            text = (checkout.root / path).read_text("utf-8", errors="replace")
+        with suppress(ReloaderError):
+            committed = workspace.read(checkout.read_committed(path))
+        return cls(path, error, text, any(map(declares_apps, committed)))
+
+    @property
+    def is_template(self) -> bool:
+        """Whether the file looks like a template of Helm, Jinja or a similar tool."""
+        return not self.declared_apps_at_head and ("{{" in self.text or "{%" in self.text)
+
+    def make_app(self, controller: Controller, cluster: str, *, is_among_roots: bool) -> RepoApp:
+        """Return a failed or an unseen app, so that the file's apps are never taken for deleted."""
+        declaration = Resource("", "File", {"metadata": {"name": self.path}}, None)
+        app = RepoApp(controller, declaration, self.path, cluster, "", self.path)
+        if is_among_roots or self.declared_apps_at_head:
+            return app._replace(error=self.error)
+        fault = self.error.results[0]
+        line = f"line {fault.line}: " if fault.line else ""
+        problem = "is a template" if self.is_template else f"is not valid ({line}{fault.message})"
+        cure = "if it declares nothing that you deploy, list it under exclude"
+        reason = f"the file {problem}, so its apps are not followed; {cure}"
+        return app._replace(gap=Gap(reason, frozenset([self.path])))
