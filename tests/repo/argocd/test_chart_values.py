@@ -217,7 +217,11 @@ def test_an_app_from_a_parent_chart(tmp_path):
         "parent/Chart.yaml": CHART,
         "parent/templates/web.yaml": app(valuesObject={"level": "debug"}),
     }
-    assert stamp_once(Repository(tmp_path, config() | chart() | parent)) == ["chart/values.yaml"]
+    repository = Repository(tmp_path, config() | chart() | parent)
+    repository.write({"parent/values-staging.yaml": "level: trace\n"})
+    assert "the apps of parent/values-staging.yaml, whose" in repository.run("stamp").stderr
+    (tmp_path / "parent/values-staging.yaml").unlink()
+    assert stamp_once(repository) == ["chart/values.yaml"]
 
 
 @pytest.mark.parametrize(

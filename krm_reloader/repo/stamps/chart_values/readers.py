@@ -77,7 +77,7 @@ class ValuesPlaces:
 
     def find_frozen(self, kept: Collection[ChartSource]) -> dict[ValuesPlace, str]:
         """Return the places that this run must not change, each with an app that may read it."""
-        frozen = {}
+        frozen = dict(self._find_defaults_of_other_clusters())
         for place, readers in self._readers.items():
             for built in self.others:
                 if not set(readers).isdisjoint(built.build.charts):
@@ -146,6 +146,27 @@ class ValuesPlaces:
         except UneditableError as error:
             return f"{error}; change that, or {_OWN_FILE}"
         return ""
+
+    def _find_defaults_of_other_clusters(self) -> Iterator[tuple[ValuesPlace, str]]:
+        """Yield each `values.yaml` that a root app outside Git, as from Terraform, may deploy.
+
+        The sign of such a root is a parent chart with a value file that no app reads.
+        """
+        read = {place.path for place in self._readers}
+        unread = {
+            built.key: path
+            for built in self.apps
+            for chart in (built.build.charts if built.declarations else ())
+            for path in sorted(built.build.inputs - read, reverse=True)
+            if chart.folder
+            and fnmatchcase(posixpath.relpath(path, chart.folder), "values?*.y*ml")
+            and self.checkout.has(path)
+        }
+        for built in self.apps:
+            sign = next((unread[a.key] for a in built.ancestors if a.key in unread), "")
+            for chart in built.build.charts if sign else ():
+                if place := _place_of(chart.defaults_path):
+                    yield place, f"the apps of {sign}, whose root app is not in this run"
 
     @cached_property
     def _readers(self) -> dict[ValuesPlace, list[ChartSource]]:
