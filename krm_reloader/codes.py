@@ -63,6 +63,7 @@ WARNINGS = (
     "stamp-name-taken",
     "stamps-combined",
     "stamps-homeless",
+    "stamps-kept",
     "stamps-stale",
     "unseen-not-checked",
     "workload-ref-missing",

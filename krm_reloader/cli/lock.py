@@ -44,11 +44,11 @@ class LockOutput:
             raise UsageError("--prune and --rotate-key go with --update FILE; name the lock")
         if file == "-":
             raise UsageError("--update takes a file; leave it out to print the lock")
-        self._file, self._prune, self._rotate_key = file, prune, rotate_key
+        self.file, self._prune, self._rotate_key = file, prune, rotate_key
 
     @cached_property
     def _old(self) -> Text | None:
-        return files.read([self._file])[0] if self._file and os.path.isfile(self._file) else None
+        return files.read([self.file])[0] if self.file and os.path.isfile(self.file) else None
 
     @cached_property
     def replaced(self) -> "Replaced | None":
@@ -91,14 +91,14 @@ class LockOutput:
         """Print the new lock, or put it in the file."""
         from krm_reloader.manifests.inplace import FileChange, replace_files
 
-        if self._file is None:
+        if self.file is None:
             emit(text)
             return
         # If the folder cannot be made, writing the file says why.
         with suppress(OSError):
-            Path(self._file).parent.mkdir(parents=True, exist_ok=True)
+            Path(self.file).parent.mkdir(parents=True, exist_ok=True)
         old = self._old.encoded() if self._old else None
-        replace_files([FileChange(self._file, old, text.encode())])
+        replace_files([FileChange(self.file, old, text.encode())])
 
 
 def register(app: typer.Typer) -> None:

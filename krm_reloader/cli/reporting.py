@@ -45,12 +45,14 @@ def check(paths: Sequence[str], options: Options) -> int:
     outcome, findings = find_outdated(resources, settings)
     checked = unchecked.checked_count(outcome)
     unseen = find_unseen(outcome.resources, outcome.workloads, settings)
-    results = [*outcome.results, *unread, *unchecked.warnings(checked, unseen)]
+    results = [*outcome.results, *unread, *unchecked.warnings(checked, unseen, settings.edition)]
     if findings:
         results += absent_rules(resources, settings)
     _warn(settings.judged(results), options)
     if not findings:
-        summary = unchecked.summary(checked, unseen, unread, unchecked.kept_count(outcome))
+        summary = unchecked.summary(
+            checked, unseen, unread, unchecked.kept_count(outcome.workloads)
+        )
         emit("" if options.quiet else summary)
         return 0
     lines = "".join(f"{str(finding).removeprefix('error: ')}\n" for finding in findings)

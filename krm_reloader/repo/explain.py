@@ -10,8 +10,13 @@ from krm_reloader.stamping.checks.unseen import Unseen
 
 
 def explain_repository(choice: Choice) -> Report:
-    """Return what each workload of each app depends on."""
-    return joined(_explain_clusters(choice))
+    """Return what each workload of each selected app depends on."""
+    report = joined(_explain_clusters(choice))
+    others = {c.name_app(b) for c in choice.clusters for b in c.apps if not b.is_selected}
+    return report._replace(
+        workloads=[row for row in report.workloads if row.app not in others],
+        unseen=[row for row in report.unseen if row.app not in others],
+    )
 
 
 def _explain_clusters(choice: Choice) -> Iterator[Report]:

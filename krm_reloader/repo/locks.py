@@ -1,6 +1,6 @@
 """What belongs in a cluster's lock: sources from an export, or from the other apps in Git."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 
 from krm_reloader.kinds.producers import CONFIG_MAP, SECRET
@@ -56,14 +56,22 @@ def refresh_locks(
             key = lock.data.get("keyId", "")
         else:
             key = lock_file.key_id_for(entries, hmac_key)
-        now, before = ({entry.label: entry for entry in side} for side in (entries, old))
-        differing = {label for label in now | before if now.get(label) != before.get(label)}
-        if differing:
+        if differing := compare_entries(old, entries):
             replaced = lock_file.Replaced(lock, prune=True, rotate_key=False)
             head = lock_file.Head(cluster=cluster.name, is_from_git=True)
             text = lock_file.lock_text(entries, (), key, replaced, head)
             path = lock.place.file
             yield FileEdit(path, checkout.read(path).encoded(), text.encode(), sorted(differing))
+
+
+def compare_entries(old: Iterable[LockEntry], new: Iterable[LockEntry]) -> dict[str, str]:
+    """Say of each source that differs between two locks whether it is added, changed or removed."""
+    before, after = ({e.label: e._replace(release="") for e in side} for side in (old, new))
+    return {
+        label: "added" if label not in before else "changed" if label in after else "removed"
+        for label in sorted(before | after)
+        if before.get(label) != after.get(label)
+    }
 
 
 def _list_git_locks(cluster: Cluster) -> list[Resource]:

@@ -2,18 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from krm_reloader.manifests import files
 from krm_reloader.manifests.fields import Data
+from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.inplace import FileChange, replace_files
+from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import RENDERED_HEADER
-from krm_reloader.results import Result, failure
+from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.build import build_without_stamps
+from krm_reloader.repo.stamps.choose import Choice, choose_stamps
+from krm_reloader.repo.stamps.kept import Kept
+from krm_reloader.results import ObjectRef, Result, failure
 from krm_reloader.stamping.sources.source import Source
 from krm_reloader.yamltext.nodes import without_value
 from krm_reloader.yamltext.render import dump
@@ -37,10 +46,27 @@ def as_path(name: str) -> Path:
     return Path(*(re.sub(r"^\.", "%2E", quote(step, safe="", errors="replace")) for step in steps))
 
 
+def choose_rendered_stamps(repository: Repository, out: Path) -> Choice:
+    """Choose the stamps. A stamp that is kept comes from the app's file of an earlier render."""
+
+    @cache
+    def read_file(path: Path) -> dict[ObjectRef, Resource]:
+        text = files.read([str(path)])[0] if _is_ours(path) else Text("", "")
+        return {resource.ref: resource for resource in Manifest(text.text, text.file).resources()}
+
+    def read(cluster: Cluster, resource: Resource, location: StampLocation) -> Resource:
+        built, original = cluster.origins[resource.place]
+        earlier = read_file(_find_file(out, built)).get(original.ref)
+        return earlier or location.read(repository.checkout)
+
+    apps = build_without_stamps(repository, may_fail=False)
+    return choose_stamps(repository, repository.decide(apps), read)
+
+
 def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
     """Warn about each app whose manifests keep a placeholder, or cannot be written."""
     for cluster in clusters:
-        for built in cluster.apps:
+        for built in (built for built in cluster.apps if built.is_selected):
             app, build = built.app, built.build
             if secret := next(filter(_has_ciphertext, build.resources), None):
                 message = (
@@ -56,40 +82,46 @@ def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
                 yield app.declaration.warning("placeholders-kept", message)
 
 
-def write_rendered(clusters: Iterable[Cluster], out: Path, entries: Sequence[str]) -> Written:
+def write_rendered(repository: Repository, choice: Choice, out: Path) -> Written:
     """Write `CLUSTER/APP.yaml` for each app, and remove the files of apps that are gone.
 
-    A run that was given `entries` removes only what a run with the same entries wrote.
+    A run that an ENTRY or `exclude` narrows removes only what a run with the same ones wrote.
     """
-    head = f"{RENDERED_HEADER}\n"
-    if entries:
-        head += f"# Entries: {json.dumps(sorted(entries))}\n"
+    settings, head = repository.settings, f"{RENDERED_HEADER}\n"
+    if repository.request.entries:
+        head += f"# Entries: {json.dumps(sorted(repository.list_entries(settings)))}\n"
+    if settings.exclude:
+        head += f"# Exclude: {json.dumps(settings.exclude)}\n"
     wanted: dict[Path, bytes | None] = {}
     kept: set[Path] = set()
-    for cluster in clusters:
-        documents = _list_documents(cluster)
+    for cluster in choice.clusters:
+        documents = _list_documents(cluster, choice)
         for built in cluster.apps:
-            path = Path(f"{out / as_path(cluster.name) / as_path(built.name)}.yaml")
+            path = _find_file(out, built)
             if path in wanted or not path.resolve().is_relative_to(out.resolve()):
                 message = (
                     "is another app's file, or a symlink leads it elsewhere; use an empty --out"
                 )
                 raise failure("out-invalid", message, file=str(path))
             # An incomplete file would make a controller prune the rest of the app.
-            if built.build.gap or any(map(_has_ciphertext, built.build.resources)):
+            if (
+                not built.is_selected
+                or built.build.gap
+                or any(map(_has_ciphertext, built.build.resources))
+            ):
                 kept.add(path)
             else:
                 wanted[path] = (head + _write_text(built, documents.get(built.key, []))).encode()
     try:
         others = sorted(set(out.rglob("*.yaml")) - wanted.keys() - kept)
-        gone = [path for path in others if _is_ours(path, head)]
+        gone = [path for path in others if not repository.request.apps and _is_ours(path, head)]
         for path in wanted:
             if path.exists() and not _is_ours(path):
                 message = "was not written by repo render; remove it, or use another --out"
                 raise failure("out-invalid", message, file=str(path))
         for path in wanted:
             path.parent.mkdir(parents=True, exist_ok=True)
-        # An app that is unseen may be the parent of those.
+        # An unseen app may be the parent of the apps that seem to be gone.
         removed, left = ([], gone) if kept else (gone, [])
         changes = wanted | dict.fromkeys(removed)
         olds = {path: path.read_bytes() for path in changes if path.exists()}
@@ -102,6 +134,10 @@ def write_rendered(clusters: Iterable[Cluster], out: Path, entries: Sequence[str
     )
     doubts = [Result("warning", message, file=str(path)).with_code("out-stale") for path in left]
     return Written(len(wanted), removed, doubts)
+
+
+def _find_file(out: Path, built: BuiltApp) -> Path:
+    return Path(f"{out / as_path(built.app.target_cluster) / as_path(built.name)}.yaml")
 
 
 def _has_ciphertext(resource: Resource) -> bool:
@@ -117,10 +153,17 @@ def _is_ours(path: Path, head: str = RENDERED_HEADER) -> bool:
     return is_file and path.read_bytes().startswith(head.encode())
 
 
-def _list_documents(cluster: Cluster) -> dict[tuple[str, str], list[Data]]:
+def _list_documents(cluster: Cluster, choice: Choice) -> dict[tuple[str, str], list[Data]]:
     """Return each app's stamped objects, without a namespace that only its controller gives."""
     outcomes = [*(run.outcome for run in cluster.plugin_outcomes), cluster.outcome]
     changed = {r.place: r.data for outcome in outcomes for r in outcome.changed()}
+    changed = {**cluster.replaced, **changed}
+    for user in choice.deployed:
+        # Each app has a file of its own, so an unseen app shares no stamps with it.
+        is_kept = user.stamps != user.workload.stamps and user.kept is not Kept.SHARED_WITH_UNSEEN
+        if user.cluster is cluster and is_kept:
+            workload = user.workload.stamped
+            changed[workload.place] = user.make_edit(user.stamps).apply(workload)
     documents: dict[tuple[str, str], list[Data]] = {}
     for place, (built, given) in cluster.origins.items():
         data = changed.get(place, given.data)

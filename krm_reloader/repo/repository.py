@@ -4,7 +4,7 @@ import os
 import posixpath
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -18,11 +18,12 @@ from krm_reloader.render.model import Policy, RemoteChart
 from krm_reloader.render.store import open_store
 from krm_reloader.repo.apps.cluster_locks import EMPTY_LOCK, check_locks
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
+from krm_reloader.repo.apps.failures import list_errors
 from krm_reloader.repo.apps.model import BuiltApp, Controller
 from krm_reloader.repo.apps.walk import Progress, walk
 from krm_reloader.repo.apps.workspace import RenderCache, Workspace
 from krm_reloader.repo.checkout import git
-from krm_reloader.repo.checkout.copies import Checkout, copy_work_tree
+from krm_reloader.repo.checkout.copies import Checkout, copy_work_tree, is_within
 from krm_reloader.repo.flux import Flux
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.settings.load import lock_in
@@ -48,6 +49,9 @@ class Request(NamedTuple):
     hmac_key: Callable[[], bytes] = bytes
     locks: Sequence[str] = ()
     new_lock: str = ""
+    apps: Sequence[str] = ()
+    ignored_apps: Sequence[str] = ()
+    is_verbose: bool = False
     progress: Progress = lambda *_: None
     on_download: Callable[[RemoteChart], None] = lambda _: None
 
@@ -102,17 +106,26 @@ class Repository:
         faults = check_locks(self.settings.locks, names, sees_all=not self.request.entries)
         return self.settings.judged(faults)
 
-    def build_apps(self, checkout: Checkout) -> list[BuiltApp]:
-        """Build every app of a version of the work tree, or fail."""
+    def build_apps(self, checkout: Checkout, *, may_fail: bool = False) -> list[BuiltApp]:
+        """Build every app of a version of the work tree.
+
+        An app that fails ends the run. With `may_fail` it is returned, with its errors.
+        """
         entries = self.list_entries(self.settings)
         for entry in entries:
             if not checkout.list_under(entry):
                 message = "is no file or folder that Git would commit; check the ENTRY"
                 raise failure("entry-invalid", message, file=entry)
         apps = self.walk(checkout, self.settings, entries)
-        if errors := [result for built in apps for result in _list_errors(built)]:
-            missing = [error for error in errors if error.code == "program-missing"]
-            raise ReloaderError(*(missing[:1] or errors))
+        for fault in (fault for built in apps for fault in built.errors):
+            if fault.code == "program-missing":
+                raise ReloaderError(fault)
+        if not may_fail and (errors := self.list_errors(apps)):
+            raise ReloaderError(*errors)
+        for glob in self.request.apps:
+            if not any(built.app.matches([glob]) for built in apps):
+                cure = "give a glob on NAMESPACE/NAME, as repo explain shows it"
+                raise failure("no-apps", f'--apps "{glob}" matches no app; {cure}')
         if not apps and not self.request.allow_empty:
             message = (
                 "holds no Flux Kustomization, Argo CD Application or ApplicationSet; name the "
@@ -134,9 +147,27 @@ class Repository:
             hmac_key=self.request.hmac_key,
             cache=self._cache,
         )
-        apps = walk(workspace, _make_controllers, entries, self.request.progress)
+        ignored = [*self.request.ignored_apps, *self.settings.repo.get("ignoreApps", ())]
+        apps = walk(workspace, _make_controllers, entries, ignored, self.request.progress)
+        if globs := self.request.apps:
+            apps = [built._replace(is_selected=built.app.matches(globs)) for built in apps]
         self.results = self.results or list(dict.fromkeys(workspace.results))
         return apps
+
+    def list_errors(self, apps: Iterable[BuiltApp]) -> list[Result]:
+        """Return the errors of the apps that failed, as they are printed."""
+        return list_errors(apps, is_verbose=self.request.is_verbose)
+
+    def refuse_symlink_out(self, name: str) -> None:
+        """Fail if a symlink of the checkout leads an output's path out of the work tree."""
+        path = self.request.folder / name
+        for step in (path, *path.parents):
+            link = _find_path(self.top, step.parent, ".")
+            if link and self.checkout.has(posixpath.normpath(f"{link}/{step.name}")):
+                target = _find_path(self.top, step, ".")
+                if target is None or is_within(target, ".git"):
+                    message = "leads out of the checkout through a symlink; name the real place"
+                    raise failure("path-outside", message, file=name)
 
     def decide(self, apps: Sequence[BuiltApp]) -> list[Cluster]:
         """Group apps into clusters. A cluster's `outcome` has the stamps that the rules give."""
@@ -206,13 +237,6 @@ def _find_path(top: Path, start: Path, name: str) -> str | None:
     """Turn a path from `start` into a path in the checkout, or None if it leads outside."""
     path = Path(os.path.realpath(start / name.replace("\0", "?")))
     return path.relative_to(top).as_posix() if path.is_relative_to(top) else None
-
-
-def _list_errors(built: BuiltApp) -> list[Result]:
-    if not built.errors:
-        return []
-    message = f"the app {built.name} of {built.app.cluster} cannot be built:"
-    return [Result("error", message).with_code("app-failed"), *built.errors]
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from krm_reloader.stamping.checks.unseen import (
     Unseen,
 )
 from krm_reloader.stamping.stamps import is_recorded, stamp_names
+from krm_reloader.stamping.workloads import Workload
 
 _UNBUILT = "kustomization-unbuilt"
 _CHART = "chart-not-checked"
@@ -24,7 +25,7 @@ _PLAIN_LIST = "plain-list"
 _REPO_CHECK = "run: krm-reloader repo check"
 _CURES = {
     APP_NOT_RENDERED: _REPO_CHECK,
-    CHART_NOT_RENDERED: "set edition: 2, or see in explain why it is skipped",
+    CHART_NOT_RENDERED: "explain says why they get no stamps",
     KIND_UNKNOWN: "add a row under kinds for each kind that runs pods",
 }
 _MOST_KINDS = 5
@@ -39,7 +40,7 @@ def checked_count(outcome: Outcome) -> int:
 
 def no_workload(outcome: Outcome) -> list[Result]:
     """Return a warning if a run has no workload to stamp."""
-    return warnings(checked_count(outcome), [])
+    return warnings(checked_count(outcome), [], edition=1)
 
 
 def unread_files(settings: Settings, passed_over: Iterable[str]) -> list[Result]:
@@ -53,7 +54,7 @@ def unread_files(settings: Settings, passed_over: Iterable[str]) -> list[Result]
 
 
 def warnings(
-    checked: int, unseen: Sequence[Unseen], *, in_repository: bool = False
+    checked: int, unseen: Sequence[Unseen], edition: int, *, in_repository: bool = False
 ) -> list[Result]:
     """Return the warnings by which `deny` can make a check fail for what it did not see."""
     found = []
@@ -63,16 +64,16 @@ def warnings(
             cure = "give built manifests, or use the repo commands in a Flux or Argo CD repository"
         message = f"there is no workload that can be stamped; {cure}"
         found.append(Result("warning", message).with_code("no-workload"))
-    for group, cure in _unseen_groups(unseen, in_repository):
+    for group, cure in _unseen_groups(unseen, edition, in_repository):
         message = f"the pods of {by_kind(group)} are not checked; {cure}"
         found.append(Result("warning", message).with_code("unseen-not-checked"))
     return found
 
 
-def kept_count(outcome: Outcome) -> int:
+def kept_count(workloads: Iterable[Workload]) -> int:
     """Return how many stamps stay as they are, only because their source is not in the input."""
     count = 0
-    for workload in outcome.workloads:
+    for workload in workloads:
         for target, dependencies, stamps in workload.targets:
             names = {stamp.name for stamp in stamps}
             for dependency in dependencies:
@@ -132,10 +133,12 @@ def not_committed(apps: Sequence[str], reason: str) -> str:
 
 
 def _unseen_groups(
-    unseen: Sequence[Unseen], in_repository: bool
+    unseen: Sequence[Unseen], edition: int, in_repository: bool
 ) -> Iterator[tuple[list[Unseen], str]]:
     cures = _CURES | {APP_NOT_RENDERED: ""} if in_repository else _CURES
     cures = cures | {HOMELESS: "their stamps cannot be committed"}
+    if edition == 1:
+        cures |= {CHART_NOT_RENDERED: "set edition: 2, which stamps HelmReleases"}
     groups: dict[str, list[Unseen]] = {}
     for entry in unseen:
         if not entry.is_stamped:

@@ -162,6 +162,7 @@ _VALUES_PATHS = {
 _REPO = object_of(
     {
         "entries": array_of(_WORD),
+        "ignoreApps": array_of(_WORD),
         "checkouts": _STRING_MAP,
         "clusters": array_of(_CLUSTER),
         "locks": array_of(_WORD),

@@ -25,6 +25,8 @@ from krm_reloader.yamltext.nodes import Route, value_at, with_value
 NOT_STAMPED = "not-stamped"
 # That of a Rollout whose stamps go on the object that its `workloadRef` names.
 DELEGATED = "workload-ref"
+# That of a workload which the settings leave alone, or which has another owner.
+LEFT_ALONE = "left-alone"
 
 _OWN_ANNOTATIONS = ("metadata", "annotations")
 _NO_TEMPLATE = "it has no pod template; add one, if only {}"
@@ -134,7 +136,7 @@ class _Stamper:
         left_alone, claims = self._scope.check([*objects, release] if release else objects)
         if left_alone:
             self._results.append(resource.info(f"left alone: {left_alone}"))
-            return workload._replace(skipped=left_alone, skip_code="left-alone")
+            return workload._replace(skipped=left_alone, skip_code=LEFT_ALONE)
         if resource.is_encrypted:
             return self._refuse(workload, resource, _ENCRYPTED, ("sops",))
         targets = [t.target for t in workload.targets] or find_targets(

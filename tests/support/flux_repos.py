@@ -89,7 +89,7 @@ class Repository(argocd_repos.Repository):
             found = console.guard(lambda: run_app(words, console.say))
             out.seek(0), errors.seek(0)
             done = subprocess.CompletedProcess(words, found, out.read(), errors.read())
-        assert found == code, done.stdout + done.stderr
+        assert code in (None, found), done.stdout + done.stderr
         return done
 
     def error(self, *arguments):

@@ -83,7 +83,7 @@ def explain(
         choice = survey_repository(repository)
         invocation.report(repository, choice.results)
         print_explained(explain_repository(choice), form, workload, source)
-    return 0
+        return invocation.report_failures(repository, choice.apps)
 
 
 @_add_command

@@ -2,25 +2,24 @@
 
 import os
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from krm_reloader.cli.console import UsageError, emit
+from krm_reloader.cli.console import ERROR, UsageError, emit
 from krm_reloader.cli.context import config_file_layer, console_for, flag_layer, hmac_key
 from krm_reloader.cli.flags import Options, as_arguments
 from krm_reloader.cli.repo.options import DEFAULTS, RepoOptions
+from krm_reloader.cli.repo.shorten import shorten_warnings
 from krm_reloader.render.charts.addresses import is_host
+from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.repository import CONFIG, Repository, Request, open_repository
 from krm_reloader.reports.terminal import as_operand
 from krm_reloader.results import ReloaderError, Result, printable
 from krm_reloader.settings.load import Layer, config_layer_in, load
 from krm_reloader.settings.table import Settings
-
-_MOST_WARNINGS_PER_CODE = 10
 
 
 class Invocation(NamedTuple):
@@ -45,21 +44,16 @@ class Invocation(NamedTuple):
         self._show_progress("")
         console_for(self.options).report(self.shorten(repository.settings.judged(results)))
 
+    def report_failures(self, repository: Repository, apps: Iterable[BuiltApp]) -> int:
+        """Print the errors of the apps that failed, and return the exit code for them."""
+        errors = repository.list_errors(apps)
+        console_for(self.options).report(map(_drop_build_line, errors))
+        return ERROR if errors else 0
+
     def shorten(self, results: Iterable[Result]) -> list[Result]:
-        """Keep the first warnings of each code and count the rest, unless with `--verbose`."""
-        counts: Counter[str] = Counter()
-        kept = []
-        for result in dict.fromkeys(map(_drop_build_line, results)):
-            if result.severity == "warning" and not self.options.verbose:
-                counts[result.code] += 1
-                if counts[result.code] > _MOST_WARNINGS_PER_CODE:
-                    continue
-            kept.append(result)
-        for code, count in counts.items():
-            if (more := count - _MOST_WARNINGS_PER_CODE) > 0:
-                message = f"and {more} more with this code; --verbose shows them"
-                kept.append(Result("warning", message).with_code(code))
-        return kept
+        """Keep the warnings to one screen, unless with `--verbose`."""
+        distinct = list(dict.fromkeys(map(_drop_build_line, results)))
+        return distinct if self.options.verbose else shorten_warnings(distinct)
 
     def say(self, text: str) -> None:
         """Print to stdout, unless with `--quiet`."""
@@ -96,6 +90,9 @@ class Invocation(NamedTuple):
             hmac_key=hmac_key,
             locks=self.options.lock,
             new_lock=new_lock,
+            apps=_split(given.apps),
+            ignored_apps=_split(given.ignored_apps),
+            is_verbose=self.options.verbose,
             progress=lambda built, known: self._show_progress(f"Building apps: {built} of {known}"),
             on_download=lambda chart: self._show_progress(f"Downloading chart {chart.name:.22}"),
         )
@@ -107,6 +104,10 @@ class Invocation(NamedTuple):
         elif checkout.has(CONFIG):
             layers.append(config_layer_in([checkout.read(CONFIG)], CONFIG))
         return load([*layers, flag_layer(self.options)], hmac_key)
+
+
+def _split(globs: list[str] | None) -> list[str]:
+    return [glob for given in globs or () for glob in given.split(",")]
 
 
 def _drop_build_line(result: Result) -> Result:

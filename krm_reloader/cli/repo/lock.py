@@ -9,11 +9,14 @@ from krm_reloader.cli.lock import LockOutput
 from krm_reloader.cli.repo.invocation import Invocation
 from krm_reloader.inputs import Input
 from krm_reloader.locking import lock_file
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo import locks
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.build import take_stamps_out
-from krm_reloader.results import failure
+from krm_reloader.reports.terminal import counted
+from krm_reloader.results import failure, printable
+from krm_reloader.stamping.sources.locks import LockEntry, read_lock
 
 
 class LockOptions(NamedTuple):
@@ -28,6 +31,8 @@ class LockOptions(NamedTuple):
 def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions) -> int:
     """Print or rewrite one cluster's lock."""
     options, update, key = invocation.options, asked.update, hmac_key()
+    if update.file:
+        repository.refuse_symlink_out(update.file)
     export, replaced = _read_export(invocation, asked.export), update.replaced
     old = replaced.lock if replaced else None
     apps = repository.build_apps(take_stamps_out(repository.checkout, repository.settings.edition))
@@ -36,7 +41,7 @@ def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions)
         exported, left_out = update.exported(export, cluster.settings, key, options)
         entries, missing = locks.list_from_export(cluster, exported)
         missing += left_out
-        if cluster.unseen or repository.request.entries:
+        if any(built.build.gap for built in apps) or repository.request.entries:
             entries = update.kept(entries, exported)
     else:
         exported, entries, missing = {}, locks.list_from_git(cluster, key, old), []
@@ -52,7 +57,18 @@ def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions)
     head = lock_file.Head(asked.name, cluster.name, is_from_git=export is None)
     key_id = lock_file.key_id_for(entries, key)
     update.write(lock_file.lock_text(entries, exported, key_id, replaced, head))
+    if update.file:
+        invocation.say(_describe(update.file, cluster.name, entries, old))
     return 0
+
+
+def _describe(file: str, cluster: str, entries: list[LockEntry], old: Resource | None) -> str:
+    """Say what was locked, and which sources changed. Only their names are printed."""
+    changes = locks.compare_entries(read_lock(old) if old else [], entries)
+    lines = [f"{label}: {change}" for label, change in changes.items()]
+    lines.append(f"Locked {counted(len(entries), 'source')} of {cluster} in {file}.")
+    lines.append("To restart their users, run repo stamp." if changes else "No source changed.")
+    return "".join(f"{printable(line)}\n" for line in lines)
 
 
 def _read_export(invocation: Invocation, path: str | None) -> Input | None:

@@ -22,6 +22,22 @@ class RepoOptions(NamedTuple):
             "Default: repo.entries, or else the roots are found.",
         ),
     ] = None
+    apps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--apps",
+            metavar="GLOB",
+            help="Write and report only these apps, as NAMESPACE/NAME. Repeatable.",
+        ),
+    ] = None
+    ignored_apps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--ignore-apps",
+            metavar="GLOB",
+            help="Do not build these apps, and keep their stamps. Repeatable.",
+        ),
+    ] = None
     checkouts: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,6 +61,8 @@ class RepoOptions(NamedTuple):
     def spell(self) -> list[str]:
         """Spell the options, without the entries, for a command that the user is told to run."""
         return [
+            *(f"--apps={glob}" for glob in self.apps or ()),
+            *(f"--ignore-apps={glob}" for glob in self.ignored_apps or ()),
             *(f"--checkout={given}" for given in self.checkouts or ()),
             *(["--allow-remote"] if self.allow_remote else []),
             *(f"--allow-host={host}" for host in self.allowed_hosts or ()),

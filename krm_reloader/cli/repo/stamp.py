@@ -10,6 +10,7 @@ from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.kept import Kept
 from krm_reloader.repo.stamps.run import stamp_repository
 from krm_reloader.reports import unchecked
 from krm_reloader.reports.terminal import counted
@@ -25,19 +26,26 @@ def run_stamp(invocation: Invocation, *, require_added: bool, is_check: bool) ->
         invocation.report(repository, [*choice.results, *results, *choice.unchecked_warnings])
         if edits and is_check:
             lines = [_describe(edit, "missing", "stale", "not needed") for edit in edits]
-            emit(f"{''.join(lines)}\nTo mend it, run: {invocation.spell_command('stamp')}\n")
-            return FINDING
+            emit(f"{''.join(lines)}\nTo fix it, run: {invocation.spell_command('stamp')}\n")
+            return invocation.report_failures(repository, choice.apps) or FINDING
         lines = [_describe(edit, "created", "updated", "removed") for edit in edits]
         invocation.say("".join(lines) + _summarize(repository, choice))
-        return _check_added(repository) if require_added else 0
+        code = invocation.report_failures(repository, choice.apps)
+        return code or (_check_added(repository) if require_added else 0)
 
 
 def _summarize(repository: Repository, choice: Choice) -> str:
-    apps = sum(not built.app.is_bootstrap for cluster in choice.clusters for built in cluster.apps)
+    apps = sum(not built.app.is_bootstrap for built in choice.apps)
     found = f"Found {counted(apps, 'app')} in {counted(len(choice.clusters), 'cluster')}"
+    if repository.request.apps:
+        found += f", of which --apps matches {sum(built.is_selected for built in choice.apps)}"
     if left_out := sum(result.severity == "info" for result in repository.results):
         found += f", and left out {left_out} that no app emits (--verbose names them)"
     checked = unchecked.summary(choice.checked_count, choice.unseen, kept=choice.kept_count)
+    if kept := sum(user.kept is Kept.LEFT_ALONE and bool(user.stamps) for user in choice.deployed):
+        checked += (
+            f"Kept: the stamps of {counted(kept, 'workload')} that the settings leave alone\n"
+        )
     return f"{found}.\n{checked}"
 
 

@@ -1,12 +1,13 @@
 """Gather the apps' objects by cluster, and run the pipeline once for each cluster."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from krm_reloader import pipeline
 from krm_reloader.kinds.scopes import crd_scopes, is_cluster_scoped
+from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.pipeline import Outcome
 from krm_reloader.plan.apply_rules import ApplyRules
@@ -40,12 +41,14 @@ class Cluster:
     """The apps whose ConfigMaps and Secrets resolve among each other.
 
     Objects are told apart by their place. `is_alone` says that the repository has no other cluster.
+    `replaced` gives some objects other content than their build did.
     """
 
     name: str
     apps: list[BuiltApp]
     settings: Settings
     is_alone: bool
+    replaced: Mapping[Place | None, Data] = field(default_factory=dict)
 
     @cached_property
     def origins(self) -> dict[Place | None, Origin]:
@@ -55,7 +58,12 @@ class Cluster:
     @cached_property
     def resources(self) -> list[Resource]:
         """Every object, in the namespace that it lands in."""
-        return [self._add_namespace(resource, built) for built, resource in self.origins.values()]
+        return [
+            r.with_data(self.replaced[place])
+            if place in self.replaced
+            else self._add_namespace(r, built)
+            for place, (built, r) in self.origins.items()
+        ]
 
     @cached_property
     def rendered(self) -> set[Resource]:
@@ -80,7 +88,11 @@ class Cluster:
     def unseen(self) -> list[Unseen]:
         """The apps that are unseen, in whole or in part."""
         return [
-            Unseen(resource, "app-unavailable", built.build.gap.reason)
+            Unseen(
+                resource,
+                "app-failed" if built.errors else "app-unavailable",
+                built.build.gap.reason,
+            )
             for resource, built in self._unseen_apps.items()
             if built.build.gap
         ]
@@ -155,10 +167,13 @@ class Cluster:
 
     def name_app_of(self, resource: Resource) -> str:
         """Name the app of an object. The declaration of an unseen app stands for that app."""
-        built = self._unseen_apps.get(resource)
-        if built is None and resource.place in self.origins:
-            built = self.origins[resource.place].built
+        built = self._find_app(resource)
         return self.name_app(built) if built else ""
+
+    def is_selected(self, resource: Resource) -> bool:
+        """Say whether `--apps` matches the app of an object."""
+        built = self._find_app(resource)
+        return built is None or built.is_selected
 
     def locate(self, resource: Resource) -> StampLocation:
         """Say where a workload's stamps go."""
@@ -197,6 +212,10 @@ class Cluster:
         """Say whether Flux applies a workload's app only after the app of a source."""
         user, provider = (self.origins.get(resource.place) for resource in (workload, source))
         return bool(user and provider and provider.built.name in self.list_awaited_apps(user.built))
+
+    def _find_app(self, resource: Resource) -> BuiltApp | None:
+        origin = self.origins.get(resource.place)
+        return self._unseen_apps.get(resource) or (origin.built if origin else None)
 
     @cached_property
     def _by_name(self) -> dict[str, BuiltApp]:

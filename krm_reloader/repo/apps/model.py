@@ -1,6 +1,7 @@
 """An app, its build, and what the `repo` commands ask of a GitOps controller's module."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
 from typing import NamedTuple, Protocol
 
 from krm_reloader.manifests.resource import Place, Resource
@@ -62,6 +63,15 @@ class RepoApp(NamedTuple):
         return self.destination or self.cluster
 
     @property
+    def plain_name(self) -> str:
+        """The name that `--apps` and `--ignore-apps` match, without a remark such as "(set)"."""
+        return self.name.partition(" (")[0]
+
+    def matches(self, globs: Iterable[str]) -> bool:
+        """Say whether one of the globs matches the app's name."""
+        return any(fnmatchcase(self.plain_name, glob) for glob in globs)
+
+    @property
     def own_namespace(self) -> str:
         """The namespace of its declaration."""
         return self.name.partition("/")[0]
@@ -118,7 +128,8 @@ class Build(NamedTuple):
 class BuiltApp(NamedTuple):
     """An app with its build, or with the `errors` that stopped the build.
 
-    `ancestors` start with its root. `declarations` are its objects that declare other apps.
+    An app with errors also has a gap. `ancestors` start with its root. `declarations` are its
+    objects that declare other apps. `is_selected` is false if `--apps` leaves the app out.
     """
 
     app: RepoApp
@@ -126,6 +137,7 @@ class BuiltApp(NamedTuple):
     ancestors: tuple[RepoApp, ...] = ()
     declarations: Sequence[Resource] = ()
     errors: Sequence[Result] = ()
+    is_selected: bool = True
 
     @property
     def key(self) -> AppKey:
@@ -156,3 +168,6 @@ class Controller(Protocol):
 
     def read_apply_rules(self, app: RepoApp) -> ApplyRules:
         """Return how the controller applies an app's objects."""
+
+    def list_inputs(self, app: RepoApp, lookup: Lookup) -> frozenset[str]:
+        """Return the paths in the checkout that a build would read, without building."""

@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
@@ -22,6 +24,9 @@ _Known = dict[_Question, list[Resource]]
 
 _MOST_PASSES = 10
 _DEEPEST = 50
+_MOST_APPS = 10_000
+_FAILED = "it fails to build"
+_IGNORED = "--ignore-apps or repo.ignoreApps matches it"
 
 
 class _Attempt(NamedTuple):
@@ -37,23 +42,24 @@ def walk(
     workspace: Workspace,
     make_controllers: MakeControllers,
     entries: Sequence[str],
+    ignored: Sequence[str],
     progress: Progress,
 ) -> list[BuiltApp]:
     """Return every app, each after its parent.
 
     If the roots are applied through a kustomize overlay, and there are no entries, the walk starts
-    at that overlay.
+    at that overlay. An app that one of the `ignored` globs matches is not built.
     """
-    apps = _walk(make_controllers(workspace), entries, {}, progress)
+    apps = _walk(make_controllers(workspace), entries, {}, ignored, progress)
     read = {path for built in apps for path in built.build.inputs}
     deployed = {path for built in apps if not built.app.is_bootstrap for path in built.build.inputs}
     roots = {built.app.file for built in apps if built.app.file and not entries}
     overlays = find_overlays(workspace.checkout, roots - deployed, read)
     if not overlays:
         return apps
-    through = _walk(make_controllers(workspace), entries, overlays, progress)
+    through = _walk(make_controllers(workspace), entries, overlays, ignored, progress)
     starts = [built for built in through if not built.ancestors and built.app.file not in roots]
-    if not any(built.errors or built.build.gap for built in starts):
+    if not any(built.build.gap for built in starts):
         return through
     message = "may change the roots, and cannot be built; name it as an ENTRY to see why"
     for folder in overlays:
@@ -66,6 +72,7 @@ def _walk(
     controllers: list[Controller],
     entries: Sequence[str],
     overlays: dict[str, set[str]],
+    ignored: Sequence[str],
     progress: Progress,
 ) -> list[BuiltApp]:
     """Build from the entries, or from the overlays and the roots that no overlay includes.
@@ -81,7 +88,7 @@ def _walk(
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor((cores or 1) + 1)
     try:
-        walker = _Walker(controllers, pool, progress)
+        walker = _Walker(controllers, ignored, pool, progress)
         for _ in range(_MOST_PASSES):
             apps = walker.visit(roots)
             earlier, roots = roots, walker.settle_roots(roots, apps, were_found=not entries)
@@ -93,15 +100,16 @@ def _walk(
     raise failure("app-cycle", f"{message}; define those in one place")
 
 
+@dataclass
 class _Walker:
-    def __init__(
-        self, controllers: list[Controller], pool: ThreadPoolExecutor, progress: Progress
-    ) -> None:
-        self._controllers, self._pool, self._progress = controllers, pool, progress
-        self._known: _Known = {}
-        self._attempts: dict[AppKey, _Attempt] = {}
-        # Each app as its parent emits it, and the root that the parent descends from.
-        self._emitted: dict[AppKey, tuple[RepoApp, RepoApp]] = {}
+    _controllers: list[Controller]
+    _ignored: Sequence[str]
+    _pool: ThreadPoolExecutor
+    _progress: Progress
+    _known: _Known = field(default_factory=dict)
+    _attempts: dict[AppKey, _Attempt] = field(default_factory=dict)
+    # Each app as its parent emits it, and the root that the parent descends from.
+    _emitted: dict[AppKey, tuple[RepoApp, RepoApp]] = field(default_factory=dict)
 
     def visit(self, roots: list[RepoApp]) -> list[BuiltApp]:
         """Build in parallel, and take the results in an order that does not depend on timing."""
@@ -109,6 +117,8 @@ class _Walker:
         pending: deque[tuple[RepoApp, tuple[RepoApp, ...], Future[_Attempt]]] = deque()
         started: dict[AppKey, tuple[RepoApp, bool]] = {}
         self._emitted = {}
+        # Another app that builds the folder of such an app emits it too, which is no cycle.
+        self_emitting: set[AppKey] = set()
 
         def start(app: RepoApp, ancestors: tuple[RepoApp, ...]) -> None:
             first, is_root = started.setdefault(app.key, (app, not ancestors))
@@ -116,25 +126,28 @@ class _Walker:
                 pending.append((app, ancestors, self._pool.submit(self._build, app)))
             elif first.declaration.data != app.declaration.data and not (is_root and ancestors):
                 message = "is declared twice in one cluster, in different ways; keep one of the two"
-                raise app.declaration.error("app-duplicate", message)
+                error = app.declaration.error("app-duplicate", message)
+                start(app._replace(name=f"{app.name} (again)", error=error), ancestors)
+            if len(started) > _MOST_APPS:
+                message = f"the repository has more than {_MOST_APPS:,} apps"
+                cure = f"see whether {app.name} emits copies of itself, or name fewer as an ENTRY"
+                raise failure("input-too-large", f"{message}; {cure}")
 
         for root in roots:
             start(root, ())
         while pending:
             app, ancestors, future = pending.popleft()
             attempt = self._attempts[app.key] = future.result()
-            line, declarations, errors = (*ancestors, app), [], attempt.errors
-            try:
-                for resource, children in self._find_children(app, attempt.build):
-                    declarations.append(resource)
-                    for child in children:
-                        self._emitted.setdefault(child.key, (child, line[0]))
-                        if child.key != app.key:
-                            _refuse_cycle(child, line)
-                            start(child, line)
-            except ReloaderError as error:
-                errors = error.results
-            apps.append(BuiltApp(app, attempt.build, ancestors, declarations, errors))
+            line, declarations = (*ancestors, app), []
+            for resource, children in self._find_children(app, attempt.build):
+                declarations.append(resource)
+                for child in children:
+                    self._emitted.setdefault(child.key, (child, line[0]))
+                    if child.key == app.key:
+                        self_emitting.add(app.key)
+                    elif child.key not in self_emitting:
+                        start(_refuse_cycle(child, line), line)
+            apps.append(BuiltApp(app, attempt.build, ancestors, declarations, attempt.errors))
             self._progress(len(apps), len(started))
         return apps
 
@@ -190,15 +203,24 @@ class _Walker:
             question = (app.cluster, group, kind, namespace)
             return answers.setdefault(question, self._known.get(question, []))
 
-        try:
-            if app.error:
-                raise app.error
-            build = Build(gap=app.gap) if app.gap else app.controller.build(app, lookup)
-        except Unavailable as error:
-            build = Build(gap=Gap(first_fault(error)))
-        except ReloaderError as error:
-            return _Attempt(app.declaration, answers, Build(), error.results)
-        return _Attempt(app.declaration, answers, build)
+        errors = app.error.results if app.error else ()
+        if app.matches(self._ignored) and not app.is_bootstrap:
+            errors, reason = (), _IGNORED
+        elif app.gap and not errors:
+            return _Attempt(app.declaration, answers, Build(gap=app.gap))
+        elif errors:
+            reason = _FAILED
+        else:
+            try:
+                return _Attempt(app.declaration, answers, app.controller.build(app, lookup))
+            except Unavailable as error:
+                reason = first_fault(error)
+            except ReloaderError as error:
+                errors, reason = error.results, _FAILED
+        inputs = app.gap.inputs if app.gap else frozenset()
+        with suppress(ReloaderError):
+            inputs = inputs if app.error or app.gap else app.controller.list_inputs(app, lookup)
+        return _Attempt(app.declaration, answers, Build(gap=Gap(reason, inputs)), errors)
 
     def _find_children(
         self, app: RepoApp, build: Build
@@ -210,11 +232,15 @@ class _Walker:
                     yield resource, children
 
 
-def _refuse_cycle(child: RepoApp, line: tuple[RepoApp, ...]) -> None:
+def _refuse_cycle(child: RepoApp, line: tuple[RepoApp, ...]) -> RepoApp:
+    """Return the child, or a failed app if it is its own ancestor or lies too deep."""
     keys = [app.key for app in line]
-    if child.key in keys or len(line) > _DEEPEST:
-        start = keys.index(child.key) if child.key in keys else -3
-        names = " -> ".join(app.name for app in [*line[start:], child])
-        raise failure(
-            "app-cycle", f"the apps emit each other ({names}); take one out of its parent"
-        )
+    if child.key in keys:
+        names = " -> ".join(app.name for app in [*line[keys.index(child.key) :], child])
+        message = f"the apps emit each other ({names}); take one out of its parent"
+    elif len(line) > _DEEPEST:
+        names = " -> ".join(app.name for app in [*line[-3:], child])
+        message = f"apps are nested more than {_DEEPEST} deep ({names}); take one out of its parent"
+    else:
+        return child
+    return child._replace(name=f"{child.name} (again)", error=failure("app-cycle", message))

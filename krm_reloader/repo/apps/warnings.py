@@ -17,7 +17,11 @@ def collect_warnings(cluster: Cluster) -> list[Result]:
             for result in run.results
             if result.severity != "info"
         ),
-        *(u.resource.warning(u.code, f"is unseen: {u.reason}") for u in cluster.unseen),
+        *(
+            u.resource.warning(u.code, f"is unseen: {u.reason}")
+            for u in cluster.unseen
+            if u.code != "app-failed"
+        ),
         *_warn_unordered(cluster),
         *_warn_overlaps(cluster),
         *(

@@ -96,6 +96,14 @@ def build_application(
     )
 
 
+def list_application_inputs(app: RepoApp, workspace: Workspace, urls: RepoUrls) -> frozenset[str]:
+    """Return the paths in the checkout that a build would read."""
+    sources = sources_of(app.declaration)
+    renderer = _SourceRenderer(app, sources, workspace, urls)
+    paths = (path for source in filter(_renders, sources) for path in renderer.named_paths(source))
+    return frozenset(filter(None, map(workspace.path_of, paths)))
+
+
 def _renders(source: Data) -> bool:
     """A source with only a `ref` lends its files to the others."""
     is_only_ref = source["ref"] and not source["path"] and not source["chart"]

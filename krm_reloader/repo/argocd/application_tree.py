@@ -9,7 +9,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
-from krm_reloader.repo.argocd.application_build import build_application
+from krm_reloader.repo.argocd.application_build import build_application, list_application_inputs
 from krm_reloader.repo.argocd.application_sets import expand
 from krm_reloader.repo.argocd.applications import (
     APPLICATION,
@@ -100,6 +100,10 @@ class ArgoCD:
     def read_apply_rules(self, app: RepoApp) -> ApplyRules:
         """Return how Argo CD applies an app. That is not known for a root that Git lacks."""
         return ApplyRules("Argo CD") if app.declaration in self._made_up else read_apply_rules(app)
+
+    def list_inputs(self, app: RepoApp, lookup: Lookup) -> frozenset[str]:
+        """Return the folders and files that the Application's sources name."""
+        return list_application_inputs(app, self._workspace, self._urls)
 
     def _cluster_below(self, parent: RepoApp) -> str:
         """Name the cluster whose Argo CD takes the parent's Applications."""

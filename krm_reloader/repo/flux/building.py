@@ -55,7 +55,7 @@ class FluxBuild:
         try:
             rendered = Rendered([]) if is_empty else self._render(self._folder, options)
         except Unavailable as error:
-            return Build(gap=Gap(first_fault(error), self._named_paths(options)))
+            return Build(gap=Gap(first_fault(error), self.list_inputs()))
         output = "".join(text.text for text in rendered.texts)
         variables = Variables(self._app, lookup)
         before = list(filter(None, _SEPARATOR.split(output)))
@@ -127,10 +127,10 @@ class FluxBuild:
         reason = f"its spec.{field} {UNFILLED_REASON}"
         return Gap(reason, frozenset(filter(None, (self._in_checkout(root / p) for p in inputs))))
 
-    def _named_paths(self, options: Kustomize) -> frozenset[str]:
+    def list_inputs(self) -> frozenset[str]:
         """Return the files of the checkout that a build would read, had it all that it needs."""
         root = self._artifact.root
-        components = (self._folder / name for name in options.append["components"])
+        components = (self._folder / name for name in self._options().append["components"])
         folders = (Path(os.path.normpath(folder)) for folder in (self._folder, *components))
         inside = (f.relative_to(root).as_posix() for f in folders if f.is_relative_to(root))
         named = (root / path for folder in inside for path in reads(root, folder))

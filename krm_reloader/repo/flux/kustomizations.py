@@ -70,14 +70,21 @@ class Flux:
         if app.is_bootstrap and app.cluster in self._loose:
             return self._loose[app.cluster]
         with app.declaration.checked():
-            reference = fields.mapping(app.declaration.data["spec"], "sourceRef", ("spec",))
-            source = SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
-            artifact = self._artifacts.of(source, app.cluster, lookup)
-            return FluxBuild(app, artifact, self._workspace).run(lookup)
+            return self._prepare_build(app, lookup).run(lookup)
+
+    def list_inputs(self, app: RepoApp, lookup: Lookup) -> frozenset[str]:
+        """Return the files that the app's folder and components name."""
+        with app.declaration.checked():
+            return self._prepare_build(app, lookup).list_inputs()
 
     def read_apply_rules(self, app: RepoApp) -> ApplyRules:
         """Return how kustomize-controller applies an app."""
         return read_apply_rules(app)
+
+    def _prepare_build(self, app: RepoApp, lookup: Lookup) -> FluxBuild:
+        reference = fields.mapping(app.declaration.data["spec"], "sourceRef", ("spec",))
+        source = SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
+        return FluxBuild(app, self._artifacts.of(source, app.cluster, lookup), self._workspace)
 
     def _app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:
         try:

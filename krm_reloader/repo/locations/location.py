@@ -1,6 +1,6 @@
 """What every stamp location can do, and the draft of files that the locations write to."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self
 
@@ -38,6 +38,10 @@ class StampLocation:
         A location that can replace its stamps in a built object need not take them out.
         """
         return {}
+
+    def read(self, checkout: Checkout) -> Resource:
+        """Return `resource` with the stamps that are committed here, or raise `ReloaderError`."""
+        return self.resource
 
     @classmethod
     def write(cls, draft: "Draft", placed: Sequence[tuple[Self, ObjectEdit]]) -> None:
@@ -84,13 +88,17 @@ class FileEdit(NamedTuple):
 class Draft:
     """The checkout, with the edits that the locations have made so far.
 
-    The stamps file of each of `kustomizations` keeps only what is in `placed`. A location that
-    lies inside another object adds an edit of that object to `placed`.
+    The stamps file of each of `kustomizations` keeps only what is in `placed`, unless the
+    kustomization is `hidden`: an unseen app may need the rest. A location that lies inside another
+    object adds an edit of that object to `placed`. `is_decided` says whether the run may remove
+    stamps from a file that no location names.
     """
 
     checkout: Checkout
     kustomizations: Collection[str]
     placed: list[tuple[StampLocation, ObjectEdit]]
+    hidden: Collection[str]
+    is_decided: Callable[[str], bool]
     # The stamps for each place of a chart's values that the run decides.
     chart_values: Mapping[ValuesPlace, ValuesStamps] = field(default_factory=dict)
     edits: dict[str, FileEdit] = field(default_factory=dict)

@@ -3,18 +3,22 @@
 import posixpath
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.manifests.reading import Manifest
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.checkout.copies import Checkout, list_kustomizations
 from krm_reloader.repo.locations.location import Draft, StampLocation
 from krm_reloader.repo.locations.object_edits import ObjectEdit
+from krm_reloader.repo.locations.patching import apply_patch
 from krm_reloader.reports.patches import make_patch, rank_patch, target_for
 from krm_reloader.results import ReloaderError, failure
 from krm_reloader.stamping.targets.target import Addition
 from krm_reloader.yamltext.nodes import TextError, value_at
+from krm_reloader.yamltext.parse import parse_yaml
 from krm_reloader.yamltext.render import dump
 
 NAME = "krm-reloader.stamps.yaml"
@@ -45,6 +49,16 @@ class InStampsFile(StampLocation):
                 emptied.add(path_beside(path))
         return dict.fromkeys(emptied, b"")
 
+    def read(self, checkout: Checkout) -> Resource:
+        path, target, data = path_beside(self.path), target_for(self.resource), self.resource.data
+        try:
+            for patch in _read_patches(checkout.read(path)) if checkout.has(path) else ():
+                if _identify(patch.target) == _identify(target):
+                    data = apply_patch(data, patch.body)
+        except ValueError:
+            raise _refuse_damage(path) from None
+        return self.resource if data is self.resource.data else self.resource.with_data(data)
+
     @classmethod
     def write(cls, draft: Draft, placed: Sequence[tuple[Self, ObjectEdit]]) -> None:
         by_object: dict[Hashable, tuple[Self, list[Addition]]] = {}
@@ -62,10 +76,14 @@ class InStampsFile(StampLocation):
 
 
 def _write_beside(draft: Draft, kustomization: str, patches: list[StampPatch]) -> None:
+    path = path_beside(kustomization)
+    old = draft.read(path) if draft.checkout.has(path) else None
+    if old and kustomization in draft.hidden:
+        placed = {_identify(patch.target) for patch in patches}
+        patches += [p for p in _read_patches(old) if _identify(p.target) not in placed]
     listing = edit_line(draft.read(kustomization), is_listed=bool(patches))
     draft.put(kustomization, listing, ["transformers"])
-    path, new = path_beside(kustomization), write_text(patches)
-    old = draft.read(path) if draft.checkout.has(path) else None
+    new = write_text(patches)
     subjects = list_differences(old, new) if old or patches else []
     if subjects or not patches:
         draft.put(path, Text(path, new) if patches else None, subjects)
@@ -76,8 +94,34 @@ def _remove_orphans(draft: Draft) -> None:
     for path in draft.checkout.paths:
         folder, name = posixpath.split(path)
         siblings = (posixpath.join(folder, other) for other in KUSTOMIZATIONS)
-        if name == NAME and not any(map(draft.checkout.has, siblings)):
+        if name == NAME and draft.is_decided(path) and not any(map(draft.checkout.has, siblings)):
             draft.put(path, None)
+
+
+@lru_cache(maxsize=16)
+def _read_patches(text: Text) -> list[StampPatch]:
+    patches = []
+    try:
+        for document in parse_yaml(text.text):
+            target, body = (value_at(document.root, (field,)) for field in ("target", "patch"))
+            if not isinstance(target, dict) or not isinstance(body, str):
+                raise _refuse_damage(text.file)
+            patches += [StampPatch(target, inner.root) for inner in parse_yaml(body)]
+    except TextError:
+        raise _refuse_damage(text.file) from None
+    return patches
+
+
+def _identify(target: Data) -> tuple[str, ...]:
+    return tuple(str(target.get(field)) for field in ("group", "kind", "namespace", "name"))
+
+
+def _refuse_damage(path: str) -> ReloaderError:
+    message = (
+        "is damaged, and holds stamps that this run must keep; "
+        "restore it from Git (after a merge conflict, from either side), and run repo stamp again"
+    )
+    return failure("stamps-stale", message, file=path)
 
 
 def list_stamped(checkout: Checkout) -> set[str]:

@@ -10,13 +10,14 @@ from krm_reloader.repo.stamps.choose import choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
 
 
-def build_without_stamps(repository: Repository) -> list[BuiltApp]:
+def build_without_stamps(repository: Repository, *, may_fail: bool) -> list[BuiltApp]:
     """Build the apps. An app whose base is another app's folder gets the new stamps of that base.
 
     The outer app's patches must fit the inner app's patches, since kustomize applies both.
+    With `may_fail`, an app that fails is returned with its errors.
     """
     checkout, edition = repository.checkout, repository.settings.edition
-    apps = repository.build_apps(take_stamps_out(checkout, edition))
+    apps = repository.build_apps(take_stamps_out(checkout, edition), may_fail=may_fail)
     stamped = stamps_file.list_stamped(checkout)
     shared = stamped.union(*(built.build.locator.kustomizations for built in apps))
     if not any((shared & b.build.inputs).difference(b.build.locator.kustomizations) for b in apps):
@@ -38,7 +39,9 @@ def build_without_stamps(repository: Repository) -> list[BuiltApp]:
         paths |= set(map(stamps_file.path_beside, list_kustomizations(paths)))
         edits = draft_edits(checkout, choice._replace(kustomizations=set()))
         edited = checkout.edit({edit.path: edit.new for edit in edits if edit.path in paths})
-        rebuilt = repository.build_apps(take_stamps_out(edited, edition, spared=paths))
+        rebuilt = repository.build_apps(
+            take_stamps_out(edited, edition, spared=paths), may_fail=may_fail
+        )
         by_key = {built.key: built for built in rebuilt if built.key in keys}
         apps = [by_key.get(built.key, built) for built in apps]
     return apps

@@ -1,6 +1,7 @@
 """Choose, for each object in the checkout, the stamps that are committed for it."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from krm_reloader.repo.apps.clusters import Cluster
@@ -10,46 +11,24 @@ from krm_reloader.repo.checkout import git
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
-from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.repo.repository import Repository
-from krm_reloader.repo.stamps.chart_values.choose import choose_chart_values
-from krm_reloader.repo.stamps.kept import find_kept_stamps
+from krm_reloader.repo.stamps.chart_values.choose import ValuesChoice, choose_chart_values
+from krm_reloader.repo.stamps.hidden import find_hidden_kustomizations
+from krm_reloader.repo.stamps.kept import (
+    Deployed,
+    Kept,
+    ReadCommitted,
+    View,
+    choose_written_or_kept,
+)
 from krm_reloader.reports import unchecked
-from krm_reloader.results import Result
+from krm_reloader.results import ObjectRef, Result
 from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen, find_unseen
-from krm_reloader.stamping.decide import restamped
 from krm_reloader.stamping.hashes import combined_hash
 from krm_reloader.stamping.stamps import Stamp
-from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Route
-
-
-class Deployed(NamedTuple):
-    """A workload in one cluster."""
-
-    cluster: Cluster
-    workload: Workload
-
-    @property
-    def built(self) -> BuiltApp:
-        """The app that deploys the workload."""
-        return self.cluster.origins[self.workload.resource.place].built
-
-    @property
-    def app_label(self) -> str:
-        """The name of that app in a report."""
-        return self.cluster.name_app_of(self.workload.resource)
-
-    def with_stamps(self, stamps: list[Stamp]) -> "Deployed":
-        """Return the same workload with exactly these stamps."""
-        workload, catalog = self.workload, self.cluster.outcome.catalog
-        return self._replace(workload=restamped(workload, workload.resource, stamps, catalog))
-
-    def make_edit(self, stamps: list[Stamp]) -> StampEdit:
-        """Return the edit that gives any version of the workload exactly these stamps."""
-        owner = self.cluster.settings.id if self.workload.claimed else ""
-        return StampEdit(self.workload, self.cluster.outcome.catalog, stamps, owner)
 
 
 class Placement(NamedTuple):
@@ -64,16 +43,29 @@ class Choice(NamedTuple):
     """The stamps of a whole repository."""
 
     clusters: Sequence[Cluster]
+    view: View
+    deployed: list[Deployed]
     placements: list[Placement]
     # The kustomizations whose stamps files this run decides.
     kustomizations: set[str]
     # The workloads that need stamps which cannot be committed.
     uncommitted: dict[Cluster, list[Unseen]]
-    # How many stamps stay only because their source is not seen.
-    kept_count: int
+    # The warnings about the selected apps.
     results: list[Result]
     # The stamps for each place of a chart's values that this run decides.
     chart_values: Mapping[ValuesPlace, ValuesStamps]
+
+    @property
+    def apps(self) -> list[BuiltApp]:
+        """The apps of every cluster."""
+        return [built for cluster in self.clusters for built in cluster.apps]
+
+    @property
+    def kept_count(self) -> int:
+        """How many stamps stay only because their source is not seen."""
+        written = [user for user in self.deployed if not user.kept]
+        optional = sum(len({*u.stamps} & {*u.committed} - {*u.workload.stamps}) for u in written)
+        return optional + unchecked.kept_count(user.workload for user in written)
 
     @property
     def unseen(self) -> list[Unseen]:
@@ -83,91 +75,123 @@ class Choice(NamedTuple):
             run = cluster.outcome
             by_kind = find_unseen(run.resources, run.workloads, cluster.settings, run.rendered)
             all_unseen = [*by_kind, *cluster.unseen, *self.uncommitted[cluster]]
-            found += {unseen.resource: unseen for unseen in all_unseen}.values()
+            found += {
+                unseen.resource: unseen
+                for unseen in all_unseen
+                if cluster.is_selected(unseen.resource)
+            }.values()
         return found
 
     @property
     def checked_count(self) -> int:
         """How many workloads get their stamps from the checkout or from the plugin."""
-        outcomes = (outcome for cluster in self.clusters for outcome in cluster.outcomes)
-        stampable = sum(map(unchecked.checked_count, outcomes))
+        stampable = sum(
+            not workload.skipped and cluster.is_selected(workload.resource)
+            for cluster in self.clusters
+            for outcome in cluster.outcomes
+            for workload in outcome.workloads
+        )
         return stampable - sum(map(len, self.uncommitted.values()))
 
     @property
     def unchecked_warnings(self) -> list[Result]:
         """The warnings by which `deny` can fail a run for what the run did not see."""
-        return unchecked.warnings(self.checked_count, self.unseen, in_repository=True)
+        edition = max((cluster.settings.edition for cluster in self.clusters), default=1)
+        return unchecked.warnings(self.checked_count, self.unseen, edition, in_repository=True)
 
 
-def choose_stamps(repository: Repository, clusters: Sequence[Cluster]) -> Choice:
-    """Give each workload that has stamps, or needs some, a place in the checkout."""
-    kept = find_kept_stamps(repository, clusters)
-    groups: dict[Hashable, tuple[StampLocation, list[Deployed]]] = {}
+def choose_stamps(
+    repository: Repository, clusters: Sequence[Cluster], read: ReadCommitted | None = None
+) -> Choice:
+    """Choose written or kept for each workload, and gather the workloads that share a location.
+
+    `read` takes the place of the checkout as what holds the stamps of today.
+    """
+    checkout, request = repository.checkout, repository.request
+    apps = [built for cluster in clusters for built in cluster.apps]
+    is_partial = bool(request.entries) or any(built.build.gap for built in apps)
+    view = View(is_partial, find_hidden_kustomizations(checkout, apps), bool(request.apps))
+    is_committed = read is None
+    read = read or (lambda _cluster, _resource, location: location.read(checkout))
+    chosen = [choose_written_or_kept(cluster, view, read) for cluster in clusters]
+    clusters = [cluster for cluster, _ in chosen]
+    deployed = [user for _, users in chosen for user in users]
+    values = choose_chart_values(
+        repository, clusters, [(u.workload, bool(u.kept)) for u in deployed if is_committed]
+    )
+    deployed = [_route_through_values(user, values) for user in deployed]
+    kustomizations = _list_decided_kustomizations(repository, apps)
+    placements = list(_place(deployed, kustomizations))
     uncommitted: dict[Cluster, list[Unseen]] = {cluster: [] for cluster in clusters}
-    deployed = [
-        Deployed(cluster, workload)
-        for cluster in clusters
-        for workload in cluster.outcome.workloads
-    ]
-    deployed = [
-        user.with_stamps([*user.workload.stamps, *kept[place]]) if place in kept else user
-        for user in deployed
-        for place in [user.workload.resource.place]
-    ]
-    is_kept = [(user.workload, user.workload.skip_code == "left-alone") for user in deployed]
-    values = choose_chart_values(repository, clusters, is_kept)
     for user in deployed:
-        resource = user.workload.resource
-        if resource.place in values.stamps:
-            user = user.with_stamps(values.stamps[resource.place])
-        if not user.workload.stamps and user.workload.data is resource.data:
-            continue
-        location = user.cluster.locate(resource)
-        obstacle = location.obstacle or values.obstacles.get(resource.place)
-        if not obstacle:
-            _, users = groups.setdefault(location.key, (location, []))
-            users.append(user)
-        elif user.workload.data is not resource.data:
+        resource, obstacle = user.workload.resource, user.location.obstacle
+        if obstacle and not user.kept and user.workload.data is not resource.data:
             uncommitted[user.cluster].append(Unseen(resource, HOMELESS, obstacle))
-    placements = [
-        Placement(location, users[0].make_edit(_combine_stamps(users)), users)
-        for location, users in groups.values()
-    ]
     results = [
         *git.check_line_ends(repository.top),
         *repository.check_locks(clusters),
         *repository.results,
         *repository.charts.results,
-        *(result for cluster in clusters for result in collect_warnings(cluster)),
+        *(result for cluster in clusters for result in _select_warnings(cluster)),
         *_warn_uncommitted(uncommitted),
-        *_warn_combined(placements),
-        *values.results,
+        *_warn_shared(placements, view),
     ]
-    kept_count = sum(unchecked.kept_count(cluster.outcome) for cluster in clusters)
-    kept_count += sum(map(len, kept.values()))
-    kustomizations = _list_decided_kustomizations(repository, clusters)
     return Choice(
-        clusters, placements, kustomizations, uncommitted, kept_count, results, values.places
+        clusters, view, deployed, placements, kustomizations, uncommitted, results, values.places
     )
 
 
-def _list_decided_kustomizations(repository: Repository, clusters: Sequence[Cluster]) -> set[str]:
-    builds = [built.build for cluster in clusters for built in cluster.apps]
+def _route_through_values(user: Deployed, values: ValuesChoice) -> Deployed:
+    resource = user.workload.resource
+    if obstacle := values.obstacles.get(resource.place):
+        return user._replace(location=refuse_stamps(resource, obstacle))
+    return user._replace(stamps=values.stamps.get(resource.place, user.stamps))
+
+
+def _list_decided_kustomizations(repository: Repository, apps: Sequence[BuiltApp]) -> set[str]:
+    builds = [built.build for built in apps if built.is_selected]
     found = {path for build in builds for path in build.locator.kustomizations}
-    if repository.list_entries(repository.settings) or any(build.gap for build in builds):
+    settings = repository.settings
+    is_narrowed = repository.list_entries(settings) or settings.exclude or repository.request.apps
+    if is_narrowed or any(build.gap for build in builds):
         return found
     # Every app is known. A stamped base that is no app's folder was an app's folder earlier.
     read = {path for build in builds for path in build.inputs}
     return found | (read & stamps_file.list_stamped(repository.checkout))
 
 
-def _combine_stamps(users: list[Deployed]) -> list[Stamp]:
+def _place(deployed: list[Deployed], kustomizations: set[str]) -> Iterator[Placement]:
+    """Yield each object of the checkout that has stamps or a claim, or that loses them."""
+    groups: dict[Hashable, list[Deployed]] = {}
+    for user in deployed:
+        is_involved = user.stamps or user.committed or user.owner or user.workload.stamps
+        if is_involved and not user.location.obstacle:
+            groups.setdefault(user.location.key, []).append(user)
+    for users in groups.values():
+        # A workload that is left alone cannot hold back another that is built from the same object.
+        written = [user for user in users if user.kept is not Kept.LEFT_ALONE] or users
+        first = next((user for user in written if user.kept), written[0])
+        if first.location.path in kustomizations or any(u.built.is_selected for u in users):
+            stamps = first.stamps if first.kept else _combine_stamps(u.stamps for u in written)
+            yield Placement(first.location, first.make_edit(stamps), written)
+
+
+def _combine_stamps(wanted: Iterable[list[Stamp]]) -> list[Stamp]:
     """Return every stamp that some app wants. Where their values differ, hash them together."""
     values: dict[tuple[Route, str], list[tuple[str, str]]] = {}
-    for user in users:
-        for route, name, value in user.workload.stamps:
-            values.setdefault((route, name), []).append((name, value))
+    for route, name, value in chain(*wanted):
+        values.setdefault((route, name), []).append((name, value))
     return [Stamp(route, name, combined_hash(pairs)) for (route, name), pairs in values.items()]
+
+
+def _select_warnings(cluster: Cluster) -> list[Result]:
+    """Return a cluster's warnings, less those about objects of apps that `--apps` leaves out."""
+    if all(built.is_selected for built in cluster.apps):
+        return collect_warnings(cluster)
+    objects = [*cluster.resources, *(unseen.resource for unseen in cluster.unseen)]
+    selected: set[ObjectRef | None] = {None, *(r.ref for r in objects if cluster.is_selected(r))}
+    selected |= {r.ref for built, r in cluster.origins.values() if built.is_selected}
+    return [result for result in collect_warnings(cluster) if result.resource in selected]
 
 
 def _warn_uncommitted(uncommitted: dict[Cluster, list[Unseen]]) -> Iterator[Result]:
@@ -180,12 +204,24 @@ def _warn_uncommitted(uncommitted: dict[Cluster, list[Unseen]]) -> Iterator[Resu
         yield Result("warning", unchecked.not_committed(apps, reason)).with_code(HOMELESS)
 
 
-def _warn_combined(placements: list[Placement]) -> Iterator[Result]:
-    for _, edit, users in placements:
-        if any(set(user.workload.stamps) != set(edit.stamps) for user in users):
+def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
+    """Warn where several apps build one object, and it cannot get the stamps that each wants."""
+    for location, edit, users in placements:
+        resource = users[0].workload.resource
+        apps = ", ".join(user.app_label for user in users)
+        selected = [u for u in users if u.kept not in (Kept.LEFT_ALONE, Kept.NOT_SELECTED)]
+        if not any(user.kept for user in users):
+            if any(set(user.stamps) != set(edit.stamps) for user in users):
+                message = (
+                    f"is built from one place by {apps}, whose sources differ, so an edit for one "
+                    "restarts all; give each app a kustomization of its own"
+                )
+                yield resource.warning("stamps-combined", message)
+        elif selected and {*_combine_stamps(u.workload.stamps for u in users)} != {*edit.stamps}:
+            if unseen := view.hidden.get(location.path):
+                apps += f" and perhaps the unseen app {unseen}"
             message = (
-                f"is built from one place by {', '.join(user.app_label for user in users)}, "
-                "whose sources differ, so an edit for one restarts all; "
-                "give each app a kustomization of its own"
+                f"keeps stamps that may be stale, since it is built from one place by {apps}; "
+                "to write them, name each of those apps that is seen with --apps"
             )
-            yield users[0].workload.resource.warning("stamps-combined", message)
+            yield resource.warning("stamps-kept", message)

@@ -9,11 +9,15 @@ from krm_reloader.results import failure
 
 def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     """Return the files that must change. The committed stamps are stale if there is such a file."""
+    sees_all = not choice.view.is_partial and not choice.view.has_named_apps
+    read = {path for built in choice.apps if built.is_selected for path in built.build.inputs}
     draft = Draft(
         checkout,
         choice.kustomizations,
-        [(p.location, p.edit) for p in choice.placements],
-        choice.chart_values,
+        [(placement.location, placement.edit) for placement in choice.placements],
+        choice.view.hidden,
+        is_decided=lambda path: sees_all or path in read,
+        chart_values=choice.chart_values,
     )
     for kind in LOCATION_CLASSES:
         kind.write(draft, [(at, edit) for at, edit in draft.placed if type(at) is kind])

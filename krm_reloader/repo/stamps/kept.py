@@ -1,63 +1,142 @@
-"""Keep the stamp of a source that may belong to an app which the run could not build."""
+"""Decide for each stamp whether it is written or kept. No other module decides this.
 
-import re
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+A run keeps the committed stamps of what it cannot see, and of what it was told to leave alone.
+"""
 
-from krm_reloader.manifests.resource import Place
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.clusters import Cluster
-from krm_reloader.repo.locations import stamps_file
-from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.results import ReloaderError
-from krm_reloader.stamping.stamps import Stamp
+from krm_reloader.stamping.decide import LEFT_ALONE
+from krm_reloader.stamping.scope import OWNER
+from krm_reloader.stamping.stamps import Stamp, stamp_names
+from krm_reloader.stamping.workloads import Workload
 
-_STAMP_NAME = re.compile(r"\w+\.krm-reloader\.dev/[-.\w]+|STAKATER_\w+")
+# Returns a workload with the stamps that it has now, given its cluster and its location.
+ReadCommitted = Callable[[Cluster, Resource, StampLocation], Resource]
 
 
-def find_kept_stamps(
-    repository: Repository, clusters: Sequence[Cluster]
-) -> dict[Place | None, list[Stamp]]:
-    """Return the committed stamps that a build without the stamps files would lose.
+class Kept(Enum):
+    """Why all of a workload's stamps stay as they are committed."""
 
-    A run keeps the stamp of a missing source, so they are found by building with those files.
+    # The settings leave the workload alone, or it has another owner.
+    LEFT_ALONE = auto()
+    # `--apps` does not match its app.
+    NOT_SELECTED = auto()
+    # An unseen app may build the same kustomization, so the stamps may hold its hashes too.
+    SHARED_WITH_UNSEEN = auto()
+
+
+class Deployed(NamedTuple):
+    """A workload in one cluster, with the stamps that the run chose for it.
+
+    `workload.stamps` are those that the rules give. `owner` is the claim that goes with the stamps.
     """
-    partial = [c for c in clusters if c.unseen and _would_lose_stamps(repository, c)]
-    kept: dict[Place | None, list[Stamp]] = {}
-    # A stale stamps file may stop the build.
-    with suppress(ReloaderError):
-        apps = repository.build_apps(repository.checkout) if partial else []
-        committed = {cluster.name: cluster for cluster in repository.decide(apps)}
-        for cluster in partial:
-            other = committed.get(cluster.name, cluster)
-            stamps = {
-                (other.name_app_of(w.resource), w.resource.ref): w.stamps
-                for w in other.outcome.workloads
-            }
-            for workload in cluster.outcome.workloads:
-                resource, names = workload.resource, {stamp.name for stamp in workload.stamps}
-                found = stamps.get((cluster.name_app_of(resource), resource.ref), [])
-                if lost := [stamp for stamp in found if stamp.name not in names]:
-                    kept[resource.place] = lost
-    return kept
+
+    cluster: Cluster
+    workload: Workload
+    location: StampLocation
+    committed: list[Stamp]
+    stamps: list[Stamp]
+    owner: str
+    kept: Kept | None
+
+    @property
+    def built(self) -> BuiltApp:
+        """The app that deploys the workload."""
+        return self.cluster.origins[self.workload.resource.place].built
+
+    @property
+    def app_label(self) -> str:
+        """The name of that app in a report."""
+        return self.cluster.name_app_of(self.workload.resource)
+
+    def make_edit(self, stamps: list[Stamp]) -> StampEdit:
+        """Return the edit that gives any version of the workload exactly these stamps."""
+        return StampEdit(self.workload, self.cluster.outcome.catalog, stamps, self.owner)
 
 
-def _would_lose_stamps(repository: Repository, cluster: Cluster) -> bool:
-    """Spare the second build where each stamps file names only stamps that its app still gets."""
-    wanted: dict[str, set[str]] = {}
+class View(NamedTuple):
+    """How much of the repository a run sees.
+
+    `is_partial` says that some app is unseen, or may lie beyond the entries. `hidden` are the
+    kustomizations that an unseen app may build, each with the name of that app.
+    `has_named_apps` says that `--apps` asks for the stamps of some apps, hidden or not.
+    """
+
+    is_partial: bool
+    hidden: Mapping[str, str]
+    has_named_apps: bool
+
+
+class _Committed(NamedTuple):
+    location: StampLocation
+    stamps: list[Stamp]
+    # A claim that the build does not show, since it is committed along with the stamps.
+    owner: str
+
+
+def choose_written_or_kept(
+    cluster: Cluster, view: View, read: ReadCommitted
+) -> tuple[Cluster, list[Deployed]]:
+    """Return each workload with its stamps, and the cluster that those workloads belong to."""
+    committed = {w.resource.place: _read(cluster, w, read) for w in cluster.outcome.workloads}
+    # The pipeline keeps the hash of a missing source, and honours an owner, if it is shown them.
+    shown = {}
     for workload in cluster.outcome.workloads:
-        app = cluster.origins[workload.resource.place].built
-        wanted.setdefault(app.name, set()).update(stamp.name for stamp in workload.stamps)
-    return any(
-        _names_in(repository, built.build.locator.kustomizations) - wanted.get(built.name, set())
-        for built in cluster.apps
+        _, stamps, owner = committed[workload.resource.place]
+        lost = {stamp.name for stamp in stamps} - {stamp.name for stamp in workload.stamps}
+        if owner or (view.is_partial and lost):
+            stamps = stamps if view.is_partial else workload.present
+            edit = StampEdit(workload, cluster.outcome.catalog, stamps, owner)
+            shown[workload.resource.place] = edit.apply(workload.resource)
+    cluster = replace(cluster, replaced=shown) if shown else cluster
+    deployed = []
+    for workload in cluster.outcome.workloads:
+        location, present, owner = committed[workload.resource.place]
+        stamps = [*workload.stamps, *(_keep_optional(workload, present) if view.is_partial else ())]
+        is_shared = bool(present) and location.path in view.hidden and not view.has_named_apps
+        kept = _find_reason(cluster, workload, is_shared)
+        owner = cluster.settings.id if workload.claimed and not kept else owner
+        chosen = present if kept else stamps
+        deployed.append(Deployed(cluster, workload, location, present, chosen, owner, kept))
+    return cluster, deployed
+
+
+def _find_reason(cluster: Cluster, workload: Workload, is_shared: bool) -> Kept | None:
+    if workload.skip_code == LEFT_ALONE:
+        return Kept.LEFT_ALONE
+    if not cluster.is_selected(workload.resource):
+        return Kept.NOT_SELECTED
+    return Kept.SHARED_WITH_UNSEEN if is_shared else None
+
+
+def _read(cluster: Cluster, workload: Workload, read: ReadCommitted) -> _Committed:
+    resource = workload.resource
+    location = cluster.locate(resource)
+    try:
+        version = read(cluster, resource, location)
+    except ReloaderError:
+        # After a merge conflict the old content is needed only for stamps that must be kept.
+        if _find_reason(cluster, workload, is_shared=False):
+            raise
+        version = location.resource
+    stamps = StampEdit(workload, cluster.outcome.catalog, []).read_stamps(version)
+    return _Committed(
+        location, stamps, "" if resource.annotation(OWNER) else version.annotation(OWNER)
     )
 
 
-def _names_in(repository: Repository, kustomizations: Iterable[str]) -> set[str]:
-    checkout = repository.checkout
-    paths = (
-        p for p in map(stamps_file.path_beside, kustomizations) if (checkout.root / p).is_file()
-    )
-    # An RFC 6902 path spells a slash as ~1.
-    texts = (checkout.read(path).text.replace("~1", "/") for path in paths)
-    return {name for text in texts for name in _STAMP_NAME.findall(text)}
+def _keep_optional(workload: Workload, committed: list[Stamp]) -> Iterator[Stamp]:
+    """Yield the stamps of optional sources that are missing, and may be in an unseen app."""
+    missing = (d for d in workload.dependencies if d.state == "missing" and d.is_optional)
+    names = {name for d in missing for name in stamp_names(d.kind, d.name)}
+    names -= {stamp.name for stamp in workload.stamps}
+    return (stamp for stamp in committed if stamp.name in names)

@@ -23,13 +23,16 @@ class StampRun(NamedTuple):
 
 def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
     """Build, decide, choose written or kept, verify, write. All files are written, or none."""
-    apps = build_without_stamps(repository)
+    apps = build_without_stamps(repository, may_fail=is_dry_run)
     clusters = repository.decide(apps)
     choice = choose_stamps(repository, clusters)
     _refuse_config_edits(repository, choice)
     edits, results = draft_edits(repository.checkout, choice), list[Result]()
     for cluster in choice.clusters:
-        edits += refresh_locks(cluster, repository.checkout, repository.request.hmac_key, results)
+        if all(built.is_selected for built in cluster.apps if built.build.plugin_runs):
+            edits += refresh_locks(
+                cluster, repository.checkout, repository.request.hmac_key, results
+            )
     if edits and not is_dry_run:
         # A warning that `deny` lists stops the run before anything is written.
         repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
@@ -40,7 +43,8 @@ def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
 
 def survey_repository(repository: Repository) -> Choice:
     """Take the first three steps, for a command that only reports."""
-    return choose_stamps(repository, repository.decide(build_without_stamps(repository)))
+    apps = build_without_stamps(repository, may_fail=True)
+    return choose_stamps(repository, repository.decide(apps))
 
 
 def _refuse_config_edits(repository: Repository, choice: Choice) -> None:

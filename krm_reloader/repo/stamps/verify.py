@@ -11,7 +11,8 @@ from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.chart_values.places import drop_inline_values
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.repository import Repository
-from krm_reloader.repo.stamps.choose import Choice, Deployed
+from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.stamping.stamps import Stamp
 
@@ -36,7 +37,7 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
     """
     checkout = repository.checkout
     for path in git.list_ignored(repository.top, [e.path for e in edits if e.old is None]):
-        message = "is ignored by Git, so it would never be committed; mend .gitignore"
+        message = "is ignored by Git, so it would never be committed; fix .gitignore"
         raise failure(_CODE, message, file=path)
     try:
         rebuilt = repository.build_apps(checkout.edit({edit.path: edit.new for edit in edits}))
@@ -49,24 +50,23 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
 def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Result]:
     wanted = {u.workload.resource.place: p.edit.stamps for p in choice.placements for u in p.users}
     after = {built.key: built.build.resources for built in rebuilt}
-    known = {built.key for cluster in choice.clusters for built in cluster.apps}
+    known = {built.key for built in choice.apps}
+    workloads = {user.workload.resource.place: user for user in choice.deployed}
     for built in rebuilt:
         if built.key not in known:
             yield built.app.declaration.result("error", _CODE, _NEW_APP)
-    for cluster in choice.clusters:
-        workloads = {w.resource.place: Deployed(cluster, w) for w in cluster.outcome.workloads}
-        for built in cluster.apps:
-            olds, news = built.build.resources, after.get(built.key, ())
-            if [old.ref for old in olds] != [new.ref for new in news]:
-                yield built.app.declaration.result("error", _CODE, _ALTERED)
-                continue
-            for old, new in zip(olds, news, strict=True):
-                is_stable = old not in built.build.randomness.objects
-                if user := workloads.get(old.place):
-                    stamps = wanted.get(old.place, [])
-                    yield from _compare_workload(user, old, new, stamps, is_stable=is_stable)
-                elif is_stable and drop_inline_values(old.data) != drop_inline_values(new.data):
-                    yield old.result("error", _CODE, _ALTERED)
+    for built in choice.apps:
+        olds, news = built.build.resources, after.get(built.key, ())
+        if [old.ref for old in olds] != [new.ref for new in news]:
+            yield built.app.declaration.result("error", _CODE, _ALTERED)
+            continue
+        for old, new in zip(olds, news, strict=True):
+            is_stable = old not in built.build.randomness.objects
+            if user := workloads.get(old.place):
+                stamps = wanted.get(old.place, [])
+                yield from _compare_workload(user, old, new, stamps, is_stable=is_stable)
+            elif is_stable and drop_inline_values(old.data) != drop_inline_values(new.data):
+                yield old.result("error", _CODE, _ALTERED)
 
 
 def _compare_workload(
@@ -86,7 +86,7 @@ def _compare_workload(
     elif is_stable and before != after:
         yield old.result("error", _CODE, _ALTERED)
     elif (
-        not user.built.build.charts
+        not (user.kept or user.built.build.charts)
         and old.data != new.data
         and (others := sorted(s.name for s in {*present} - {*wanted}))
     ):

@@ -136,7 +136,7 @@ def unstamped_requests(
         if workload and (workload.skipped or workload.dependencies):
             continue
         if route := first_request(reload_annotations(resource, settings)):
-            cure = _NO_SOURCE_CURE if workload else _cure(resource)
+            cure = _NO_SOURCE_CURE if workload else _cure(resource, settings.edition)
             message = f"asks for reloads and gets no stamp; {cure}"
             yield resource.warning("reload-not-stamped", message, route)
 
@@ -159,9 +159,10 @@ def first_request(annotations: dict[Route, bool]) -> Route:
     return next((route for route, is_on in annotations.items() if is_on), ())
 
 
-def _cure(resource: Resource) -> str:
-    if (resource.group, resource.kind) in BUILT_IN:
-        return f"set edition: 2, which stamps a {resource.kind}"
+def _cure(resource: Resource, edition: int) -> str:
+    needed = BUILT_IN.get((resource.group, resource.kind), {}).get("edition", 1)
+    if needed > edition:
+        return f"set edition: {needed}, which stamps a {resource.kind}"
     if (resource.group, resource.kind) in _DEPLOYERS:
         return "stamp what it deploys, with repo stamp or the Argo CD plugin"
     return "add a row for its kind under kinds"

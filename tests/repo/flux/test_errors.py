@@ -76,7 +76,10 @@ def test_a_fault_in_the_repository_is_named(tmp_path, files, words):
     [
         (["stamp", "absent"], "absent: is no file or folder that Git would commit"),
         (["stamp", ".."], "leads out of the checkout"),
-        (["stamp", "--checkout=a=absent"], "is not a folder; check --checkout a=PATH"),
+        (
+            ["stamp", "--checkout=a=absent"],
+            "is not a folder or a chart's .tgz; check --checkout a=PATH",
+        ),
         (["stamp", "--repo={checkouts: {a: /}}"], "pass --checkout a=PATH for that"),
         (["plan", "--base=absent"], 'the base "absent" names no commit'),
         (["render", "--out=app/web.yaml"], "[out-invalid]"),
@@ -125,7 +128,7 @@ def test_no_plugin_of_the_repository_runs(tmp_path):
     files["app/run.sh"] = f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n"
     repository = Repository(tmp_path / "git", GOOD | files)
     (repository.folder / "app/run.sh").chmod(0o755)
-    assert "[app-failed]" in repository.error("check")
+    assert "we run no plugins" in repository.run("check").stderr
     assert not (tmp_path / "ran").exists()
 
 

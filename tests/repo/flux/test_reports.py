@@ -38,7 +38,7 @@ def test_check_names_the_files_and_the_command_and_writes_nothing(repository):
     assert repository.run("check", "--keys=all", "clusters/prod", code=3).stdout == (
         f"app/{STAMPS}: missing (Deployment/web)\n"
         "app/kustomization.yaml: stale (transformers)\n\n"
-        "To mend it, run: krm-reloader repo stamp --keys=all clusters/prod\n"
+        "To fix it, run: krm-reloader repo stamp --keys=all clusters/prod\n"
     )
     assert repository.files() == before
 
