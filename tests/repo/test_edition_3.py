@@ -1,13 +1,16 @@
 """The rules of edition 3, and the corrected rules for a HelmRelease, in whole repositories."""
 
 from tests.support.flux_repos import (
+    CONFIG,
     STAMPS,
     WEB,
     Repository,
     cluster,
     folder,
+    helm_release,
     kustomization,
 )
+from tests.support.objects import dump
 
 
 def generated(tmp_path, literal, **spec):
@@ -30,3 +33,17 @@ def test_a_variable_behind_a_hashed_name_still_restarts_the_workload(tmp_path):
     repository.edit("clusters/prod/apps.yaml")
     repository.stamp("--edition=3")
     assert repository.restarts("--edition=3")["web"] == "yes"
+
+
+def test_a_release_with_a_kube_config_is_stamped_for_the_other_clusters_source(tmp_path):
+    edge = {"kubeConfig": {"secretRef": {"name": "edge"}}, "targetNamespace": "shop"}
+    release = helm_release(namespace="flux-system", **edge)
+    apps = cluster(kustomization("settings", **edge), kustomization("app"))
+    files = folder("settings", {"cfg.yaml": CONFIG}) | folder("app", {"shop.yaml": dump(release)})
+    repository = Repository(tmp_path, apps | files)
+    assert f"app/{STAMPS}" in repository.stamp()
+    repository.commit()
+    repository.edit("settings/cfg.yaml")
+    repository.run("check", code=3)
+    assert repository.stamp() == [f"app/{STAMPS}"]
+    assert repository.restarts()["shop"] == "yes"

@@ -18,7 +18,8 @@ from krm_reloader.results import ObjectRef
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import Unseen
 from krm_reloader.stamping.dependencies import Dependency
-from krm_reloader.yamltext.nodes import with_value
+from krm_reloader.stamping.provenance import Provenance
+from krm_reloader.yamltext.nodes import value_at, with_value
 
 
 class Origin(NamedTuple):
@@ -49,6 +50,8 @@ class Cluster:
     settings: Settings
     is_alone: bool
     replaced: Mapping[Place | None, Data] = field(default_factory=dict)
+    # All of the repository's clusters, by name.
+    all_clusters: Mapping[str, "Cluster"] = field(default_factory=dict, repr=False)
 
     @cached_property
     def origins(self) -> dict[Place | None, Origin]:
@@ -144,12 +147,16 @@ class Cluster:
         }
         random_keys = {r: random[r.place] for r in resources if r.place in random}
         provenance = {r: known for b in self.apps for r, known in b.build.provenance.items()}
+        for resource in resources:
+            if remote := self._find_pod_cluster(resource):
+                provenance[resource] = Provenance(pod_cluster=remote.as_applied)
         return pipeline.run(
             resources,
             self.settings,
             random_keys=random_keys,
             rendered=self.rendered,
             provenance=provenance,
+            with_infos=False,
         )
 
     @property
@@ -236,6 +243,15 @@ class Cluster:
                 found[emitted if emitted and emitted not in found else declaration] = built
         return found
 
+    def _find_pod_cluster(self, resource: Resource) -> "Cluster | None":
+        """Return the cluster that a HelmRelease's `kubeConfig` names, if an app deploys to it."""
+        is_release = (resource.group, resource.kind) == ("helm.toolkit.fluxcd.io", "HelmRelease")
+        refs = value_at(resource.data, ("spec", "kubeConfig")) if is_release else None
+        if not isinstance(refs, dict):
+            return None
+        name = next((value_at(ref, ("name",)) for ref in refs.values()), None)
+        return self.all_clusters.get(f"{self.name} via {resource.namespace}/{name}")
+
     def _add_namespace(self, resource: Resource, built: BuiltApp) -> Resource:
         namespace = built.app.namespace
         if resource.namespace or not namespace:
@@ -252,7 +268,8 @@ def group_by_cluster(
     grouped: dict[str, list[BuiltApp]] = {b.app.target_cluster: [] for b in [*apps, *others]}
     for built in apps:
         grouped[built.app.target_cluster].append(built)
-    return [
-        Cluster(name, grouped[name], select_locks(name, settings), is_alone=len(grouped) == 1)
-        for name in sorted(grouped)
-    ]
+    clusters: dict[str, Cluster] = {}
+    for name in sorted(grouped):
+        own = select_locks(name, settings)
+        clusters[name] = Cluster(name, grouped[name], own, len(grouped) == 1, all_clusters=clusters)
+    return list(clusters.values())
