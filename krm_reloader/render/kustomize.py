@@ -45,9 +45,11 @@ def build(
     get = partial(get_chart, policy=policy)
     charts = [chart.files for chart in get_each(tree.missing_charts.values(), get)]
     with scratch(policy.timeout, git=tree.has_remote_bases) as private:
-        if edited or options.edits or charts:
+        if edited or options.edits or charts or tree.blocked_charts:
             copy = guard.copy_resolved(private.folder)
             folder = copy / folder.relative_to(guard.root)
+            for place in tree.blocked_charts:
+                write_folder({}, copy / place.relative_to(guard.root))
             for place, chart in zip(tree.missing_charts, charts, strict=True):
                 written = write_folder(chart, copy / place.relative_to(guard.root))
                 check_schemas(PathGuard(copy), (written / name for name in chart))

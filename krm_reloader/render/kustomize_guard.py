@@ -57,6 +57,8 @@ class KustomizeGuard:
         self.has_charts = self.has_remote_bases = False
         # The charts that kustomize would pull, by the real path at which it looks for them first.
         self.missing_charts: dict[Path, RemoteChart] = {}
+        # Where another reading of a repeated key leads. An empty folder there stops a pull.
+        self.blocked_charts: set[Path] = set()
         self._guard = guard
         self._policy = policy
         # Each entry is a folder, and the folder whose plugins it configures, if it does.
@@ -202,8 +204,10 @@ class KustomizeGuard:
         for entry in chart.strings("valuesFile", "additionalValuesFiles"):
             self._value_file(entry, file, folder)
         repositories = list(filter(None, chart.strings("repo")))
-        homes = [home or "charts" for home in shared.strings("chartHome") or [""]]
-        versions = (chart.strings("version") if repositories else []) or [""]
+        homes = [home or "charts" for home in _every_reading(shared, "chartHome")]
+        versions = _every_reading(chart, "version") if repositories else [""]
+        url, name, version = (_usual_reading(chart, key) for key in ("repo", "name", "version"))
+        meant = RemoteChart(url, name, version)
         for home, name, version in product(homes, chart.strings("name"), versions):
             # kustomize keeps a chart that it pulls by version in a folder of that version.
             place = f"{home}/{name}-{version}/{name}" if version else f"{home}/{name}"
@@ -214,7 +218,10 @@ class KustomizeGuard:
             elif repositories:
                 _check_pull(home, f"{name}-{version}", repositories, file)
                 real = Path(os.path.realpath(os.path.normpath(folder / place)))
-                self.missing_charts[real] = RemoteChart(repositories[-1], name, version)
+                if (name, version) == (meant.name, meant.version):
+                    self.missing_charts[real] = meant
+                else:
+                    self.blocked_charts.add(real)
 
     def _value_file(self, entry: str, file: str, folder: Path) -> None:
         # Helm reads the name as a row of CSV, each cell of which may be a path.
@@ -222,6 +229,20 @@ class KustomizeGuard:
             message = "names a value file with a comma or a quote in its path; rename it"
             raise failure("render-refused", message, file=file)
         self._file(entry, file, folder)
+
+
+def _every_reading(data: Readings, field: str) -> list[str]:
+    """Return each value that Go could read for a field. An absent or null field is empty."""
+    found = data.strings(field)
+    return found if found and None not in data.at(field).nodes else [*found, ""]
+
+
+def _usual_reading(data: Readings, field: str) -> str:
+    """Return the value that wins by YAML's rules, or else the last value in any other case."""
+    node = data.nodes[0]
+    if isinstance(node, dict) and field in node:
+        return node[field] if isinstance(node[field], str) else ""
+    return "".join(data.strings(field)[-1:])
 
 
 def _check_pull(home: str, name: str, repositories: list[str], file: str) -> None:

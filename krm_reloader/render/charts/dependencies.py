@@ -35,9 +35,9 @@ _Got = TypeVar("_Got")
 
 
 def get_each(wanted: Iterable[_Wanted], get: Callable[[_Wanted], _Got]) -> list[_Got]:
-    """Get each chart once. Go on past one that is unavailable, so that a run fetches all it can."""
+    """Get each chart. Go on past a chart that is unavailable, so that a run fetches all it can."""
     found, errors = [], []
-    for entry in dict.fromkeys(wanted):
+    for entry in wanted:
         try:
             found.append(get(entry))
         except Unavailable as error:
@@ -85,7 +85,7 @@ class DependencyBuilder(NamedTuple):
             wanted = locked or listed
             kept = {entry.name for entry in wanted if not entry.repository}
             built = {path: chart[path] for path in chart if present.get(path) in {None, *kept}}
-        fetched = get_each([entry for entry in wanted if entry.repository], self._get)
+        fetched = get_each(dict.fromkeys(entry for entry in wanted if entry.repository), self._get)
         built |= {f"charts/dependency-{n}.tgz": pack(files) for n, files in enumerate(fetched)}
         return built
 

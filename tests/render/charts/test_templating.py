@@ -8,6 +8,7 @@ from krm_reloader.render.charts import ChartResolver
 from krm_reloader.render.helm import chart_files, value_files
 from krm_reloader.render.model import HelmFile, RemoteChart
 from krm_reloader.results import ReloaderError
+from tests.support.chart_servers import serving
 from tests.support.objects import dump, load
 from tests.support.programs import read_tree, require, write_tree
 
@@ -132,6 +133,33 @@ def test_a_checkout_serves_helm_charts_and_its_schema_reads_no_other_file(tmp_pa
         write_tree(tmp_path, files), "app", Kustomize(), [("lib", "lib.tgz")], helm_charts=True
     )
     assert found == ["lib-1.0.0"]
+
+
+def test_one_chart_serves_several_bases_and_a_merge_key_picks_no_other(tmp_path):
+    require("kustomize")
+    entry = f"{{<<: {{name: other, version: 9.9.9}}, name: lib, version: 1.0.0, repo: '{URL}'}}"
+    files = {
+        "app/kustomization.yaml": "resources: [a, b]",
+        **{
+            f"app/{n}/kustomization.yaml": f"{{namePrefix: {n}-, helmCharts: [{entry}]}}"
+            for n in "ab"
+        },
+        "lib.tgz": archive(library("1.0.0")),
+    }
+    write_tree(tmp_path, files)
+    found = names(tmp_path, "app", Kustomize(), [("lib", "lib.tgz")], helm_charts=True)
+    assert found == ["a-lib-1.0.0", "b-lib-1.0.0"]
+
+
+def test_a_repeated_key_cannot_make_kustomize_pull(tmp_path):
+    require("kustomize")
+    write_tree(tmp_path / "charts/lib-1.0.0/lib", library("1.0.0"))
+    with serving(tmp_path) as server:
+        entry = f"{{name: lib, repo: '{server.url}', version: 1.0.0, Version: null, version: null}}"
+        write_tree(tmp_path, {"kustomization.yaml": f"helmCharts: [{entry}]"})
+        with pytest.raises(ReloaderError):
+            build(tmp_path, ".", Kustomize(), helm_charts=True)
+    assert server.requests == []
 
 
 def test_an_apps_chart_and_value_files_can_be_listed(tmp_path):
