@@ -1,12 +1,15 @@
 """The repo commands get charts only as their flags allow, and `repo fetch` fills the cache."""
 
 import json
+import os
+import subprocess
+import threading
 
 import pytest
 
 from tests.support import argocd_repos
 from tests.support.argocd_repos import application, source
-from tests.support.chart_servers import package, serving
+from tests.support.chart_servers import Quiet, package, serving
 from tests.support.flux_repos import Repository
 from tests.support.objects import dump, thing
 
@@ -101,3 +104,25 @@ def test_fetch_fails_if_there_is_no_cache_to_fill(repository, monkeypatch):
     monkeypatch.setenv("KRM_RELOADER_CACHE", str(repository.folder / "apps.yaml"))
     assert "the cache cannot be written" in repository.error("fetch", "--allow-remote")
     assert unseen(repository, "--allow-remote") == []
+
+
+def test_charts_are_downloaded_in_parallel_with_progress_on_a_terminal(tmp_path):
+    both = threading.Barrier(2, timeout=60)
+
+    class WaitsForBoth(Quiet):
+        def do_GET(self):
+            if self.path.endswith(".tgz"):
+                both.wait()
+            super().do_GET()
+
+    package(tmp_path / "served", WEB, "1.0.0", "2.0.0")
+    screen, terminal = os.openpty()
+    with serving(tmp_path / "served", WaitsForBoth) as server:
+        apps = remote(server, "1.0.0", "one") + remote(server, "2.0.0", "two")
+        folder = Repository(tmp_path / "repo", {"apps.yaml": apps}).folder
+        command = ["krm-reloader", "repo", "fetch", "--allow-host=127.0.0.1"]
+        assert (
+            subprocess.check_output(command, stderr=terminal, cwd=folder) == b"Charts ready: 2.\n"
+        )
+    assert b"Downloading chart web" in os.read(screen, 4096)
+    os.close(screen), os.close(terminal)
