@@ -1,25 +1,28 @@
-"""Time the repo commands against the kustomize builds that they need, and against flux-local.
+"""Time the repo commands with an empty cache and with a full cache, and print their tables.
 
-Usage: repositories.py [builds] [scaling]. With no argument, both run.
-KRM_RELOADER_FLUX_REPOS may name a folder that holds a clone of onedr0p/home-ops.
-flux-local is timed if it is on PATH.
+Usage: repositories.py [builds] [unrelated] [scaling]. With no argument, all run.
+KRM_RELOADER_FLUX_REPOS may name a folder that holds a clone of onedr0p/home-ops, and for the row
+with charts a clone of bjw-s-labs/helm-charts. KRM_RELOADER_PREVIOUS may name the program of an
+earlier release, which is then timed too. So is flux-local, if it is on PATH.
 """
 
 import os
-import re
 import shlex
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-from contextlib import chdir
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import inputs
-from bench import OURS, Figure, heading, measure, row, tenfold
+from bench import Figure, heading, row, run_once
 
-CHECK, PLAN = [*OURS, "repo", "check"], [*OURS, "repo", "plan"]
 ROUNDS = 3
+APP_TEMPLATE = "oci://ghcr.io/bjw-s-labs/helm/app-template"
 KUSTOMIZATION = """\
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
@@ -45,117 +48,235 @@ INHERITED_PATCH = """\
         - target: {kind: Deployment}
           patch: '{kind: Deployment, metadata: {name: any}, spec: {revisionHistoryLimit: 3}}'
 """
-# Keeps the folder of each build, with Flux's fields written into its kustomization.
+# Stands in for kustomize and Helm. It keeps the files and the arguments of each build.
 RECORDER = """\
 #!/bin/sh
-inner=${{PWD#"$(dirname "$HOME")"/}}
-top=${{inner%%/*}}
-[ -e "{kept}/$top" ] || cp -a "$(dirname "$HOME")/$top" "{kept}/"
-echo "$inner" >> "{kept}/folders"
-exec "{kustomize}" "$@"
+if [ "$1" = build ] || [ "$1" = template ]; then
+  scratch=$(dirname "$HOME")
+  inner=${{PWD#"$scratch"/}}
+  cp -Rln "$HOME" "$scratch/${{inner%%/*}}" "{kept}/files/" 2>/dev/null
+  printf '%s\\0' "$scratch" "$PWD" "{program}" "$@" > "$(mktemp "{kept}/runs/XXXXXXXX")"
+fi
+exec "{program}" "$@"
 """
+
+Trial = Callable[[], Figure]
+numbers = count()
+
+
+class Repository(NamedTuple):
+    """A stamped repository. Adding a digit after `marker` in `file` moves no stamp."""
+
+    top: Path
+    file: str = "apps/app-7/app.yaml"
+    marker: str = "image: "
+    entry: str = "clusters/prod"
+    options: tuple[str, ...] = ()
+
+    def spell(self, command: str, cache: Path, program: str = "krm-reloader") -> list[str]:
+        variable = f"KRM_RELOADER_CACHE={cache}"
+        words = [program, "repo", command, "--quiet", *self.options]
+        return ["env", f"--chdir={self.top}", variable, *words]
+
+    @property
+    def cache(self) -> Path:
+        """The cache that holds the builds of `HEAD`."""
+        return self.top.with_name("cache")
+
+    def stamp_and_commit(self) -> "Repository":
+        run(*self.spell("stamp", self.cache))
+        run("git", "add", "--all", cwd=self.top)
+        named = ["-c", "user.name=b", "-c", "user.email=b@example.com", "-c", "gc.auto=0"]
+        run("git", *named, "commit", "--allow-empty", "-m.", cwd=self.top)
+        run(*self.spell("check", self.cache))
+        return self
+
+    def time_cold(self, program: str = "krm-reloader") -> Figure:
+        """Time a check with an empty cache. Its exit code shows that every stamp is current."""
+        empty = self.top.with_name(f"cache-{next(numbers)}")
+        return run_once(self.spell("check", empty, program), "")
+
+    def time_after_edit(self, command: str = "check", proof: str = "") -> Figure:
+        """Time a command after an edit that no run has seen."""
+        path = self.top / self.file
+        text = path.read_text()
+        path.write_text(text.replace(self.marker, f"{self.marker}{next(numbers)}", 1))
+        figure = run_once(self.spell(command, self.cache), "", proof)
+        path.write_text(text)
+        return figure
+
+    def time_fresh_clone(self) -> Figure:
+        clone = self._replace(top=self.top.with_name(f"clone-{next(numbers)}"))
+        make_clone(self.top, clone.top)
+        return run_once(clone.spell("check", self.cache), "")
+
+    def record_bare_runs(self) -> Trial:
+        """Return a trial of only the kustomize and Helm runs of a cold check, on every core."""
+        kept = self.top.with_name("bare")
+        for name in ("bin", "files", "runs"):
+            (kept / name).mkdir(parents=True)
+        for name in filter(shutil.which, ("kustomize", "helm")):
+            (kept / "bin" / name).write_text(RECORDER.format(kept=kept, program=shutil.which(name)))
+            (kept / "bin" / name).chmod(0o755)
+        path = f"{kept / 'bin'}{os.pathsep}{os.environ['PATH']}"
+        run(*self.spell("check", kept / "cache"), env={**os.environ, "PATH": path})
+        lines = []
+        for record in (kept / "runs").iterdir():
+            scratch, *words = record.read_text().split("\0")[:-1]
+            cwd, *words = (word.replace(scratch, str(kept / "files")) for word in words)
+            lines.append(f"cd {shlex.quote(cwd)} && exec {shlex.join(words)} 2>/dev/null\0")
+        command = ["xargs", "-0", "-n1", f"-P{os.cpu_count()}", "sh", "-c"]
+        return lambda: run_once(command, "".join(lines), "kind: ")
 
 
 def run(*command: str | Path, **options: object) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
 
 
-def stamp_and_commit(top: Path) -> None:
-    run(*OURS, "repo", "stamp", cwd=top)
-    run("git", "add", "--all", cwd=top)
-    run("git", "-c", "user.name=b", "-c", "user.email=b@example.com", "commit", "-m.", cwd=top)
+def measure(trials: dict[str, Trial], rounds: int = ROUNDS) -> dict[str, Figure]:
+    """Run the trials in turns, so that all meet the same load. Return the medians."""
+    by_round = [[trial() for trial in trials.values()] for _ in range(rounds)]
+    return {
+        name: Figure(*map(statistics.median, zip(*samples, strict=True)))
+        for name, samples in zip(trials, zip(*by_round, strict=True), strict=True)
+    }
 
 
-def generated(top: Path, count: int, patch: str = "") -> Path:
+def write_files(top: Path, files: dict[str, str]) -> None:
+    for path, text in files.items():
+        (top / path).parent.mkdir(parents=True, exist_ok=True)
+        (top / path).write_text(text)
+
+
+def make_clone(origin: Path, top: Path) -> None:
+    run("git", "clone", "--quiet", "--shared", origin, top)
+    url = subprocess.run(["git", "remote", "get-url", "origin"], cwd=origin, capture_output=True)
+    if not url.returncode:
+        run("git", "remote", "set-url", "origin", url.stdout.decode().strip(), cwd=top)
+
+
+def generate(scratch: Path, size: int, patch: str = "") -> Repository:
     """Write a root and its apps, each with a targetNamespace and a quarter with variables."""
+    top = scratch / str(next(numbers)) / "repository"
     root = KUSTOMIZATION.format(name="apps", path="declarations")
     files = {"clusters/prod/apps.yaml": root + patch}
-    documents = inputs.apps(count).split("---\n")
-    size = len(documents) // count
-    for number in range(count):
+    documents = inputs.apps(size).split("---\n")
+    each = len(documents) // size
+    for number in range(size):
         name = f"app-{number}"
         declaration = KUSTOMIZATION.format(name=name, path=f"apps/{name}")
         declaration += f"  targetNamespace: team-{number % 10}\n"
         if number % 4 == 0:
             declaration += f"  postBuild:\n    substitute:\n      APP: {name}\n"
         files[f"declarations/{name}.yaml"] = declaration
-        files[f"apps/{name}/app.yaml"] = "---\n".join(documents[number * size :][:size])
+        files[f"apps/{name}/app.yaml"] = "---\n".join(documents[number * each :][:each])
         files[f"apps/{name}/kustomization.yaml"] = "resources:\n- app.yaml\n"
-    for path, text in files.items():
-        (top / path).parent.mkdir(parents=True, exist_ok=True)
-        (top / path).write_text(text)
+    write_files(top, files)
     run("git", "init", "--quiet", cwd=top)
-    stamp_and_commit(top)
-    return top
+    return Repository(top).stamp_and_commit()
 
 
-def bare_builds(top: Path, kept: Path) -> list[str]:
-    """Return a command that only runs kustomize, once for each app, on every core."""
-    recorder = kept / "bin/kustomize"
-    recorder.parent.mkdir(parents=True)
-    recorder.write_text(RECORDER.format(kept=kept, kustomize=shutil.which("kustomize")))
-    recorder.chmod(0o755)
-    run(*CHECK, cwd=top, env={**os.environ, "PATH": f"{recorder.parent}:{os.environ['PATH']}"})
-    lines = (kept / "folders").read_text().splitlines()
-    folders = {re.sub(r"^[^/]+/(checkout/[^/]+/)?", "", line): kept / line for line in lines}
-    (kept / "folders").write_text("".join(f"{folder}\0" for folder in folders.values()))
-    build = (
-        f"xargs -0 -n1 -P{os.cpu_count()} kustomize build --load-restrictor=LoadRestrictionsNone"
-    )
-    return ["sh", "-c", f"{build} < {shlex.quote(str(kept / 'folders'))}"]
+def clone_home_ops(scratch: Path, *, with_charts: bool = False) -> Repository | None:
+    clones = Path(os.environ.get("KRM_RELOADER_FLUX_REPOS", scratch)).absolute()
+    chart = clones / "helm-charts/charts/other/app-template"
+    if not (clones / "home-ops").is_dir() or (with_charts and not chart.is_dir()):
+        return None
+    top, options = scratch / str(next(numbers)) / "repository", ()
+    make_clone(clones / "home-ops", top)
+    if with_charts:
+        common = (
+            f"https://bjw-s-labs.github.io/helm-charts/common={chart.parents[1]}/library/common"
+        )
+        options = ("--edition=3", f"--checkout={APP_TEMPLATE}={chart}", f"--checkout={common}")
+    file = "kubernetes/apps/default/plex/app/helmrelease.yaml"
+    return Repository(top, file, "tag: ", "kubernetes/flux/cluster", options).stamp_and_commit()
 
 
-def shown(figure: Figure, base: Figure | None = None) -> str:
-    text = f"{figure.seconds:.1f} s ({figure.cpu_seconds:.1f} s)"
-    if base:
-        wall, cpu = figure.seconds / base.seconds, figure.cpu_seconds / base.cpu_seconds
-        text += f", {wall:.2f}x ({cpu:.2f}x)"
-    return text
+def show(figure: Figure | None, base: Figure | None = None) -> str:
+    """Give the elapsed time and, over `base`, the ratios of elapsed and of processor time."""
+    if figure is None:
+        return "not run"
+    if base is None:
+        return f"{figure.seconds:.1f} s"
+    wall, cpu = figure.seconds / base.seconds, figure.cpu_seconds / base.cpu_seconds
+    return f"{figure.seconds:.2f} s, {wall:.2f}x ({cpu:.2f}x)"
 
 
-def compare(name: str, top: Path, entry: str, edit: tuple[str, str, str]) -> None:
-    """Print a row. `edit` is a file, and an old and a new text in it that move no stamp."""
-    commands = [bare_builds(top, top.with_suffix(".builds")), CHECK, PLAN]
+def time_repository(repository: Repository) -> dict[str, Figure]:
+    trials = {
+        "bare": repository.record_bare_runs(),
+        "cold": repository.time_cold,
+        "check": repository.time_after_edit,
+        "plan": lambda: repository.time_after_edit("plan", Path(repository.file).parts[-2][:3]),
+        "clone": repository.time_fresh_clone,
+    }
+    if repository.options:
+        return measure(trials, rounds=1)
+    if previous := os.environ.get("KRM_RELOADER_PREVIOUS"):
+        trials["previous"] = lambda: repository.time_cold(previous)
+    figures = measure(trials)
     if shutil.which("flux-local"):
-        commands.append(["flux-local", "build", "ks", "-A", "--path", entry])
-    file, old, new = edit
-    (top / file).write_text((top / file).read_text().replace(old, new, 1))
-    with chdir(top):
-        bare, check, plan, *peer = measure([(command, "") for command in commands], ROUNDS)
-    theirs = shown(peer[0], check) if peer else "not run"
-    row(name, shown(bare), shown(check, bare), shown(plan, check), theirs)
+        build = ["flux-local", "build", "ks", "-A", "--path", repository.entry]
+        figures["peer"] = run_once(["env", f"--chdir={repository.top}", *build], "", "kind: ")
+    return figures
 
 
 def builds(scratch: Path) -> None:
-    heading(
-        "Elapsed (processor) time",
-        "Bare `kustomize build`s",
-        "`repo check`, over those",
-        "`repo plan`, over `repo check`",
-        "`flux-local build ks -A`, over `repo check`",
-    )
-    edit = ("apps/app-7/app.yaml", "image: ", "image: mirror.")
     # kustomize loads Kubernetes' schema only for a merge patch, and then takes five times as long.
-    for name, patch in {"under a parent's patch": INHERITED_PATCH, "with no patch": ""}.items():
-        top = generated(scratch / str(len(patch)), 100, patch)
-        compare(f"100 generated apps {name}", top, "clusters/prod", edit)
-    clone = Path(os.environ.get("KRM_RELOADER_FLUX_REPOS", scratch), "home-ops")
-    if clone.is_dir():
-        top = scratch / "home-ops"
-        run("git", "clone", "--quiet", "--shared", clone, top)
-        stamp_and_commit(top)
-        edit = ("kubernetes/apps/default/plex/app/helmrelease.yaml", "tag: ", "tag: 1")
-        compare("onedr0p/home-ops", top, "kubernetes/flux/cluster", edit)
+    repositories = {
+        "100 generated apps": generate(scratch, 100),
+        "The same under a parent's patch": generate(scratch, 100, INHERITED_PATCH),
+        "onedr0p/home-ops": clone_home_ops(scratch),
+        "The same with its app-template charts": clone_home_ops(scratch, with_charts=True),
+    }
+    rows = {name: time_repository(found) for name, found in repositories.items() if found}
+    heading(
+        "Empty cache", "Bare runs", "`repo check`, over those", "Previous release, over `check`"
+    )
+    for name, got in rows.items():
+        cold = got["cold"]
+        row(name, show(got["bare"]), show(cold, got["bare"]), show(got.get("previous"), cold))
+    heading(
+        "Full cache, over the cold `check`",
+        "`check` after one edit",
+        "`plan` after one edit",
+        "`check` in a fresh clone",
+        "flux-local, over `check` after one edit",
+    )
+    for name, got in rows.items():
+        warm = (show(got[trial], got["cold"]) for trial in ("check", "plan", "clone"))
+        row(name, *warm, show(got.get("peer"), got["check"]))
+
+
+def time_both(small: Repository, large: Repository, rounds: int) -> list[tuple[Figure, Figure]]:
+    """Time a cold check, and a check after one edit, in two repositories."""
+    cold = measure({"small": small.time_cold, "large": large.time_cold}, rounds)
+    warm = measure({"small": small.time_after_edit, "large": large.time_after_edit}, 5)
+    return [(figures["small"], figures["large"]) for figures in (cold, warm)]
+
+
+def unrelated(scratch: Path) -> None:
+    small = clone_home_ops(scratch) or generate(scratch, 100)
+    large = small._replace(top=scratch / str(next(numbers)) / "repository")
+    make_clone(small.top, large.top)
+    suffixes = ("go", "go", "md", "json", "yaml")
+    names = (f"src/{n // 1000}/{n // 50}/{n}.{suffixes[n % 5]}" for n in range(50_000))
+    write_files(large.top, {name: f'"{name}"\n' * 20 for name in names})
+    heading("With 50,000 unrelated files", "Empty cache", "After one edit")
+    pairs = time_both(small, large.stamp_and_commit(), ROUNDS)
+    row("`repo check`, over a run without them", *(show(many, few) for few, many in pairs))
 
 
 def scaling(scratch: Path) -> None:
-    heading("100 to 1,000 apps", "Processor time")
-    tops = [generated(scratch / str(count), count) for count in (100, 1000)]
-    row("`repo check`", tenfold([(["env", f"--chdir={top}", *CHECK], "") for top in tops], 1))
+    heading("50 to 500 apps", "Empty cache", "After one edit")
+    pairs = time_both(generate(scratch, 50), generate(scratch, 500), 1)
+    for name, field, unit in (("Processor time", 1, "s"), ("Peak memory", 2, "MiB")):
+        growth = ((few[field], many[field]) for few, many in pairs)
+        row(name, *(f"{few:.1f} to {many:.1f} {unit}, {many / few:.1f}x" for few, many in growth))
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (builds, scaling)}
+    sections = {section.__name__: section for section in (builds, unrelated, scaling)}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,6 +1,8 @@
+import atexit
 import os
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,10 @@ settings.load_profile("quick")
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 for variable in ("KRM_RELOADER_HMAC_KEY", "KRM_RELOADER_HMAC_KEY_FILE"):
     os.environ.pop(variable, None)
+# Each test has a cache of its own. This one is for the fixtures that tests share.
+_shared_cache = tempfile.TemporaryDirectory(prefix="krm-reloader-tests-")
+os.environ["KRM_RELOADER_CACHE"] = _shared_cache.name
+atexit.register(_shared_cache.cleanup)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from krm_reloader.results import ReloaderError, failure
 
-# A temporary file's name holds the id of the process that wrote it. The first release's did not.
+# A temporary file's name holds the id of the process that wrote it, except in release 0.1.0.
 _TEMPORARY = re.compile(r"\.krm-reloader-(?:([0-9]{1,9})-)?[a-z0-9_]{8}\.tmp")
 _STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
@@ -40,32 +40,36 @@ def replace_files(changes: Sequence[FileChange]) -> None:
     """Make all of the changes, or none if any file no longer holds its `old` content.
 
     A replaced file keeps its mode, its owner and any symlink to it. Every new file is complete on
-    disk before the first rename, and so is a copy of every old one. Call from the main thread.
+    disk before the first rename, and so is a copy of every old file. Call from the main thread.
     """
     for folder in {os.path.dirname(os.path.realpath(change.file)) for change in changes}:
-        _remove_leftovers(folder)
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                remove_leftover(os.path.join(folder, name))
     temporary: list[str] = []
     try:
         swaps = [_prepare(change, temporary) for change in changes if change.new != change.old]
         for change in changes:
             _check_unedited(change)
-        with _uninterrupted():
+        with _hold_signals():
             _swap(swaps)
     finally:
-        with _uninterrupted():
+        with _hold_signals():
             for path in temporary:
                 with suppress(OSError):
                     os.unlink(path)
 
 
-def _remove_leftovers(folder: str) -> None:
-    """Delete the temporary files of a run that was killed. They can be copies of Secrets."""
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            match = _TEMPORARY.fullmatch(name)
-            if match and not (match[1] and _is_another_run(int(match[1]))):
-                with suppress(OSError):
-                    os.unlink(os.path.join(folder, name))
+def remove_leftover(path: str) -> bool:
+    """Delete a file if it is the temporary file of a run that was killed. It may hold a Secret.
+
+    Returns whether the file has the name of a temporary file of ours.
+    """
+    match = _TEMPORARY.fullmatch(os.path.basename(path))
+    if match and not (match[1] and _is_another_run(int(match[1]))):
+        with suppress(OSError):
+            os.unlink(path)
+    return bool(match)
 
 
 def _is_another_run(process: int) -> bool:
@@ -89,29 +93,29 @@ def _check_unedited(change: FileChange) -> None:
     except FileNotFoundError:
         pass
     except OSError as error:
-        raise _unwritable(change.file, error) from None
+        raise _make_unwritable_error(change.file, error) from None
     if content != change.old:
-        raise _edited(change.file)
+        raise _make_edited_error(change.file)
 
 
 def _prepare(change: FileChange, temporary: list[str]) -> _Swap:
     path = change.file if change.new is None else os.path.realpath(change.file)
     try:
-        status = None if change.old is None else _writable_status(path)
+        status = None if change.old is None else _check_writable(path)
         old_copy, new_copy = (
             None if content is None else _write_beside(path, status, content, temporary)
             for content in (change.old, change.new)
         )
     except OSError as error:
         if change.old is not None and not os.path.exists(path):
-            raise _edited(change.file) from None
-        raise _unwritable(change.file, error) from None
+            raise _make_edited_error(change.file) from None
+        raise _make_unwritable_error(change.file, error) from None
     return _Swap(change, path, old_copy, new_copy)
 
 
-def _writable_status(path: str) -> os.stat_result:
+def _check_writable(path: str) -> os.stat_result:
     status = os.stat(path)
-    # Root may write anything, but a file that nobody may write was protected on purpose.
+    # The root user can write any file, but a file with no write permission is protected on purpose.
     if not (stat.S_ISREG(status.st_mode) and status.st_mode & 0o222 and os.access(path, os.W_OK)):
         raise PermissionError(0, "it is read-only or not a regular file")
     return status
@@ -121,7 +125,7 @@ def _write_beside(
     path: str, status: os.stat_result | None, content: bytes, temporary: list[str]
 ) -> str:
     """Write a temporary file with the mode and owner in `status`, or those of any new file."""
-    with _uninterrupted():
+    with _hold_signals():
         prefix = f".krm-reloader-{os.getpid()}-"
         handle, copy = tempfile.mkstemp(".tmp", prefix, os.path.dirname(path) or ".")
         temporary.append(copy)
@@ -132,11 +136,11 @@ def _write_beside(
     if status and hasattr(os, "chown"):
         with suppress(PermissionError):
             os.chown(copy, status.st_uid, status.st_gid)
-    os.chmod(copy, stat.S_IMODE(status.st_mode) if status else 0o666 & ~_umask())
+    os.chmod(copy, stat.S_IMODE(status.st_mode) if status else 0o666 & ~_read_umask())
     return copy
 
 
-def _umask() -> int:
+def _read_umask() -> int:
     mask = os.umask(0o077)
     os.umask(mask)
     return mask
@@ -163,22 +167,22 @@ def _move(copy: str | None, path: str) -> None:
         else:
             os.replace(copy, path)
     except OSError as error:
-        raise _unwritable(path, error) from None
+        raise _make_unwritable_error(path, error) from None
 
 
-def _edited(file: str) -> ReloaderError:
+def _make_edited_error(file: str) -> ReloaderError:
     message = "was edited during this run, so no file changed; run the command again"
     return failure("file-edited", message, file=file)
 
 
-def _unwritable(file: str, error: OSError) -> ReloaderError:
+def _make_unwritable_error(file: str, error: OSError) -> ReloaderError:
     cure = "check its mode, its folder's and the free space"
     message = f"cannot be written ({error.strerror}), so no file changed; {cure}"
     return failure("file-unwritable", message, file=file)
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
+def _hold_signals() -> Iterator[None]:
     """Hold back Ctrl-C and a polite kill until the block ends.
 
     A signal mask would not do: any other thread could still receive the signal.

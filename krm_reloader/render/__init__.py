@@ -7,6 +7,7 @@ and a `Policy` says what the render may touch. Both are in `model`.
 - `path_guard` keeps every path inside the repository, and records the paths that a render used.
   `kustomize_guard` and `chart_schemas` check what a program would read, before the program starts.
 - `charts` gets the charts that are not in the repository, and keeps them in the cache's `store`.
+- `cache` keeps the output of renders in that `store` too, under keys from `fingerprints`.
 - `programs` runs kustomize and Helm with an empty home and a time limit.
 
 A render raises `Unavailable` if the app may be sound but needs something that we lack, and another

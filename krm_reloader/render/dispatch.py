@@ -23,13 +23,15 @@ def render_twice(
     """Return the app's manifests, and those of a second render if Helm had a part in them.
 
     The two renders run in parallel. They differ where a chart makes up random values.
+    A render with `extra_values` is a trial beside the app's own render, and runs only once.
     """
-    first, *others = _renders(app, policy, read, helm_runs=2)
+    is_trial = isinstance(app.options, Helm) and app.options.extra_values
+    first, *others = _renders(app, policy, read, helm_runs=1 if is_trial else 2)
     return first, others[0] if others else []
 
 
 def _renders(app: App, policy: Policy, read: set[Path] | None, helm_runs: int) -> list[list[Text]]:
-    guard, options = PathGuard(policy.root, policy.shown_from, read), app.options
+    guard, options = PathGuard.from_policy(policy, read), app.options
     try:
         if isinstance(options, Helm):
             texts = helm.template(guard, app.folder, options, policy, helm_runs)

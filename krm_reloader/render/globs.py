@@ -102,10 +102,9 @@ def matching_files(guard: PathGuard, folder: Path, glob: str, what: str) -> Iter
     if top is None:
         return
     matches = matcher("/".join(steps[fixed:]), DOUBLESTAR)
-    for parent, folders, names in os.walk(top):
+    for parent, names in guard.walk(top):
         guard.asked.add(Path(parent))
-        folders.sort()
-        for path in (Path(parent, name) for name in sorted(names)):
+        for path in (Path(parent, name) for name in names):
             real = guard.follow(path) if matches(path.relative_to(top).as_posix()) else None
             if real:
                 yield real

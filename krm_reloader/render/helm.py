@@ -64,14 +64,17 @@ def template(guard: PathGuard, path: Path, options: Helm, policy: Policy, times:
 def chart_files(app: App, policy: Policy) -> ChartFiles:
     """Return the files that Helm would be given for a Helm app. A dependency may be a `.tgz`."""
     assert isinstance(app.options, Helm)
-    with _open_chart(PathGuard(policy.root), app.folder, app.options, policy) as (chart, _):
+    with _open_chart(PathGuard.from_policy(policy), app.folder, app.options, policy) as (chart, _):
         return chart.files
 
 
 def value_files(app: App, policy: Policy) -> list[Path]:
     """Return the real paths of a Helm app's value files in order, less those of a packed chart."""
     assert isinstance(app.options, Helm)
-    with _open_chart(PathGuard(policy.root), app.folder, app.options, policy) as (chart, private):
+    with _open_chart(PathGuard.from_policy(policy), app.folder, app.options, policy) as (
+        chart,
+        private,
+    ):
         found = helm_values.find_value_files(chart.guard, chart.folder, app.options, policy)
         paths = (file for file in found if isinstance(file, Path))
         return [path for path in paths if not path.is_relative_to(private.folder)]

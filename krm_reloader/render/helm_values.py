@@ -105,7 +105,7 @@ def find_value_files(
 def _start(guard: PathGuard, folder: Path, entry: HelmFile) -> tuple[PathGuard, Path, str]:
     """Return the repository of a file, the folder from which its path starts, and that path."""
     if entry.checkout:
-        other = PathGuard(entry.checkout, asked=guard.asked)
+        other = PathGuard(entry.checkout, asked=guard.asked, fill=guard.fill)
         return other, other.root, entry.name.lstrip("/")
     if entry.name.startswith("/"):
         return guard, guard.root, entry.name.lstrip("/")

@@ -7,6 +7,7 @@ import json
 import pickle
 import sys
 from collections.abc import Sequence
+from copy import copy
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -28,6 +29,11 @@ def evaluate(
     if not find_spec("_jsonnet"):
         cure = "install krm-reloader[jsonnet], or commit its output"
         raise unavailable(f"is Jsonnet, which needs an extra; {cure}", file=file)
+    if guard.fill:
+        # The second process cannot ask us for a file, and may import any file.
+        list(guard.walk(guard.root))
+        guard = copy(guard)
+        guard.fill = None
     request = pickle.dumps((guard, folder, paths, options))
     words = processes.python_calling(f"{__name__}.serve")
     done = processes.run(words, "jsonnet", timeout=timeout, stdin=request)

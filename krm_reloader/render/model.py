@@ -1,6 +1,6 @@
 """What to render, and what a render may touch. All of it is plain data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -46,7 +46,7 @@ class Chart(NamedTuple):
 class ChartSource(Protocol):
     """Gives a render every chart that it needs from outside the repository."""
 
-    def get(self, remote: RemoteChart, policy: "Policy") -> Chart:
+    def get(self, remote: RemoteChart, policy: "Policy", /) -> Chart:
         """Return the chart, or raise `Unavailable`."""
 
 
@@ -58,6 +58,8 @@ class Policy(NamedTuple):
     start with; the empty prefix allows all. `load_anywhere` turns kustomize's load restrictions
     off. Files are named from `shown_from`, or else from `root`.
     Each program may run for `timeout` seconds.
+    `fill` is for a `root` whose files are put on disk only when they are needed. A render calls it
+    with each path before it looks at that file, or lists that folder.
     """
 
     root: Path
@@ -68,6 +70,7 @@ class Policy(NamedTuple):
     shown_from: Path | None = None
     timeout: float = DEFAULT_TIMEOUT
     charts: ChartSource | None = None
+    fill: Callable[[str], None] | None = None
 
 
 @dataclass(frozen=True)

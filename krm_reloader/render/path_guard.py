@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
+from krm_reloader.render.model import Policy
 from krm_reloader.results import failure
 
 URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
@@ -20,13 +22,23 @@ class PathGuard:
     """
 
     def __init__(
-        self, root: Path, shown_from: Path | None = None, asked: set[Path] | None = None
+        self,
+        root: Path,
+        shown_from: Path | None = None,
+        asked: set[Path] | None = None,
+        fill: Callable[[str], None] | None = None,
     ) -> None:
+        self.fill = fill
         self.asked = set() if asked is None else asked
         self.root = Path(os.path.realpath(root))
         self._prefix = os.path.join(self.root, "")
         self._shown_from = os.path.realpath(shown_from) if shown_from else self.root
         self._real_paths: dict[str, str] = {}
+
+    @classmethod
+    def from_policy(cls, policy: Policy, asked: set[Path] | None = None) -> "PathGuard":
+        """Make the guard of a policy's root."""
+        return cls(policy.root, policy.shown_from, asked, policy.fill)
 
     def shown(self, path: Path) -> str:
         """Spell a path for a message."""
@@ -50,6 +62,7 @@ class PathGuard:
             return None
         # Go drops `x/..` before it follows symlinks, and the renderers are written in Go.
         path = os.path.normpath(os.path.join(folder, name))
+        self._fill(path)
         try:
             real, exists = os.path.realpath(path, strict=True), True
         except UnicodeEncodeError:
@@ -84,8 +97,18 @@ class PathGuard:
 
     def list_folder(self, folder: Path) -> list[Path]:
         """Return the entries of a real folder, sorted."""
+        self._fill(str(folder))
         self.asked.add(folder)
         return sorted(folder.iterdir())
+
+    def walk(self, top: Path) -> Iterator[tuple[str, list[str]]]:
+        """Yield a real folder and each folder under it in sorted order, with its files' names."""
+        self._fill(str(top))
+        for parent, folders, names in os.walk(top):
+            folders.sort()
+            for name in folders:
+                self._fill(os.path.join(parent, name))
+            yield parent, sorted(names)
 
     def files_under(self, top: Path) -> list[Path]:
         """List the files that a program finds by following symlinks, none of which may lead out."""
@@ -127,6 +150,10 @@ class PathGuard:
             if entry != folder and not link.is_symlink():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(copy / folder.relative_to(self.root))
+
+    def _fill(self, path: str) -> None:
+        if self.fill:
+            self.fill(path)
 
     def _holds(self, path: str) -> bool:
         return os.path.join(path, "").startswith(self._prefix)

@@ -12,24 +12,28 @@ from pathlib import Path
 from typing import NamedTuple
 
 from krm_reloader.manifests import files
+from krm_reloader.manifests.inplace import remove_leftover, replace_files
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.render.cache import BuildCache
 from krm_reloader.render.charts import ChartResolver, RemoteCharts
 from krm_reloader.render.model import Policy, RemoteChart
-from krm_reloader.render.store import open_store
+from krm_reloader.render.store import Store, open_store
 from krm_reloader.repo.apps.cluster_locks import EMPTY_LOCK, check_locks
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.failures import list_errors
 from krm_reloader.repo.apps.model import BuiltApp, Controller
 from krm_reloader.repo.apps.walk import Progress, walk
-from krm_reloader.repo.apps.workspace import RenderCache, Workspace
+from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout import git
-from krm_reloader.repo.checkout.copies import Checkout, copy_work_tree, is_within
+from krm_reloader.repo.checkout.copies import Checkout, Copies, is_within
+from krm_reloader.repo.checkout.versions import open_work_tree
 from krm_reloader.repo.flux import Flux
+from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.settings.load import lock_in
 from krm_reloader.settings.table import Settings
 
-CONFIG = ".krm-reloader.yaml"
+CONFIGS = (".krm-reloader.yaml", ".krm-reloader.yml")
 
 
 class Request(NamedTuple):
@@ -45,6 +49,7 @@ class Request(NamedTuple):
     allow_remote: bool = False
     allowed_hosts: Sequence[str] = ()
     timeout: float = DEFAULT_TIMEOUT
+    uses_cache: bool = True
     allow_empty: bool = False
     hmac_key: Callable[[], bytes] = bytes
     locks: Sequence[str] = ()
@@ -64,7 +69,6 @@ class Repository:
     top: Path
     checkout: Checkout
     results: list[Result] = field(default_factory=list)
-    _cache: RenderCache = field(default_factory=dict)
     _others: dict[Path, Checkout] = field(default_factory=dict)
 
     @cached_property
@@ -145,7 +149,6 @@ class Repository:
             settings,
             policy=self._make_policy(),
             hmac_key=self.request.hmac_key,
-            cache=self._cache,
         )
         ignored = [*self.request.ignored_apps, *self.settings.repo.get("ignoreApps", ())]
         apps = walk(workspace, _make_controllers, entries, ignored, self.request.progress)
@@ -158,9 +161,12 @@ class Repository:
         """Return the errors of the apps that failed, as they are printed."""
         return list_errors(apps, is_verbose=self.request.is_verbose)
 
-    def refuse_symlink_out(self, name: str) -> None:
-        """Fail if a symlink of the checkout leads an output's path out of the work tree."""
+    def check_output_path(self, name: str) -> None:
+        """Fail if an output is in a submodule, or a symlink of the checkout leads it outside."""
         path = self.request.folder / name
+        if submodule := self.checkout.find_submodule(_find_path(self.top, path, ".") or ""):
+            message = f"is in the submodule {submodule}; name a place in this repository"
+            raise failure("path-outside", message, file=name)
         for step in (path, *path.parents):
             link = _find_path(self.top, step.parent, ".")
             if link and self.checkout.has(posixpath.normpath(f"{link}/{step.name}")):
@@ -168,6 +174,12 @@ class Repository:
                 if target is None or is_within(target, ".git"):
                     message = "leads out of the checkout through a symlink; name the real place"
                     raise failure("path-outside", message, file=name)
+
+    def write(self, edits: Sequence[FileEdit]) -> None:
+        """Make all of the edits in the work tree, or none. A file keeps its line ends."""
+        for edit in edits:
+            self.check_output_path(os.path.relpath(self.top / edit.path, self.request.folder))
+        replace_files([self.checkout.make_change(self.top, e.path, e.old, e.new) for e in edits])
 
     def decide(self, apps: Sequence[BuiltApp]) -> list[Cluster]:
         """Group apps into clusters. A cluster's `outcome` has the stamps that the rules give."""
@@ -212,7 +224,7 @@ class Repository:
                 mapped[name] = checkout, folder
                 continue
             if path not in self._others:
-                self._others[path] = copy_work_tree(path, self.checkout.root.parent)
+                self._others[path] = open_work_tree(path, checkout.copies)
             mapped[name] = self._others[path], "."
         for name, given in settings.repo.get("checkouts", {}).items():
             # A pull request can edit the config, and must not make us read the machine's files.
@@ -241,7 +253,7 @@ def _find_path(top: Path, start: Path, name: str) -> str | None:
 
 @contextmanager
 def open_repository(request: Request) -> Iterator[Repository]:
-    """Copy the work tree around the request's folder, and remove every copy afterwards."""
+    """Open the work tree around the request's folder, and remove every copy afterwards."""
     top = git.find_top(request.folder)
     with ExitStack() as stack:
         try:
@@ -253,7 +265,10 @@ def open_repository(request: Request) -> Iterator[Repository]:
         # The renderers' own folders go inside, so that they are swept too.
         stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
         tempfile.tempdir = scratch
-        checkout = copy_work_tree(top, Path(scratch).resolve())
+        builds = BuildCache(open_store() if request.uses_cache else Store())
+        checkout = open_work_tree(top, Copies(Path(scratch).resolve(), builds))
+        temporary = (path for path in checkout.files if path.endswith(".tmp"))
+        checkout = checkout.edit({p: None for p in temporary if remove_leftover(str(top / p))})
         new_lock = request.new_lock and _find_path(top, request.folder, request.new_lock)
         if new_lock and not checkout.list_under(new_lock):
             checkout = checkout.edit({new_lock: EMPTY_LOCK})

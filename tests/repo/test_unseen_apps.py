@@ -197,8 +197,6 @@ def test_the_stamps_line_moves_behind_a_later_transformer(tmp_path):
 
 def test_a_checkout_that_is_not_what_a_controller_gets(tmp_path):
     repository = Repository(tmp_path, cluster(kustomization("web")) | folder("web"))
-    run("git", "config", "core.autocrlf", "true", cwd=tmp_path)
-    assert "[checkout-converted]" in repository.run("explain").stderr
     run("git", "config", "core.sparseCheckout", "true", cwd=tmp_path)
     assert "sparse checkout" in repository.error("stamp")
 

@@ -44,7 +44,7 @@ def read_source(
 ) -> SourceApp:
     """Read a source whose repository is at `policy.root`. `refs` has the roots of the others."""
     try:
-        return _read(dict(source), PathGuard(policy.root, policy.shown_from), environment, refs)
+        return _read(dict(source), PathGuard.from_policy(policy), environment, refs)
     except FieldError as error:
         message = f"the source's {field_path(error.route)} {error.message}"
         raise failure("source-invalid", message) from None

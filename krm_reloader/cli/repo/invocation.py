@@ -15,7 +15,7 @@ from krm_reloader.cli.repo.shorten import shorten_warnings
 from krm_reloader.render.charts.addresses import is_host
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.repository import CONFIG, Repository, Request, open_repository
+from krm_reloader.repo.repository import CONFIGS, Repository, Request, open_repository
 from krm_reloader.reports.terminal import as_operand
 from krm_reloader.results import ReloaderError, Result, printable
 from krm_reloader.settings.load import Layer, config_layer_in, load
@@ -86,6 +86,7 @@ class Invocation(NamedTuple):
             allow_remote=given.allow_remote,
             allowed_hosts=given.allowed_hosts or (),
             timeout=given.timeout,
+            uses_cache=not given.no_cache,
             allow_empty=self.options.allow_empty,
             hmac_key=hmac_key,
             locks=self.options.lock,
@@ -101,8 +102,8 @@ class Invocation(NamedTuple):
         layers = [Layer(DEFAULTS)]
         if self.options.config is not None:
             layers.append(config_file_layer(self.options.config))
-        elif checkout.has(CONFIG):
-            layers.append(config_layer_in([checkout.read(CONFIG)], CONFIG))
+        elif name := next(filter(checkout.has, CONFIGS), None):
+            layers.append(config_layer_in([checkout.read(name)], name))
         return load([*layers, flag_layer(self.options)], hmac_key)
 
 

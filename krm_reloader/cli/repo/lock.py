@@ -32,7 +32,7 @@ def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions)
     """Print or rewrite one cluster's lock."""
     options, update, key = invocation.options, asked.update, hmac_key()
     if update.file:
-        repository.refuse_symlink_out(update.file)
+        repository.check_output_path(update.file)
     export, replaced = _read_export(invocation, asked.export), update.replaced
     old = replaced.lock if replaced else None
     apps = repository.build_apps(take_stamps_out(repository.checkout, repository.settings.edition))

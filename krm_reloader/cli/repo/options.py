@@ -57,6 +57,9 @@ class RepoOptions(NamedTuple):
         ),
     ] = None
     timeout: Timeout = DEFAULT_TIMEOUT
+    no_cache: Annotated[
+        bool, typer.Option("--no-cache", help="Neither read nor write the cache of builds.")
+    ] = False
 
     def spell(self) -> list[str]:
         """Spell the options, without the entries, for a command that the user is told to run."""
@@ -64,6 +67,7 @@ class RepoOptions(NamedTuple):
             *(f"--apps={glob}" for glob in self.apps or ()),
             *(f"--ignore-apps={glob}" for glob in self.ignored_apps or ()),
             *(f"--checkout={given}" for given in self.checkouts or ()),
+            *(["--no-cache"] if self.no_cache else []),
             *(["--allow-remote"] if self.allow_remote else []),
             *(f"--allow-host={host}" for host in self.allowed_hosts or ()),
             *([f"--timeout={self.timeout}"] if self.timeout != DEFAULT_TIMEOUT else []),

@@ -17,7 +17,7 @@ def run_render(invocation: Invocation, out: str) -> int:
     if not out:
         raise UsageError("--out is empty; name the folder to write to")
     with invocation.open() as repository:
-        repository.refuse_symlink_out(out)
+        repository.check_output_path(out)
         choice = choose_rendered_stamps(repository, Path(out))
         results = [result for result in choice.results if result.code not in _NOT_FOR_RENDER]
         invocation.report(repository, [*results, *warn_incomplete(choice.clusters)])

@@ -2,28 +2,24 @@
 
 import posixpath
 from contextlib import suppress
-from pathlib import Path
 
+from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.render import Policy
-from krm_reloader.render.kustomize_guard import KustomizeGuard
-from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.repo.checkout.copies import Checkout, is_within, list_kustomizations
 from krm_reloader.results import ReloaderError
 
 _ONLY_LISTING = {"apiVersion", "kind", "metadata", "namespace", "resources"}
 
 
-def list_inputs(root: Path, folder: Path) -> set[str]:
-    """Return the files and folders that a kustomization names, up to its first error.
+def list_inputs(checkout: Checkout, folder: str) -> set[str]:
+    """Return the files and folders that a folder's kustomization names, up to its first error.
 
-    They are paths from `root`. Remote bases are passed over.
+    Remote bases are passed over.
     """
-    named: set[Path] = set()
-    policy = Policy(root, remote_prefixes=("",), load_anywhere=True)
-    with suppress(ReloaderError):
-        KustomizeGuard(PathGuard(root, asked=named), policy).check(folder, None)
-    return {str(path)[len(str(root)) + 1 :] or "." for path in named}
+    copies, root = checkout.copies, checkout.folder
+    policy = Policy(root, remote_prefixes=("",), load_anywhere=True, fill=copies.fill)
+    return set(copies.builds.list_inputs(root / folder, policy, copies.describe)) - {folder or "."}
 
 
 def find_overlays(checkout: Checkout, roots: set[str], built: set[str]) -> dict[str, set[str]]:
@@ -35,8 +31,8 @@ def find_overlays(checkout: Checkout, roots: set[str], built: set[str]) -> dict[
     if not roots:
         return {}
     named = {
-        path: list_inputs(checkout.root, (checkout.root / path).parent) - {path}
-        for path in list_kustomizations(checkout.paths)
+        path: list_inputs(checkout, posixpath.dirname(path)) - {path}
+        for path in checkout.list_named(*KUSTOMIZATIONS)
         if path not in built and "/." not in f"/{path}"
     }
     included = set().union(*named.values())

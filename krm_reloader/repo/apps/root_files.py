@@ -38,8 +38,8 @@ class UnreadableFile(NamedTuple):
     ) -> "UnreadableFile":
         """Find out what can still be known of a file whose reading raised `error`."""
         checkout, text, committed = workspace.checkout, "", []
-        if not (checkout.root / path).is_symlink():
-            text = (checkout.root / path).read_text("utf-8", errors="replace")
+        if checkout.has(path) and not checkout.is_link(path):
+            text = checkout.files[path].read().decode(errors="replace")
         with suppress(ReloaderError):
             committed = workspace.read(checkout.read_committed(path))
         return cls(path, error, text, any(map(declares_apps, committed)))

@@ -114,7 +114,10 @@ def _pins(sources: list[Data], checkout: Checkout, urls: RepoUrls) -> Iterator[s
     """Say which sources deploy a tag or a commit of this repository, and not the checkout."""
     for source in sources:
         revision = source["targetRevision"]
-        is_here = not source["chart"] and urls.find(source["repoURL"]) == (checkout, checkout.root)
+        is_here = not source["chart"] and urls.find(source["repoURL"]) == (
+            checkout,
+            checkout.folder,
+        )
         if is_here and is_pinned(revision, checkout):
             yield f"it deploys the revision {revision}, and was built from the checkout"
 
@@ -195,7 +198,9 @@ class _SourceRenderer:
         folder = found and Path(os.path.normpath(found[1] / source["path"].lstrip("/")))
         if found and folder and folder.is_relative_to(found[1]):
             yield folder
-            yield from (found[1] / path for path in list_inputs(found[1], folder) if path != ".")
+            top = found[0].folder
+            named = list_inputs(found[0], folder.relative_to(top).as_posix())
+            yield from (top / path for path in named if top / path != found[1])
         value_files = value_at(source, ("helm", "valueFiles"))
         for name in map(str, value_files if isinstance(value_files, list) else ()):
             ref, _, rest = name.partition("/")
@@ -208,7 +213,7 @@ class _SourceRenderer:
 
     def _repository_of(self, source: Data) -> tuple[Checkout, Path]:
         if source["chart"]:
-            return self._workspace.checkout, self._workspace.checkout.root
+            return self._workspace.checkout, self._workspace.checkout.folder
         found = self._urls.find(source["repoURL"])
         if found is None:
             raise unavailable(no_checkout(source["repoURL"]))
@@ -234,7 +239,7 @@ class _SourceRenderer:
         if kustomization:
             # Argo CD's overrides are edits to this kustomization, and its transformers run last.
             return InStampsFile(kustomization, resource)
-        path = self._workspace.path_of(file.resolve()) if file.is_file() else None
+        path, _ = self._workspace.checkout.follow(self._workspace.path_of(file) or "..")
         return InOwnFile(path, resource) if path else refuse_stamps(resource, _JSONNET)
 
     def _plugin_run(self, resources: list[Resource], plugin: PluginParameters) -> PluginRun:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests import fields
@@ -10,10 +9,12 @@ from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.argocd.apply_rules import FINALIZER
 from krm_reloader.repo.argocd.generators import Generators, UnansweredError, generator_of
 from krm_reloader.repo.argocd.go_templates import GoTemplateError
 from krm_reloader.repo.argocd.templating import Syntax
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import Bare, overlaid, value_at, with_value
 from krm_reloader.yamltext.scalars import FALSE_WORDS
@@ -32,16 +33,17 @@ class Expansion(NamedTuple):
 
 def expand(
     application_set: Resource,
-    checkout: Callable[[str], Path],
+    checkout: Callable[[str], Checkout],
     clusters: Sequence[Data] | None,
     timeout: float = DEFAULT_TIMEOUT,
+    cache: BuildCache | None = None,
 ) -> Expansion:
     """Run the generators and fill the template. See `Generators` for the arguments."""
     with application_set.checked():
         spec = fields.mapping(application_set.data, "spec", ())
         options = fields.sequence(spec, "goTemplateOptions", _SPEC)
         syntax = Syntax(
-            fields.flag(spec, "goTemplate", _SPEC), "missingkey=error" in options, timeout
+            fields.flag(spec, "goTemplate", _SPEC), "missingkey=error" in options, timeout, cache
         )
         try:
             jobs, unanswered = _jobs(spec, Generators(syntax, checkout, clusters))

@@ -3,7 +3,6 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
@@ -22,6 +21,7 @@ from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, listed_cluste
 from krm_reloader.repo.argocd.generators import UnansweredError
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, no_checkout
 from krm_reloader.repo.argocd.root_search import DEFAULT_NAMESPACE, Found, Root, find_roots
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ObjectRef, ReloaderError
 
 _NOT_INSTALLED = "no Application in the checkout installs this chart of Applications"
@@ -126,8 +126,9 @@ class ArgoCD:
     def _read_apps(self, declaration: Resource, local: str, namespace: str) -> list[RepoApp]:
         applications, unanswered = [declaration], list[str]()
         if declaration.kind != APPLICATION:
+            timeout, cache = self._workspace.timeout, self._workspace.checkout.copies.builds
             applications, unanswered = expand(
-                declaration, self._generator_root, self._clusters, self._workspace.timeout
+                declaration, self._generator_root, self._clusters, timeout, cache
             )
         apps = [
             RepoApp(
@@ -143,11 +144,12 @@ class ArgoCD:
             apps.append(RepoApp(self, declaration, name, local, "", gap=Gap("; ".join(unanswered))))
         return apps
 
-    def _generator_root(self, url: str) -> Path:
+    def _generator_root(self, url: str) -> Checkout:
         found = self._urls.find(url)
         if found is None:
             raise UnansweredError(f"its git generator's {no_checkout(url)}")
-        return found[1]
+        checkout, top = found
+        return checkout.select_folder(top.relative_to(checkout.folder).as_posix())
 
 
 def _folders_with_namesakes(roots: list[Root]) -> set[str]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from krm_reloader.manifests import fields
@@ -12,6 +11,7 @@ from krm_reloader.repo.argocd.git_generator import git_parameters
 from krm_reloader.repo.argocd.label_selectors import read_selector
 from krm_reloader.repo.argocd.parameter_sets import as_json, flattened, parse_sets
 from krm_reloader.repo.argocd.templating import Syntax
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import field_path, suggestion
 from krm_reloader.settings.selectors import selects
 from krm_reloader.yamltext.nodes import Route, overlaid
@@ -32,12 +32,12 @@ class UnansweredError(Exception):
 class Generators(NamedTuple):
     """What the generators of one ApplicationSet work with.
 
-    `checkout` gives the folder of a repository's URL, or raises `UnansweredError`.
+    `checkout` gives the files of a repository's URL, or raises `UnansweredError`.
     `clusters` is None where the config lists none.
     """
 
     syntax: Syntax
-    checkout: Callable[[str], Path]
+    checkout: Callable[[str], Checkout]
     clusters: Sequence[Data] | None
 
     def parameters(self, entry: Data, at: Route) -> list[Data]:
@@ -81,8 +81,8 @@ class Generators(NamedTuple):
         return sets + parse_sets(fields.text(generator, "elementsYaml", at), "<elementsYaml>")
 
     def _git(self, generator: Data, at: Route) -> list[Data]:
-        root = self.checkout(fields.text(generator, "repoURL", at))
-        return git_parameters(generator, at, root, go=self.syntax.go)
+        checkout = self.checkout(fields.text(generator, "repoURL", at))
+        return git_parameters(generator, at, checkout, go=self.syntax.go)
 
     def _clusters(self, generator: Data, at: Route) -> list[Data]:
         if self.clusters is None:

@@ -3,16 +3,17 @@
 import os
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
-from krm_reloader.manifests import fields, files
+from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.render.globs import GO_PATH, matcher
 from krm_reloader.repo.argocd.parameter_sets import flattened, normalized, parse_sets
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.yamltext.nodes import Route
 
 
-def git_parameters(generator: Data, at: Route, checkout: Path, *, go: bool) -> list[Data]:
+def git_parameters(generator: Data, at: Route, checkout: Checkout, *, go: bool) -> list[Data]:
     """Return a set for each folder, or for each object in each file. `go` nests their keys."""
     prefix = fields.text(generator, "pathParamPrefix", at)
     if patterns := fields.mappings(generator, "directories", at):
@@ -23,10 +24,10 @@ def git_parameters(generator: Data, at: Route, checkout: Path, *, go: bool) -> l
         raise FieldError(at, "names nothing; give it directories or files")
     sets = []
     for path in _chosen(_files(checkout), patterns, matches_file):
-        if not (checkout / path).resolve().is_relative_to(checkout.resolve()):
+        if checkout.leads_out(str(path)):
             raise FieldError(at, f"matches {path}, which leads out of the repository; remove it")
         place = _path_parameters(path.parent, path.name, prefix, go=go)
-        for content in parse_sets(files.read([str(checkout / path)])[0].text, str(path)) or [{}]:
+        for content in parse_sets(checkout.read(str(path)).text, str(path)) or [{}]:
             sets.append({**(content if go else flattened(content)), **place})
     return sets
 
@@ -69,14 +70,12 @@ def _chosen(
     return sorted(chosen, key=str)
 
 
-def _files(checkout: Path) -> Iterator[PurePosixPath]:
-    for folder, subfolders, names in os.walk(checkout):
-        subfolders[:] = [name for name in subfolders if name != ".git"]
-        relative = PurePosixPath(Path(folder).relative_to(checkout))
-        yield from (relative / name for name in names)
+def _files(checkout: Checkout) -> Iterator[PurePosixPath]:
+    paths = (path for path in checkout.paths if not checkout.is_folder(path))
+    return map(PurePosixPath, paths)
 
 
-def _folders(checkout: Path) -> Iterator[PurePosixPath]:
+def _folders(checkout: Checkout) -> Iterator[PurePosixPath]:
     """Git knows a folder only by its files, and Argo CD passes over hidden ones."""
     for folder in {folder for path in _files(checkout) for folder in path.parents}:
         if folder.parts and not any(part.startswith(".") for part in folder.parts):

@@ -37,12 +37,12 @@ class RepoUrls:
         self._own += [url for url, _ in votes.most_common(1)]
 
     def find(self, url: str) -> tuple[Checkout, Path] | None:
-        """Return the checkout of a URL, and the top of that repository in it."""
+        """Return the checkout of a URL, and the top of that repository under its `folder`."""
         if mapped := self._workspace.mapped(url):
             checkout, folder = mapped
-            return checkout, checkout.root / folder
+            return checkout, checkout.folder / folder
         if self._workspace.is_remote(url) or any(is_same_repository(url, own) for own in self._own):
-            return self._workspace.checkout, self._workspace.checkout.root
+            return self._workspace.checkout, self._workspace.checkout.folder
         return None
 
     def _holds(self, path: str) -> bool:
@@ -54,7 +54,7 @@ class RepoUrls:
             return not checkout.remotes
         if rest:
             return any(known.startswith(start) for known in checkout.paths)
-        return bool(checkout.list_under(start))
+        return checkout.has(start) or checkout.is_folder(start)
 
 
 def no_checkout(url: str) -> str:
@@ -70,7 +70,7 @@ def no_checkout(url: str) -> str:
 def is_pinned(revision: str, checkout: Checkout) -> bool:
     """Say whether a revision looks like a version's tag, or like a commit other than ours.
 
-    >>> ours = Checkout(Path(), (), revision="abc1234def")
+    >>> ours = Checkout(None, {}, revision="abc1234def")
     >>> [is_pinned(name, ours) for name in ("main", "release-1.2", "abc1234", "v1.2.0", "0123abc")]
     [False, False, False, True, True]
     """

@@ -51,7 +51,7 @@ def find_roots(
     chart_of = {
         path: _chart_file(checkout, path)
         for path in list_searched(workspace, checkout.find_files_containing(f"{GROUP}/".encode()))
-        if _KIND.search((checkout.root / path).read_bytes().replace(b"\0", b""))
+        if _KIND.search(checkout.files[path].read().replace(b"\0", b""))
     }
     plain = [path for path, chart in chart_of.items() if not chart]
     roots: list[Root] = []
@@ -98,7 +98,7 @@ def _chart_file(checkout: Checkout, path: str) -> str:
     """Return the Chart.yaml of the chart whose template `path` is, if it is one."""
     folder, is_template, _ = f"/{path}".rpartition("/templates/")
     file = f"{folder}/{CHART_FILE}".lstrip("/")
-    return file if is_template and (checkout.root / file).is_file() else ""
+    return file if is_template and checkout.is_file(file) else ""
 
 
 def _builder_file(checkout: Checkout, entry: str, paths: set[str]) -> str:

@@ -1,11 +1,13 @@
 """Fill the strings of an ApplicationSet's template, in either of its two syntaxes."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.argocd import go_templates
 from krm_reloader.yamltext.nodes import strings_in
 
@@ -19,6 +21,7 @@ class Syntax(NamedTuple):
     go: bool
     strict: bool = False
     timeout: float = DEFAULT_TIMEOUT
+    cache: BuildCache | None = None
 
     def fill(self, jobs: Sequence[tuple[Any, Data]]) -> list[Any]:
         """Fill every key and string of each job's tree with that job's parameters.
@@ -32,7 +35,12 @@ class Syntax(NamedTuple):
             for tree, parameters in jobs
         ]
         if self.go:
-            results = go_templates.execute(batch, strict=self.strict, timeout=self.timeout)
+            results = (self.cache or BuildCache()).remember(
+                ("go templates", json.dumps(batch), self.strict),
+                lambda: go_templates.execute(batch, strict=self.strict, timeout=self.timeout),
+                "helm",
+                self.timeout,
+            )
         else:
             results = [[_with_tags(text, values) for text in texts] for texts, values in batch]
         return [

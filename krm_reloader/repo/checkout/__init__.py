@@ -1,1 +1,7 @@
-"""Git, and the private copies of a work tree that builds read."""
+"""Git, and the versions of a work tree that builds read.
+
+- `git` asks Git.
+- `files` reads a file once, when it is first needed, with the line ends that Git would store.
+- `copies` has `Checkout`: one version of a work tree, copied to disk only as far as builds need.
+- `versions` makes a `Checkout` of the work tree or of a revision.
+"""

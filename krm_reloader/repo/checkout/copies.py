@@ -1,126 +1,316 @@
-"""Private copies of a work tree and of its revisions. Builds read these, never the work tree."""
+"""A version of a work tree. Builds read private copies of its files, never the work tree.
+
+A checkout answers questions from its list of files, and copies a file only when a program needs it.
+So files that no app uses cost almost nothing. The exception is `root`, which copies every file.
+"""
 
 import os
 import posixpath
 import re
-import shutil
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from itertools import count
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import NamedTuple
+from threading import RLock
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
+from krm_reloader.manifests.inplace import FileChange
+from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.files import File
+from krm_reloader.repo.checkout.search import WordSearch
 from krm_reloader.results import failure
 
 RENDERED_HEADER = "# Written by `krm-reloader repo render`."
 
 _URL = re.compile(r"(?:[a-z+]+://)?(?:[^@/]*@)?([^:/]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
+_RENDERED = RENDERED_HEADER.encode()
+_MOST_LINKS = 40
 
 
-class Checkout(NamedTuple):
-    """A read-only copy under `root`. `paths` lists its files and symlinks, with `/`, sorted."""
+@dataclass(eq=False)
+class Copies:
+    """The checkouts of one run. Each has a folder of its own in `scratch`, which is a real path."""
 
-    root: Path
-    paths: tuple[str, ...]
+    scratch: Path
+    builds: BuildCache = field(default_factory=BuildCache)
+    _by_name: dict[str, "Checkout"] = field(default_factory=dict)
+    _numbers: Iterator[int] = field(default_factory=count)
+
+    def add(self, checkout: "Checkout") -> Path:
+        """Make the folder of a checkout."""
+        # No kustomization can spell this name, and so leave the folder and enter it again.
+        name = f"{next(self._numbers)}-{os.urandom(4).hex()}"
+        (self.scratch / name).mkdir()
+        self._by_name[name] = checkout
+        return self.scratch / name
+
+    def locate(self, path: Path | str) -> "tuple[Checkout | None, str]":
+        """Return the checkout under whose folder a path lies, and the path in that checkout."""
+        name, _, inner = os.fspath(path).removeprefix(f"{self.scratch}/").partition("/")
+        return self._by_name.get(name), inner or "."
+
+    def fill(self, path: str) -> None:
+        """Put on disk what is at a path. This is the `fill` of a `Policy`."""
+        checkout, inner = self.locate(path)
+        if checkout:
+            checkout.fill(inner)
+
+    def describe(self, root: Path, path: str, with_entries: bool) -> object:
+        """Say what is at a path from `root`. This is the `Describe` of the build cache."""
+        checkout, folder = self.locate(root)
+        assert checkout, "a render's root must be in a checkout"
+        inner = path if folder == "." else folder if path == "." else f"{folder}/{path}"
+        real, passed = checkout.follow(inner)
+        found: object = None
+        if real is not None and checkout.has(real):
+            found = checkout.files[real].digest()
+        elif real is not None:
+            found = checkout.describe_entries(real) if with_entries else "folder"
+        links = [(link, checkout.files[link].read()) for link in passed if checkout.is_link(link)]
+        return (folder, links, found) if links else found
+
+
+@dataclass(eq=False)
+class Checkout:
+    """A read-only version of a repository. Its paths are from its top, with `/`. The top is `.`.
+
+    `files` has the files and symlinks, less those for which `hides` is true. `top` is the Git work
+    tree that it came from. `submodules` are the folders that belong to other repositories.
+    """
+
+    copies: Copies
+    files: Mapping[str, File]
     remotes: tuple[str, ...] = ()
     revision: str = ""
-    # The work tree that was copied.
     top: Path | None = None
+    submodules: tuple[str, ...] = ()
+    search: WordSearch = field(default_factory=WordSearch)
+    hides: Callable[[str], bool] | None = None
 
-    def read(self, path: str) -> Text:
-        """Read a file, under its path in the checkout."""
-        real = (self.root / path).resolve()
-        if not real.is_relative_to(self.root) or not real.is_file():
-            cure = "commit the file itself"
-            message = f"is a symlink to nothing in the checkout; {cure}"
-            raise failure("path-outside", message, file=path)
-        return files.decode(real.read_bytes(), path)
+    def __post_init__(self) -> None:
+        self._lock = RLock()
+        self._folder: Path | None = None
+        self._on_disk = {"."}
+        self._filled_folders: set[str] = set()
+        self._followed: dict[str, tuple[str | None, tuple[str, ...]]] = {".": (".", ())}
+        self._found: dict[bytes, list[str]] = {}
 
-    def read_committed(self, path: str) -> Text:
-        """Read a file as `revision` has it. The text is empty if the revision lacks the file."""
-        found = git.read_file(self.top, self.revision, path) if self.top and self.revision else b""
-        return files.decode(found, path)
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        """Every file and symlink, sorted."""
+        return tuple(self._iterate_under("."))
+
+    @cached_property
+    def root(self) -> Path:
+        """The folder, with a copy of every file. This is slow in a large repository."""
+        for path in self.paths:
+            self._copy(path)
+        return self.folder
+
+    @property
+    def folder(self) -> Path:
+        """The folder of the copy. It holds only what `fill` was asked for, as `PathGuard` does."""
+        if self._folder is None:
+            with self._lock:
+                self._folder = self._folder or self.copies.add(self)
+        return self._folder
 
     def has(self, path: str) -> bool:
-        """Say whether the checkout has a file or a symlink at this path."""
-        index = bisect_left(self.paths, path)
-        return self.paths[index : index + 1] == (path,)
+        """Say whether the checkout has a file or a symlink at this very path."""
+        return path in self.files and not (self.hides and self.hides(path))
+
+    def is_file(self, path: str) -> bool:
+        """Say whether a path leads to a file of the checkout, through any symlinks."""
+        real, _ = self.follow(path)
+        return real is not None and self.has(real)
+
+    def is_folder(self, path: str) -> bool:
+        """Say whether a path leads to a folder of the checkout, through any symlinks."""
+        real, _ = self.follow(path)
+        return real is not None and not self.has(real)
+
+    def is_link(self, path: str) -> bool:
+        """Say whether the checkout has a symlink at this very path."""
+        return self.has(path) and self.files[path].is_link
+
+    def leads_out(self, path: str) -> bool:
+        """Say whether a path leaves the checkout, through `..` or a symlink."""
+        if self.follow(path)[0] is not None:
+            return False
+        self.fill(path)
+        real = os.path.realpath(self.folder / path.replace("\0", "?"))
+        return not Path(real).is_relative_to(self.folder)
+
+    def follow(self, path: str) -> tuple[str | None, tuple[str, ...]]:
+        """Return the real path, and what lies on the way: symlinks, and folders that `..` leaves.
+
+        The real path is None if the path leads to nothing, or out of the checkout.
+        """
+        if path not in self._followed:
+            self._followed[path] = self._follow(path)
+        return self._followed[path]
+
+    def read(self, path: str) -> Text:
+        """Read a file, through any symlinks."""
+        real, _ = self.follow(path)
+        if real is None or not self.has(real):
+            message = "is a symlink to nothing in the checkout; commit the file itself"
+            raise failure("path-outside", message, file=path)
+        return files.decode(self.files[real].read(), path)
+
+    def read_committed(self, path: str) -> Text:
+        """Read a file as the checkout's revision has it. The text is empty if it has none."""
+        content = git.read_file(self.top, self.revision, path) if self.top else b""
+        return files.decode(content, path)
 
     def list_under(self, folder: str) -> list[str]:
-        """List the paths in a folder at any depth, or the file of that path. The top is `.`."""
-        return [path for path in self.paths if is_within(path, folder)]
+        """List the paths in a folder at any depth, or the file of that path."""
+        return [folder] if self.has(folder) else list(self._iterate_under(folder))
 
-    def find_files_containing(self, word: bytes) -> list[str]:
-        """List the YAML and JSON files that hold `word`, unless hidden or rendered by us."""
-        return [
-            path
-            for path in self.paths
-            if path.endswith(files.SUFFIXES)
-            and "/." not in f"/{path}"
-            and not os.path.islink(full := os.path.join(self.root, path))
-            # Without its NULs, UTF-16 can be searched as ASCII.
-            and word in (content := Path(full).read_bytes().replace(b"\0", b""))
-            and not content.startswith(RENDERED_HEADER.encode())
-        ]
+    def list_folder(self, folder: str) -> list[str]:
+        """List the names of the files, symlinks and folders in a real folder."""
+        prefix = "" if folder == "." else f"{folder}/"
+        names, index = [], bisect_left(self._sorted, prefix)
+        while index < len(self._sorted) and self._sorted[index].startswith(prefix):
+            name, is_folder, _ = self._sorted[index][len(prefix) :].partition("/")
+            if self._holds_any(prefix + name) if is_folder else self.has(prefix + name):
+                names.append(name)
+            # `0` is the character after `/`.
+            index = bisect_left(self._sorted, f"{prefix}{name}0") if is_folder else index + 1
+        return names
+
+    def list_named(self, *names: str) -> list[str]:
+        """List the files and symlinks, in any folder, that have one of these names."""
+        near = (path for path in self._sorted if path.endswith(names))
+        return [path for path in near if posixpath.basename(path) in names and self.has(path)]
+
+    def describe_entries(self, folder: str) -> list[tuple[str, bool, bool]]:
+        """List the names in a real folder, and for each whether it is a symlink and a folder."""
+        paths = {name: join(folder, name) for name in self.list_folder(folder)}
+        return [(name, self.is_link(path), self.is_folder(path)) for name, path in paths.items()]
+
+    def find_files_containing(self, word: bytes, *, with_hidden: bool = False) -> list[str]:
+        """List the YAML and JSON files that hold `word`, less those that we rendered."""
+        if word not in self._found:
+            self._found[word] = [
+                path
+                for path in self.search.find(self.files, word)
+                if self.has(path)
+                and not self.files[path].read().replace(b"\0", b"").startswith(_RENDERED)
+            ]
+        return [path for path in self._found[word] if with_hidden or "/." not in f"/{path}"]
+
+    def find_submodule(self, path: str) -> str:
+        """Return the folder of the submodule that a path is in, or "" if it is in none."""
+        return next((folder for folder in self.submodules if is_within(path, folder)), "")
+
+    def find_original(self, view: "Checkout", path: str) -> str | None:
+        """Return our path of a file that `view` has, or None if it is from another checkout."""
+        file = view.files[path] if view.has(path) else None
+        return file.path if file and self.files.get(file.path) is file else None
 
     def edit(self, changes: Mapping[str, bytes | None]) -> "Checkout":
-        """Return another copy, with files replaced, added, or for None removed."""
+        """Return another version, with files replaced, added, or for None removed."""
         if not changes:
             return self
-        kept = {path: self.root / path for path in self.paths if path not in changes}
-        root = link_files(kept, self.root.parent)
-        written = {path: data for path, data in changes.items() if data is not None}
-        for path, data in written.items():
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            (root / path).write_bytes(data)
-        return self._replace(root=root, paths=tuple(sorted({*kept, *written})))
+        edited = dict(self.files)
+        for path, content in changes.items():
+            if content is None:
+                edited.pop(path, None)
+            else:
+                edited[path] = File.from_content(self.copies.scratch, path, content)
+        return replace(self, files=edited)
 
+    def without(self, hides: Callable[[str], bool]) -> "Checkout":
+        """Return a view that lacks some paths. `hides` is asked only about paths that are used."""
+        assert not self.hides
+        view = replace(self, hides=cache(hides))
+        view._sorted = self._sorted
+        return view
 
-def copy_work_tree(top: Path, scratch: Path) -> Checkout:
-    """Copy what would be committed of a work tree, or every file of a folder that is not one."""
-    if (top / ".git").exists():
-        paths, remotes, revision = (
-            git.list_files(top),
-            git.list_remotes(top),
-            git.find_commit(top, "HEAD"),
-        )
-    else:
-        found = (path for path in top.rglob("*") if path.is_symlink() or path.is_file())
-        paths, remotes, revision = [path.relative_to(top).as_posix() for path in found], (), ""
-    root = _new_folder(scratch)
-    _make_parents(root, paths)
-    for path in paths:
-        try:
-            shutil.copyfile(top / path, root / path, follow_symlinks=False)
-        except OSError as error:
-            message = f"cannot be copied ({error.strerror}); check its mode and the free space"
-            raise failure("file-unreadable", message, file=path) from None
-    return Checkout(root, tuple(sorted(paths)), remotes, revision, top)
+    def select_folder(self, folder: str) -> "Checkout":
+        """Return a view whose top is one of our folders."""
+        if folder == ".":
+            return self
+        paths = self._iterate_under(folder)
+        return Checkout(self.copies, {path[len(folder) + 1 :]: self.files[path] for path in paths})
 
+    def make_change(self, top: Path, path: str, old: bytes | None, new: bytes | None) -> FileChange:
+        """Turn an edit of a stored file into a change of the work tree, with its line ends."""
+        if path in self.files and (content := self.files[path].work_tree_content):
+            old, new = content, new and re.sub(rb"\r?\n", b"\r\n", new)
+        return FileChange(str(top / path), old, new)
 
-def copy_revision(top: Path, revision: str, current: Checkout, changed: Iterable[str]) -> Checkout:
-    """Copy a revision, sharing with the work tree's copy each file that is not among `changed`.
+    def fill(self, path: str) -> None:
+        """Copy the file at a path or the entries of the folder, and the symlinks on the way."""
+        real, passed = self.follow(path)
+        with self._lock:
+            for step in (*passed, real or "."):
+                self._copy(step)
+            if real and not self.has(real) and real not in self._filled_folders:
+                self._filled_folders.add(real)
+                for entry in (join(real, name) for name in self.list_folder(real)):
+                    (self.fill if self.is_link(entry) else self._copy)(entry)
 
-    A submodule is taken as it is checked out.
-    """
-    root = _new_folder(current.root.parent)
-    unchanged = set(current.paths).difference(changed)
-    paths = git.export(top, revision, root, unchanged)
-    paths += [
-        path for folder in git.list_submodules(top, revision) for path in current.list_under(folder)
-    ]
-    _link({path: current.root / path for path in paths if path in unchanged}, root)
-    return current._replace(root=root, paths=tuple(sorted(paths)), revision=revision)
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted(self.files)
 
+    def _iterate_under(self, folder: str) -> Iterator[str]:
+        start, end = 0, len(self._sorted)
+        if folder != ".":
+            start, end = (bisect_left(self._sorted, folder + after) for after in "/0")
+        paths = map(self._sorted.__getitem__, range(start, end))
+        return filter(self.has, paths) if self.hides else paths
 
-def link_files(sources: Mapping[str, Path], scratch: Path) -> Path:
-    """Make a folder of hard links to files of other copies, and return it."""
-    root = _new_folder(scratch)
-    _link(sources, root)
-    return root
+    def _holds_any(self, folder: str) -> bool:
+        return any(self._iterate_under(folder))
+
+    def _follow(self, path: str) -> tuple[str | None, tuple[str, ...]]:
+        if self.has(path) and not self.files[path].is_link:
+            return path, ()
+        if path.startswith("/"):
+            return None, ()
+        real, passed, links = ".", list[str](), 0
+        steps = path.split("/")[::-1]
+        while steps:
+            step = steps.pop()
+            if self.has(real) or (step == ".." and real == ".") or links > _MOST_LINKS:
+                return None, tuple(passed)
+            if step == "..":
+                passed.append(real)
+                real = posixpath.dirname(real) or "."
+            elif step in ("", "."):
+                continue
+            elif self.is_link(inner := join(real, step)):
+                passed.append(inner)
+                links += 1
+                target = os.fsdecode(self.files[inner].read())
+                if target.startswith("/"):
+                    return None, tuple(passed)
+                steps += target.split("/")[::-1]
+            elif self.has(inner) or self._holds_any(inner):
+                real = inner
+            else:
+                return None, tuple(passed)
+        return real, tuple(passed)
+
+    def _copy(self, path: str) -> None:
+        """Put one file, symlink or empty folder on disk, with the folders above it."""
+        with self._lock:
+            if path in self._on_disk:
+                return
+            self._copy(posixpath.dirname(path) or ".")
+            target = f"{self.folder}/{path}"
+            if self.has(path):
+                self.files[path].copy_to(target)
+            else:
+                os.mkdir(target)
+            self._on_disk.add(path)
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -134,7 +324,8 @@ def is_within(path: str, folder: str) -> bool:
 
 def list_kustomizations(paths: Iterable[str]) -> list[str]:
     """Return the paths that are named as a kustomization is."""
-    return [path for path in paths if posixpath.basename(path) in files.KUSTOMIZATIONS]
+    near = (path for path in paths if path.endswith(files.KUSTOMIZATIONS))
+    return [path for path in near if posixpath.basename(path) in files.KUSTOMIZATIONS]
 
 
 def is_same_repository(first: str, second: str) -> bool:
@@ -149,16 +340,11 @@ def is_same_repository(first: str, second: str) -> bool:
     return first == second or len({match.groups() if match else object() for match in matches}) == 1
 
 
-def _new_folder(scratch: Path) -> Path:
-    return Path(mkdtemp(dir=scratch)).resolve()
+def join(folder: str, name: str) -> str:
+    """Return the path in the checkout of a name in a folder.
 
-
-def _make_parents(root: Path, paths: "list[str] | Mapping[str, Path]") -> None:
-    for folder in {os.path.dirname(path) for path in paths}:
-        os.makedirs(os.path.join(root, folder), exist_ok=True)
-
-
-def _link(sources: Mapping[str, Path], root: Path) -> None:
-    _make_parents(root, sources)
-    for path, source in sources.items():
-        os.link(source, os.path.join(root, path), follow_symlinks=False)
+    >>> join(".", "web"), join("apps", "./web")
+    ('web', 'apps/web')
+    """
+    name = name.removeprefix("./")
+    return name if folder == "." else f"{folder}/{name}"

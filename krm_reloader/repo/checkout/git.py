@@ -1,54 +1,61 @@
 """Ask Git about a work tree and its revisions."""
 
 import os
-import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import CompletedProcess
 
-from krm_reloader.results import Result, failure
+from krm_reloader import processes
+from krm_reloader.results import failure
+
+LINK, SUBMODULE = "120000", "160000"
+
+# The name, in lower case, and the value of each setting. A later entry wins over an earlier entry.
+Config = Sequence[tuple[str, str]]
+# A file's mode, its blob's id and its path. A file that is not added has only a path.
+Entry = tuple[str, str, str]
+
+_TIMEOUT = 600
 
 
 def _run(
     top: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] = {}
-) -> subprocess.CompletedProcess[bytes]:
+) -> "CompletedProcess[bytes]":
     # Neither Git LFS nor a partial clone may fetch.
     offline = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
-    # A Git hook is given these for its own repository, and paths in them may be relative.
+    # Git gives a hook these variables for the hook's own repository, and `top` may be another.
     inherited = {
         name: value
         for name, value in os.environ.items()
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
     }
+    words, environment = ["git", "-C", str(top), *arguments], {**inherited, **offline, **variables}
     try:
-        return subprocess.run(
-            ["git", "-C", str(top), *arguments],
-            input=stdin,
-            capture_output=True,
-            env={**inherited, **offline, **variables},
-        )
+        return processes.run(words, "git", timeout=_TIMEOUT, env=environment, stdin=stdin)
+    except processes.TimedOut:
+        message = f"git {arguments[0]} was stopped after {_TIMEOUT} s; see whether git status hangs"
     except OSError as error:
         message = f"git cannot be run ({error.strerror}); install it, and put it on the PATH"
-        raise failure("git-failed", message) from None
+    raise failure("git-failed", message)
 
 
-def _output(
-    top: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] = {}
-) -> str:
+def _ask(top: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] = {}) -> str:
     done = _run(top, *arguments, stdin=stdin, variables=variables)
     if done.returncode:
-        raise failure("git-failed", f"git {arguments[0]} failed: {_complaint(done)}")
+        raise failure("git-failed", f"git {arguments[0]} failed: {_read_complaint(done)}")
     return os.fsdecode(done.stdout)
 
 
-def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+def _read_complaint(done: "CompletedProcess[bytes]") -> str:
     return done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
 
 
-def _paths(listing: str) -> list[str]:
+def _split_paths(listing: str) -> list[str]:
     return sorted({path.removesuffix("/") for path in listing.split("\0") if path})
 
 
-def _joined(paths: Iterable[str]) -> bytes:
+def _join_paths(paths: Iterable[str]) -> bytes:
     return b"".join(os.fsencode(path) + b"\0" for path in paths)
 
 
@@ -57,62 +64,90 @@ def find_top(folder: Path) -> Path:
     done = _run(folder, "rev-parse", "--show-toplevel")
     if done.returncode:
         cure = "run this in a clone of the repository, or run git init"
-        message = f"is not in a Git checkout ({_complaint(done)}); {cure}"
+        message = f"is not in a Git checkout ({_read_complaint(done)}); {cure}"
         raise failure("git-failed", message, file=str(folder))
     return Path(os.fsdecode(done.stdout).removesuffix("\n")).resolve()
 
 
-def check_line_ends(top: Path) -> list[Result]:
-    """Warn if the work tree's bytes are not those that a controller gets."""
-    if _run(top, "config", "--type=bool-or-str", "core.autocrlf").stdout.strip() != b"true":
-        return []
-    message = (
-        "core.autocrlf changes line ends, and so the hash of a generator's file; "
-        "clone with -c core.autocrlf=input"
-    )
-    return [Result("warning", message).with_code("checkout-converted")]
+def read_config(top: Path) -> Config:
+    """Return the settings that apply to a work tree. A setting with no value is true."""
+    rows = (row.partition("\n") for row in _ask(top, "config", "-z", "--list").split("\0"))
+    return [(name, value if has_value else "true") for name, has_value, value in rows if name]
 
 
-def list_files(top: Path) -> list[str]:
-    """List what `git add --all` would commit, and what is checked out of each submodule."""
-    if _run(top, "config", "--type=bool", "core.sparseCheckout").stdout.strip() == b"true":
-        message = (
-            "is a sparse checkout, so apps would seem deleted; run git sparse-checkout disable"
-        )
-        raise failure("git-failed", message, file=str(top))
-    found = []
-    for path in _paths(
-        _output(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    ):
-        full = os.path.join(top, path)
-        if os.path.islink(full) or os.path.isfile(full):
-            found.append(path)
-        elif os.path.exists(os.path.join(full, ".git")):
-            found += [f"{path}/{inner}" for inner in list_files(top / path)]
-    return found
+def is_on(config: Config, name: str) -> bool:
+    """Say whether a setting has a value other than false."""
+    return dict(config).get(name, "").lower() not in ("", "0", "false", "no", "off")
+
+
+def is_normalized(top: Path, path: str, config: Config) -> bool:
+    """Say whether `git add` would turn a file's CRLF into LF. See gitattributes(5)."""
+    arguments = ("-z", "--eol", "--cached", "--others", "--", f":(literal){path}")
+    words = _ask(top, "ls-files", *arguments).partition("\t")[0].split()
+    if "attr/text" in words or "attr/-text" in words:
+        return "attr/text" in words
+    is_auto = "attr/text=auto" in words or is_on(config, "core.autocrlf")
+    return is_auto and not {"i/crlf", "i/mixed", "w/-text"}.intersection(words)
+
+
+def list_files(top: Path) -> tuple[list[Entry], list[Entry]]:
+    """List the files that Git knows to be as in the index, and all others that are not ignored.
+
+    The others may be changed, new, deleted, in a merge conflict, or submodules.
+    """
+    with ThreadPoolExecutor() as pool:
+        touched = pool.submit(_ask, top, "diff-files", "-z", "--name-only", "--ignore-submodules")
+        new = pool.submit(_ask, top, "ls-files", "-z", "--others", "--exclude-standard")
+        rows = _ask(top, "ls-files", "-z", "--stage", "-v").split("\0")[:-1]
+        doubted = set(touched.result().split("\0"))
+        others = {path: ("", "", path) for path in _split_paths(new.result())}
+    # A row is `H MODE BLOB STAGE\tPATH`. With a tag other than H, Git does not look at the file.
+    unchanged, tab = [], rows[0].index("\t") if rows else 0
+    for row in rows:
+        mode, _, path = entry = row[2:8], row[9 : tab - 2], row[tab + 1 :]
+        if row[0] != "H" or mode == SUBMODULE or path in doubted:
+            others[path] = entry
+        else:
+            unchanged.append(entry)
+    return unchanged, list(others.values())
 
 
 def list_untracked(top: Path) -> list[str]:
-    """List the files that are neither added nor ignored."""
-    return _paths(_output(top, "ls-files", "-z", "--others", "--exclude-standard"))
+    """List the files that are neither ignored nor added. In a hook, that is added to the commit."""
+    arguments = ("ls-files", "-z", "--others", "--exclude-standard")
+    return _split_paths(_ask(top, *arguments, variables=_find_hook_index(top)))
+
+
+def _find_hook_index(top: Path) -> dict[str, str]:
+    """`git commit PATH` and `git commit --all` give a hook the index of what they will commit."""
+    if not (named := os.environ.get("GIT_INDEX_FILE")):
+        return {}
+    index = (top / named).resolve()
+    own_folder = Path(_ask(top, "rev-parse", "--absolute-git-dir").removesuffix("\n")).resolve()
+    return {"GIT_INDEX_FILE": str(index)} if index.parent == own_folder else {}
 
 
 def list_ignored(top: Path, paths: Iterable[str]) -> list[str]:
     """Return those of `paths` that `git add` would pass over."""
-    done = _run(top, "check-ignore", "-z", "--stdin", stdin=_joined(paths))
-    return _paths(os.fsdecode(done.stdout))
+    done = _run(top, "check-ignore", "-z", "--stdin", stdin=_join_paths(paths))
+    return _split_paths(os.fsdecode(done.stdout))
+
+
+def list_revision(top: Path, revision: str) -> list[Entry]:
+    """List the files, symlinks and submodules of a revision."""
+    rows = (row.partition("\t") for row in _ask(top, "ls-tree", "-r", "-z", revision).split("\0"))
+    return [(head[:6], head.rpartition(" ")[2], path) for head, _, path in rows if path]
+
+
+def read_file(top: Path, revision: str, path: str) -> bytes:
+    """Return a file of a revision, or nothing if the revision has no such file."""
+    return _run(top, "cat-file", "blob", f"{revision}:{path}").stdout if revision else b""
 
 
 def list_submodules(top: Path, revision: str) -> list[str]:
     """List the paths of a revision's submodules."""
-    rows = _output(top, "ls-tree", "-r", "-d", "-z", revision).split("\0")
-    return [row.partition("\t")[2] for row in rows if row.startswith("160000")]
-
-
-def list_remotes(top: Path) -> tuple[str, ...]:
-    """Return the URL of each remote."""
-    listing = os.fsdecode(_run(top, "config", "--get-regexp", r"^remote\..*\.url$").stdout)
-    return tuple(line.partition(" ")[2] for line in listing.splitlines())
+    rows = _ask(top, "ls-tree", "-r", "-d", "-z", revision).split("\0")
+    return [row.partition("\t")[2] for row in rows if row.startswith(SUBMODULE)]
 
 
 def find_commit(top: Path, revision: str) -> str:
@@ -121,18 +156,13 @@ def find_commit(top: Path, revision: str) -> str:
     return done.stdout.decode().strip() if done.returncode == 0 else ""
 
 
-def read_file(top: Path, revision: str, path: str) -> bytes:
-    """Return a file of a revision, which is empty if the revision lacks the file."""
-    return _run(top, "cat-file", "blob", f"{revision}:{path}").stdout
-
-
 def find_merge_base(top: Path, revision: str) -> str:
     """Return the commit at which HEAD left `revision`."""
     named = find_commit(top, revision)
     if named and (found := _run(top, "merge-base", named, "HEAD").stdout.decode().strip()):
         return found
     problem = "shares no commit with HEAD" if named else "names no commit"
-    if _output(top, "rev-parse", "--is-shallow-repository").strip() == "true":
+    if _ask(top, "rev-parse", "--is-shallow-repository").strip() == "true":
         problem += " in this shallow clone"
         cure = "run git fetch --unshallow, or give actions/checkout fetch-depth: 0"
     elif not find_commit(top, "HEAD"):
@@ -142,19 +172,15 @@ def find_merge_base(top: Path, revision: str) -> str:
     raise failure("git-failed", f'the base "{revision}" {problem}; {cure}')
 
 
-def export(top: Path, revision: str, into: Path, unchanged: Iterable[str]) -> list[str]:
-    """List a revision's files, and write under `into` those that are not among `unchanged`."""
-    index = {"GIT_INDEX_FILE": f"{into}.index"}
-    _output(top, "read-tree", "--no-sparse-checkout", revision, variables=index)
-    listed = set(_paths(_output(top, "ls-files", "-z", variables=index)))
-    listed -= set(list_submodules(top, revision))
-    wanted = _joined(listed.difference(unchanged))
-    arguments = ("checkout-index", "-z", "--stdin", f"--prefix={into}/")
-    _output(top, *arguments, stdin=wanted, variables=index)
-    return sorted(listed)
+def export(top: Path, entries: Iterable[Entry], folder: str) -> None:
+    """Write files under a folder as a checkout would, with filters such as git-crypt."""
+    index = {"GIT_INDEX_FILE": f"{folder}.index"}
+    rows = _join_paths(f"{mode} {blob}\t{path}" for mode, blob, path in entries)
+    _ask(top, "update-index", "--no-split-index", "-z", "--index-info", stdin=rows, variables=index)
+    _ask(top, "checkout-index", "--all", f"--prefix={folder}/", variables=index)
 
 
 def list_changed(top: Path, revision: str) -> list[str]:
     """List the tracked paths that differ between a revision and the work tree."""
     options = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
-    return _paths(_output(top, "diff", *options, revision, "--"))
+    return _split_paths(_ask(top, "diff", *options, revision, "--"))

@@ -1,23 +1,21 @@
 """The files that Flux would have of a source: a checkout less what is ignored, or copies of it."""
 
 import glob
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
-from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.globs import DOUBLESTAR, GO_PATH, matcher
 from krm_reloader.render.model import unavailable
 from krm_reloader.repo.apps.model import Lookup
 from krm_reloader.repo.apps.workspace import Workspace
-from krm_reloader.repo.checkout.copies import Checkout, is_same_repository, link_files
+from krm_reloader.repo.checkout.copies import Checkout, is_same_repository
+from krm_reloader.repo.checkout.files import File
 from krm_reloader.repo.flux import sourceignore
 from krm_reloader.yamltext.nodes import Route, value_at
 
@@ -54,18 +52,7 @@ class SourceRef(NamedTuple):
         return next(filter(None, map(workspace.mapped, names)), None)
 
 
-class Artifact(NamedTuple):
-    """A folder, and for each path in it the file of a checkout's copy that it came from."""
-
-    root: Path
-    origins: Mapping[str, Path]
-
-    def read(self, path: str) -> Text:
-        """Read a file, under its path in the artifact."""
-        return Checkout(self.root, ()).read(path)
-
-
-Files = dict[str, Path]
+Files = dict[str, File]
 
 
 class Artifacts:
@@ -75,31 +62,34 @@ class Artifacts:
         self.own: dict[str, dict[SourceRef, str]] = {}
         self._workspace = workspace
         self._lock = Lock()
-        self._kept: dict[tuple[Path, str, str, bool], Files] = {}
-        self._made: list[Artifact] = []
+        self._kept: dict[tuple[Checkout, str, str, bool], Checkout] = {}
+        self._assembled: list[Checkout] = []
 
-    def of(self, source: SourceRef, cluster: str, lookup: Lookup) -> Artifact:
+    def of(self, source: SourceRef, cluster: str, lookup: Lookup) -> Checkout:
         """Return a source's artifact, or raise `Unavailable`."""
         with self._lock:
-            files = self._files(source, cluster, lookup, 0)
-            for artifact in self._made:
-                if artifact.origins is files or artifact.origins == files:
-                    return artifact
-            self._made.append(Artifact(link_files(files, self._workspace.scratch), files))
-            return self._made[-1]
+            return self._make(source, cluster, lookup, 0)
 
-    def _files(self, source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Files:
+    def _assemble(self, files: Files) -> Checkout:
+        for artifact in self._assembled:
+            if artifact.files == files:
+                return artifact
+        self._assembled.append(Checkout(self._workspace.checkout.copies, files))
+        return self._assembled[-1]
+
+    def _make(self, source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Checkout:
         if depth > _DEEPEST:
             raise unavailable(f"its source {source} is made from itself")
         found = _find(source, lookup)
         place = source.mapped(self._workspace, _url(found)) or self._here(source, cluster, lookup)
         if place:
             ignore = value_at(found.data, ("spec", "ignore")) if found else ""
-            files = self._less_ignored(*place, str(ignore or ""), source.kind == "GitRepository")
+            artifact = self._less_ignored(*place, str(ignore or ""), source.kind == "GitRepository")
             for other, start, end in _includes(found, source.namespace):
-                included = self._files(other, cluster, lookup, depth + 1)
-                files = files | {_joined(end, p): file for p, file in _in(included, start).items()}
-            return files
+                included = self._make(other, cluster, lookup, depth + 1)
+                added = {_joined(end, path): file for path, file in _in(included, start).items()}
+                artifact = self._assemble(_in(artifact, ".") | added)
+            return artifact
         if source.kind == "ExternalArtifact":
             for generator in lookup(GENERATOR_GROUP, "ArtifactGenerator", source.namespace):
                 with generator.checked():
@@ -108,10 +98,10 @@ class Artifacts:
                         if made.get("name") == source.name:
                             aliases = _aliases(spec, source.namespace)
                             inputs = {
-                                alias: self._files(aliases[alias], cluster, lookup, depth + 1)
+                                alias: self._make(aliases[alias], cluster, lookup, depth + 1)
                                 for alias in aliases.keys() & _aliases_used(made, at)
                             }
-                            return _generated(made, at, inputs)
+                            return self._assemble(_generated(made, at, inputs))
         if UNFILLED.search(str(source)):
             raise unavailable(f"its spec.sourceRef {UNFILLED_REASON}")
         cure = f"pass --checkout {source.name}=PATH"
@@ -133,20 +123,11 @@ class Artifacts:
         is_pinned = any(value_at(ref, (pin,)) for pin in _PINS)
         return (checkout, ".") if self._workspace.is_remote(_url(found)) and not is_pinned else None
 
-    def _less_ignored(self, checkout: Checkout, folder: str, ignore: str, is_git: bool) -> Files:
-        key = (checkout.root, folder, ignore, is_git)
+    def _less_ignored(self, checkout: Checkout, folder: str, ignore: str, is_git: bool) -> Checkout:
+        key = (checkout, folder, ignore, is_git)
         if key not in self._kept:
-            start = 0 if folder == "." else len(folder) + 1
-            paths = [
-                path[start:]
-                for path in checkout.list_under(folder)
-                # source-controller archives no symlink. What pushes another kind may follow them.
-                if not (is_git and os.path.islink(f"{checkout.root}/{path}"))
-            ]
-            kept = sourceignore.kept(
-                paths, lambda p: sourceignore.as_read(checkout.read(_joined(folder, p))), ignore
-            )
-            self._kept[key] = {path: checkout.root / folder / path for path in kept}
+            top = checkout.select_folder(folder)
+            self._kept[key] = top.without(sourceignore.read_rules(top, ignore, is_git=is_git))
         return self._kept[key]
 
 
@@ -169,10 +150,10 @@ def _joined(*paths: str) -> str:
     return posixpath.normpath("/".join(["/.", *paths])).lstrip("/") or "."
 
 
-def _in(files: Files, folder: str) -> Files:
+def _in(artifact: Checkout, folder: str) -> Files:
     """Return the files in a folder, by their paths from it."""
-    prefix = f"{_joined(folder)}/".removeprefix("./")
-    return {path[len(prefix) :]: file for path, file in files.items() if path.startswith(prefix)}
+    inner = artifact.select_folder(_joined(folder))
+    return {path: inner.files[path] for path in inner.paths}
 
 
 def _includes(source: Resource | None, namespace: str) -> list[tuple[SourceRef, str, str]]:
@@ -202,7 +183,7 @@ def _aliases_used(artifact: Data, at: Route) -> set[str]:
     return {fields.text(copy, "from", route)[1:].partition("/")[0] for route, copy in copies}
 
 
-def _generated(artifact: Data, at: Route, inputs: Mapping[str, Files]) -> Files:
+def _generated(artifact: Data, at: Route, inputs: Mapping[str, Checkout]) -> Files:
     """Carry out the `copy` list of one artifact of an ArtifactGenerator."""
     made: Files = {}
     for route, copy in fields.mappings(artifact, "copy", at):
@@ -221,23 +202,23 @@ def _generated(artifact: Data, at: Route, inputs: Mapping[str, Files]) -> Files:
             if strategy == "Extract" or (strategy == "Merge" and target in made):
                 cure = f"pass --checkout {artifact['name']}=PATH"
                 raise unavailable(f"its artifact is made with the strategy {strategy}; {cure}")
-            made[target] = inputs[alias][path]
+            made[target] = inputs[alias].files[path]
     return made
 
 
-def _copies(files: Files, pattern: str, end: str) -> Iterator[tuple[str, str]]:
+def _copies(source: Checkout, pattern: str, end: str) -> Iterator[tuple[str, str]]:
     """Yield each path that a pattern selects, and its path in the artifact."""
     start = _joined(pattern)
     if pattern.endswith("/**") and not glob.has_magic(folder := pattern.removesuffix("/**")):
-        yield from ((_joined(folder, path), _joined(end, path)) for path in _in(files, folder))
+        yield from ((_joined(folder, path), _joined(end, path)) for path in _in(source, folder))
     elif glob.has_magic(pattern):
         # Flux uses Go's `fs.Glob` here, and copies each folder that matches with all of its files.
         matches, depth = matcher(start, GO_PATH), start.count("/") + 1
-        chosen = (path for path in files if matches("/".join(path.split("/")[:depth])))
+        chosen = (path for path in source.paths if matches("/".join(path.split("/")[:depth])))
         yield from ((path, _joined(end, path)) for path in chosen)
-    elif start in files:
+    elif source.has(start):
         yield start, _joined(end, posixpath.basename(start) if end.endswith("/") else "")
     else:
         # As with `cp -r`, a folder is copied into the destination under its own name.
         name = posixpath.basename(start)
-        yield from ((_joined(start, path), _joined(end, name, path)) for path in _in(files, start))
+        yield from ((_joined(start, path), _joined(end, name, path)) for path in _in(source, start))

@@ -1,11 +1,10 @@
 """Build one Kustomization: kustomize with the spec's fields, then variables, then metadata."""
 
-import os
 import posixpath
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from krm_reloader.manifests import fields
@@ -16,8 +15,8 @@ from krm_reloader.render import App, Kustomize, Unavailable
 from krm_reloader.render.go_yaml import Readings
 from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp, VariableUse
 from krm_reloader.repo.apps.workspace import Rendered, Workspace
-from krm_reloader.repo.checkout.copies import is_within
-from krm_reloader.repo.flux.artifacts import UNFILLED, UNFILLED_REASON, Artifact
+from krm_reloader.repo.checkout.copies import Checkout, join
+from krm_reloader.repo.flux.artifacts import UNFILLED, UNFILLED_REASON
 from krm_reloader.repo.flux.entries import reads
 from krm_reloader.repo.flux.envsubst import SubstitutionError, substitute
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
@@ -41,7 +40,7 @@ class FluxBuild:
     """One app's build. It is also the `Locator` of the objects that it gives."""
 
     _app: RepoApp
-    _artifact: Artifact
+    _artifact: Checkout
     _workspace: Workspace
     # The text of each object before substitution.
     _documents: dict[Place | None, str] = field(default_factory=dict)
@@ -66,7 +65,9 @@ class FluxBuild:
         unfilled = {place for place, (_, is_left) in zip(places, after, strict=True) if is_left}
         return Build(
             resources=list(map(_without_sops_keys, self._with_common_metadata(resources))),
-            inputs=frozenset(filter(None, map(self._in_checkout, rendered.inputs))),
+            inputs=self._find_originals(
+                self._artifact.copies.locate(p)[1] for p in rendered.inputs
+            ),
             locator=self,
             variables=VariableUse(
                 variables.sources, variables.sops_words, unfilled, variables.doubt
@@ -99,16 +100,16 @@ class FluxBuild:
         return spec
 
     @cached_property
-    def _kustomization(self) -> Path | None:
-        return kustomization_in(self._folder)
+    def _kustomization(self) -> str | None:
+        return kustomization_in(self._artifact, self._folder)
 
     @cached_property
     def _listed(self) -> list[str]:
-        return [] if self._kustomization else list(listed_by_flux(self._folder))
+        return [] if self._kustomization else list(listed_by_flux(self._artifact, self._folder))
 
     @cached_property
-    def _subfolders(self) -> list[Path]:
-        return [self._folder / name for name in self._listed if (self._folder / name).is_dir()]
+    def _subfolders(self) -> list[str]:
+        return list(filter(self._artifact.is_folder, (join(self._folder, n) for n in self._listed)))
 
     def _find_unfilled_path(self) -> Gap | None:
         """Report a `path` or a component that holds a variable whose value Git does not show."""
@@ -119,32 +120,30 @@ class FluxBuild:
             return None
         # The variable may stand for any text, so each file under the text before it may be read.
         starts = (posixpath.dirname(UNFILLED.split(f"./{folder}/")[0]) for folder in folders)
-        root, inputs = self._artifact.root, set[str]()
+        inputs = set[str]()
         for start in map(posixpath.normpath, starts):
-            inputs |= {name for name in self._artifact.origins if is_within(name, start)}
-            inputs |= reads(root, start)
+            inputs.update(self._artifact.list_under(start), reads(self._artifact, start))
         field = "path" if UNFILLED.search(path) else "components"
         reason = f"its spec.{field} {UNFILLED_REASON}"
-        return Gap(reason, frozenset(filter(None, (self._in_checkout(root / p) for p in inputs))))
+        return Gap(reason, self._find_originals(inputs))
 
     def list_inputs(self) -> frozenset[str]:
         """Return the files of the checkout that a build would read, had it all that it needs."""
-        root = self._artifact.root
-        components = (self._folder / name for name in self._options().append["components"])
-        folders = (Path(os.path.normpath(folder)) for folder in (self._folder, *components))
-        inside = (f.relative_to(root).as_posix() for f in folders if f.is_relative_to(root))
-        named = (root / path for folder in inside for path in reads(root, folder))
-        return frozenset(filter(None, map(self._in_checkout, named)))
+        components = (
+            posixpath.join(self._folder, name) for name in self._options().append["components"]
+        )
+        folders = map(posixpath.normpath, (self._folder, *components))
+        return self._find_originals(p for folder in folders for p in reads(self._artifact, folder))
 
     @cached_property
-    def _folder(self) -> Path:
-        path, root = fields.text(self._spec, "path", _SPEC), self._artifact.root
-        relative = posixpath.normpath(path.lstrip("/") or ".").replace("\0", "?")
-        folder = (root / relative).resolve()
-        if not folder.is_relative_to(root):
+    def _folder(self) -> str:
+        path = fields.text(self._spec, "path", _SPEC)
+        relative = posixpath.normpath(path.lstrip("/") or ".")
+        if self._artifact.leads_out(relative):
             message = f'"{path}" leads out of the repository; keep the app inside it'
             raise self._app.declaration.error("path-outside", message, ("spec", "path"))
-        if not folder.is_dir():
+        folder, _ = self._artifact.follow(relative)
+        if folder is None or self._artifact.has(folder):
             source = value_at(self._spec, ("sourceRef", "name"))
             message = (
                 f'"{path}" is no folder of the source; check it and .sourceignore, '
@@ -189,7 +188,7 @@ class FluxBuild:
     @cached_property
     def _own(self) -> Readings:
         return (
-            Readings.of(self._read(self._kustomization))
+            Readings.of(self._artifact.read(self._kustomization))
             if self._kustomization
             else Readings([], "")
         )
@@ -202,12 +201,9 @@ class FluxBuild:
             own = {key: value for key, value in own.items() if key not in ("newTag", "digest")}
         return own | {key: value for key, value in image.items() if value}
 
-    def _render(self, folder: Path, options: Kustomize) -> Rendered:
-        policy = self._workspace.policy(self._artifact.root)
-        return self._workspace.render(App(folder, options), policy)
-
-    def _read(self, file: Path) -> Text:
-        return self._artifact.read(file.relative_to(self._artifact.root).as_posix())
+    def _render(self, folder: str, options: Kustomize) -> Rendered:
+        root = self._artifact.folder
+        return self._workspace.render(App(root / folder, options), self._workspace.policy(root))
 
     def _substituted(self, document: str, variables: Variables) -> tuple[str, bool]:
         if not variables.are_used or "$" not in document:
@@ -245,22 +241,26 @@ class FluxBuild:
                 resources = [_with_metadata(resource, section, added) for resource in resources]
         return resources
 
-    def _in_checkout(self, file: Path) -> str | None:
-        origin = self._artifact.origins.get(str(file)[len(str(self._artifact.root)) + 1 :])
-        return self._workspace.path_of(origin) if origin else None
+    def _in_checkout(self, path: str) -> str | None:
+        return self._workspace.checkout.find_original(self._artifact, path)
 
-    def _kustomization_path(self, folder: Path) -> str | None:
-        file = kustomization_in(folder)
+    def _find_originals(self, paths: Iterable[str]) -> frozenset[str]:
+        return frozenset(filter(None, map(self._in_checkout, paths)))
+
+    def _kustomization_path(self, folder: str) -> str | None:
+        file = kustomization_in(self._artifact, folder)
         return self._in_checkout(file) if file else None
 
     @cached_property
-    def _by_origin(self) -> dict[tuple[str, str, str], list[tuple[Path, Resource]]]:
+    def _by_origin(self) -> dict[tuple[str, str, str], list[tuple[str, Resource]]]:
         """Return what each file and subfolder gives, by its final group, kind and name."""
         prefix, suffix = (self._spec.get(key) or "" for key in ("namePrefix", "nameSuffix"))
-        found: dict[tuple[str, str, str], list[tuple[Path, Resource]]] = {}
-        for part in (self._folder / name for name in self._listed):
+        found: dict[tuple[str, str, str], list[tuple[str, Resource]]] = {}
+        for part in (join(self._folder, name) for name in self._listed):
             is_folder = part in self._subfolders
-            texts = self._render(part, Kustomize()).texts if is_folder else [self._read(part)]
+            texts = (
+                self._render(part, Kustomize()).texts if is_folder else [self._artifact.read(part)]
+            )
             for resource in (r for text in texts for r in self._workspace.read(text)):
                 key = (resource.group, resource.kind, f"{prefix}{resource.name}{suffix}")
                 found.setdefault(key, []).append((part, resource))

@@ -1,11 +1,10 @@
 """Find where Flux starts in a checkout, without building anything."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from krm_reloader.manifests.fields import FieldError
@@ -13,7 +12,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.kustomizations import list_inputs
 from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
 from krm_reloader.repo.apps.workspace import Workspace
-from krm_reloader.repo.checkout.copies import Checkout, is_within
+from krm_reloader.repo.checkout.copies import Checkout, is_within, join
 from krm_reloader.repo.flux import sourceignore
 from krm_reloader.repo.flux.artifacts import BOOTSTRAP_NAME, SourceRef
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
@@ -94,7 +93,7 @@ def _guess_kustomizations(workspace: Workspace, unreadable: UnreadableFile) -> I
 
 
 def _locate(workspace: Workspace, file: str, resource: Resource) -> Declared:
-    root, spec = workspace.checkout.root, resource.data["spec"]
+    checkout, spec = workspace.checkout, resource.data["spec"]
     source = SourceRef("", "", "")
     # The build reports an invalid sourceRef.
     with suppress(FieldError):
@@ -105,22 +104,23 @@ def _locate(workspace: Workspace, file: str, resource: Resource) -> Declared:
         starts = [mapped[1]] if mapped[0] is workspace.checkout else []
     if path.startswith("..") or source.kind == "ExternalArtifact":
         starts = []
-    start = next((start for start in starts if os.path.isdir(root / start / path)), "")
+    start = next((start for start in starts if checkout.is_folder(f"{start}/{path}")), "")
     folder = posixpath.normpath(posixpath.join(start, path)) if start else ""
     # The top is a folder of every repository, so it is no sign that this one is meant.
     is_doubtful = path == "." and source.name != BOOTSTRAP_NAME and not mapped
-    named = reads(root, folder) if folder and not is_doubtful else frozenset()
+    named = reads(checkout, folder) if folder and not is_doubtful else frozenset()
     return Declared(file, resource, source, start, folder, named)
 
 
-def reads(root: Path, folder: str) -> frozenset[str]:
+def reads(checkout: Checkout, folder: str) -> frozenset[str]:
     """Return the files and folders that the build of a folder names, as far as they are sound."""
-    top = root / folder
-    if not top.is_dir() or not top.resolve().is_relative_to(root):
+    if not checkout.is_folder(folder):
         return frozenset()
-    parts = [top] if kustomization_in(top) else [top / name for name in listed_by_flux(top)]
-    named = {part.relative_to(root).as_posix() for part in parts}
-    return frozenset(named.union(*(list_inputs(root, part) for part in parts if part.is_dir())))
+    parts = [folder]
+    if not kustomization_in(checkout, folder):
+        parts = [join(folder, name) for name in listed_by_flux(checkout, folder)]
+    folders = filter(checkout.is_folder, parts)
+    return frozenset(parts).union(*(list_inputs(checkout, part) for part in folders))
 
 
 def roots_among(declared: Sequence[Declared]) -> tuple[list[Declared], list[Declared]]:
@@ -173,11 +173,8 @@ def search(workspace: Workspace) -> list[str]:
 
 def given_to_flux(checkout: Checkout, files: Sequence[str]) -> list[str]:
     """Return those of `files` that no `.sourceignore` of the checkout leaves out."""
-    rules = [path for path in checkout.paths if path.endswith(".sourceignore")]
-    rules = [path for path in rules if not (checkout.root / path).is_symlink()]
-    texts = {path: (checkout.root / path).read_text("utf-8", "replace") for path in rules}
-    kept = set(sourceignore.kept([*rules, *files], texts.__getitem__))
-    return [file for file in files if file in kept]
+    is_ignored = sourceignore.read_rules(checkout, is_git=True)
+    return [file for file in files if not is_ignored(file)]
 
 
 def synced_folders(workspace: Workspace) -> set[str]:

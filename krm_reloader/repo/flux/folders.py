@@ -3,24 +3,25 @@
 import os
 import posixpath
 from collections.abc import Iterator
-from pathlib import Path
 
 from krm_reloader.manifests.files import KUSTOMIZATIONS
+from krm_reloader.repo.checkout.copies import Checkout, join
 
 
-def kustomization_in(folder: Path) -> Path | None:
-    """Return the folder's kustomization file."""
-    return next((folder / name for name in KUSTOMIZATIONS if os.path.isfile(folder / name)), None)
+def kustomization_in(checkout: Checkout, folder: str) -> str | None:
+    """Return the path of the folder's kustomization file."""
+    return next(filter(checkout.is_file, (join(folder, name) for name in KUSTOMIZATIONS)), None)
 
 
-def listed_by_flux(folder: Path, prefix: str = ".") -> Iterator[str]:
+def listed_by_flux(checkout: Checkout, folder: str, prefix: str = ".") -> Iterator[str]:
     """Yield the YAML files at any depth. A folder with a kustomization stands for its files."""
-    for entry in sorted(os.scandir(folder), key=lambda entry: os.fsencode(entry.name)):
-        name = posixpath.join(prefix, entry.name)
-        if not entry.is_dir(follow_symlinks=False):
+    real, _ = checkout.follow(folder)
+    for entry in sorted(checkout.list_folder(real or folder), key=os.fsencode):
+        name, path = posixpath.join(prefix, entry), join(real or folder, entry)
+        if checkout.has(path):
             if name.endswith((".yaml", ".yml")):
                 yield name
-        elif kustomization_in(Path(entry.path)):
+        elif kustomization_in(checkout, path):
             yield name
         else:
-            yield from listed_by_flux(Path(entry.path), name)
+            yield from listed_by_flux(checkout, path, name)

@@ -10,6 +10,7 @@ from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, VariableUse
 from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
 from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import join
 from krm_reloader.repo.flux import entries
 from krm_reloader.repo.flux.apply_rules import read_apply_rules
 from krm_reloader.repo.flux.artifacts import (
@@ -112,8 +113,7 @@ class Flux:
 
     def _given(self, path: str) -> list[RepoApp]:
         workspace = self._workspace
-        root = workspace.checkout.root
-        if (root / path).is_file():
+        if workspace.checkout.is_file(path):
             try:
                 workspace.read(workspace.checkout.read(path))
             except ReloaderError as error:
@@ -121,7 +121,7 @@ class Flux:
                 return [unreadable.make_app(self, path, is_among_roots=True)]
             declared = list(entries.declared_in(workspace, [path]))
             return self._entry(path, declared, declared) if declared else []
-        named = {*workspace.checkout.list_under(path), *entries.reads(root, path)}
+        named = {*workspace.checkout.list_under(path), *entries.reads(workspace.checkout, path)}
         files = [
             file
             for file in workspace.checkout.find_files_containing(GROUP.encode())
@@ -145,8 +145,9 @@ class Flux:
         ]
 
     def _start(self, path: str, roots: list[Declared], declared: list[Declared]) -> list[RepoApp]:
-        root = self._workspace.checkout.root
-        folder = path if (root / path).is_dir() else posixpath.dirname(path) or "."
+        folder = (
+            path if self._workspace.checkout.is_folder(path) else posixpath.dirname(path) or "."
+        )
         taken = {read for entry in declared for read in entry.reads}
         beside = list(self._beside(path, folder, taken))
         self._artifacts.own[path] = self._own_sources(roots, beside)
@@ -170,12 +171,12 @@ class Flux:
 
     def _is_built(self, folder: str, roots: list[Declared]) -> bool:
         """Say whether a kustomization in an entry's folder lists the roots, and may patch them."""
-        root = self._workspace.checkout.root
-        if kustomization_in(root / folder):
+        checkout = self._workspace.checkout
+        if kustomization_in(checkout, folder):
             parts = [folder]
         else:
-            parts = [posixpath.join(folder, name) for name in listed_by_flux(root / folder)]
-        listed = (entries.reads(root, part) for part in parts if (root / part).is_dir())
+            parts = [join(folder, name) for name in listed_by_flux(checkout, folder)]
+        listed = (entries.reads(checkout, part) for part in parts)
         return any(entry.file in files for files in listed for entry in roots)
 
     def _beside(self, path: str, folder: str, taken: set[str]) -> Iterator[Resource]:
@@ -184,11 +185,11 @@ class Flux:
         Beside a file, or at the top of the checkout, only what a build may need is taken.
         """
         checkout = self._workspace.checkout
-        if kustomization_in(checkout.root / folder):
+        if kustomization_in(checkout, folder):
             return
         is_narrow = path != folder or folder == "."
-        listed = listed_by_flux(checkout.root / folder)
-        files = [posixpath.normpath(posixpath.join(folder, name)) for name in listed]
+        listed = listed_by_flux(checkout, folder)
+        files = [join(folder, name) for name in listed]
         files = list_searched(self._workspace, (file for file in files if file not in taken))
         for file in entries.given_to_flux(checkout, files):
             if "/." in f"/{file}" or (folder == "." and "/" in file):

@@ -1,12 +1,12 @@
 """Which files source-controller leaves out of an artifact."""
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from pathspec import PathSpec, Pattern
 
-from krm_reloader.manifests.files import Text
+from krm_reloader.repo.checkout.copies import Checkout
 
 _FILE = ".sourceignore"
 _ALWAYS = [".git/", ".gitignore", ".gitmodules", ".gitattributes"]
@@ -18,26 +18,33 @@ _UNLESS_CONFIGURED = [
 ]
 
 
-def as_read(text: Text) -> str:
-    """Return a file as Flux reads it, to which a byte order mark is part of the first pattern."""
-    return text.encoded().decode(errors="replace")
+def read_rules(checkout: Checkout, extra: str = "", *, is_git: bool) -> Callable[[str], bool]:
+    """Return a test for the paths that Flux leaves out. `extra` is a source's `spec.ignore`."""
+    # source-controller archives no symlink. What pushes another kind of source may follow them.
+    paths = (p for p in checkout.list_named(_FILE) if not (is_git and checkout.is_link(p)))
+    real_paths = {path: checkout.follow(path)[0] or "" for path in paths if checkout.is_file(path)}
+    # To Flux, a byte order mark is part of the first pattern.
+    texts = {
+        p: checkout.files[real].read().decode(errors="replace") for p, real in real_paths.items()
+    }
+    is_ignored = compile_rules(texts, extra)
+    return lambda path: (is_git and checkout.is_link(path)) or is_ignored(path)
 
 
-def kept(paths: Sequence[str], read: Callable[[str], str], extra: str = "") -> list[str]:
-    """Return the paths that the `.sourceignore` files among them, and then `extra`, let through.
+def compile_rules(texts: Mapping[str, str], extra: str = "") -> Callable[[str], bool]:
+    """Compile `.sourceignore` files, given by their paths, and then `extra`.
 
     The last pattern that matches a file decides. Unlike in Git, that can bring back a file from a
     folder that is left out.
 
-    >>> rules = {".sourceignore": "/*\\n!/apps", "apps/.sourceignore": "*.md"}
-    >>> kept([*rules, "apps/a.yaml", "apps/b.md", "c.yaml"], rules.get)
-    ['apps/.sourceignore', 'apps/a.yaml']
+    >>> is_ignored = compile_rules({".sourceignore": "/*\\n!/apps", "apps/.sourceignore": "*.md"})
+    >>> [is_ignored(path) for path in ("apps/a.yaml", "apps/b.md", "c.yaml")]
+    [False, True, True]
     """
-    files = sorted((p for p in paths if posixpath.basename(p) == _FILE), key=lambda p: p.count("/"))
-    patterns = [line for file in files for line in _patterns(read(file), posixpath.dirname(file))]
+    files = sorted(texts, key=lambda path: path.count("/"))
+    patterns = [line for file in files for line in _patterns(texts[file], posixpath.dirname(file))]
     patterns += _patterns(extra, "")
-    ignored = _matcher([*_ALWAYS, *(patterns or _UNLESS_CONFIGURED)])
-    return [path for path in paths if not ignored.match_file(path)]
+    return _matcher([*_ALWAYS, *(patterns or _UNLESS_CONFIGURED)]).match_file
 
 
 def _patterns(text: str, folder: str) -> Iterable[str]:

@@ -10,7 +10,7 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.checkout.copies import Checkout, list_kustomizations
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import Draft, StampLocation
 from krm_reloader.repo.locations.object_edits import ObjectEdit
 from krm_reloader.repo.locations.patching import apply_patch
@@ -41,11 +41,10 @@ class InStampsFile(StampLocation):
 
     @staticmethod
     def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
-        emptied = {path for path in checkout.paths if posixpath.basename(path) == NAME}
+        emptied = set(checkout.list_named(NAME))
         # A kustomization may list a stamps file that someone has deleted.
-        for path in list_kustomizations(checkout.paths):
-            file = checkout.root / path
-            if not file.is_symlink() and NAME.encode() in file.read_bytes():
+        for path in checkout.list_named(*KUSTOMIZATIONS):
+            if not checkout.is_link(path) and NAME.encode() in checkout.files[path].read():
                 emptied.add(path_beside(path))
         return dict.fromkeys(emptied, b"")
 
@@ -91,10 +90,10 @@ def _write_beside(draft: Draft, kustomization: str, patches: list[StampPatch]) -
 
 def _remove_orphans(draft: Draft) -> None:
     """Remove each stamps file that has no kustomization, as Flux would take it for manifests."""
-    for path in draft.checkout.paths:
-        folder, name = posixpath.split(path)
+    for path in draft.checkout.list_named(NAME):
+        folder = posixpath.dirname(path)
         siblings = (posixpath.join(folder, other) for other in KUSTOMIZATIONS)
-        if name == NAME and draft.is_decided(path) and not any(map(draft.checkout.has, siblings)):
+        if draft.is_decided(path) and not any(map(draft.checkout.has, siblings)):
             draft.put(path, None)
 
 
@@ -126,7 +125,9 @@ def _refuse_damage(path: str) -> ReloaderError:
 
 def list_stamped(checkout: Checkout) -> set[str]:
     """Return the kustomizations that have a stamps file."""
-    return {path for path in list_kustomizations(checkout.paths) if checkout.has(path_beside(path))}
+    return {
+        path for path in checkout.list_named(*KUSTOMIZATIONS) if checkout.has(path_beside(path))
+    }
 
 
 def path_beside(kustomization: str) -> str:

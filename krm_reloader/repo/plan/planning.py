@@ -9,7 +9,7 @@ from krm_reloader.plan.reasons import Verb, Why, join_names
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.model import Build, BuiltApp, Gap
 from krm_reloader.repo.checkout import git
-from krm_reloader.repo.checkout.copies import copy_revision
+from krm_reloader.repo.checkout.versions import open_revision
 from krm_reloader.repo.flux.variables import entries_of
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.early_restarts import find_early_restarts
@@ -33,7 +33,7 @@ def plan_repository(repository: Repository, base: str) -> Plan:
     commit = git.find_merge_base(repository.top, base)
     news = _build_work_tree(repository)
     changed = git.list_changed(repository.top, commit)
-    checkout = copy_revision(repository.top, commit, repository.checkout, changed)
+    checkout = open_revision(repository.top, commit, repository.checkout, changed)
     settings = repository.settings
     # The change may be the one that fixes the config.
     with suppress(ReloaderError):

@@ -25,7 +25,8 @@ def is_chart_document(file: str, checkout: Checkout) -> bool:
     folder, name = posixpath.split(file)
     if not (_DOCUMENT.fullmatch(name) and checkout.has(posixpath.join(folder, "Chart.yaml"))):
         return False
-    return not any(is_within(f, folder or ".") for f in checkout.find_files_containing(b".Files"))
+    paths = checkout.list_under(folder or ".")
+    return not any(b".Files" in checkout.files[path].read() for path in paths if path != file)
 
 
 def find_unrendered_changes(old: Cluster, new: Cluster, files: Sequence[str]) -> Iterator[Change]:

@@ -52,6 +52,8 @@ def take_stamps_out(checkout: Checkout, edition: int, spared: Collection[str] = 
     changes = (
         kind.take_out(checkout).items() for kind in LOCATION_CLASSES if kind.edition <= edition
     )
-    return checkout.edit(
-        {path: new for some in changes for path, new in some if path not in spared}
+    # A submodule's stamps belong to another repository, and stay as they are.
+    own = (
+        (path, new) for some in changes for path, new in some if not checkout.find_submodule(path)
     )
+    return checkout.edit({path: new for path, new in own if path not in spared})

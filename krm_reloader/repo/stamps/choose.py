@@ -7,7 +7,7 @@ from typing import NamedTuple
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.apps.warnings import collect_warnings
-from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
@@ -119,8 +119,9 @@ def choose_stamps(
     values = choose_chart_values(
         repository, clusters, [(u.workload, bool(u.kept)) for u in deployed if is_committed]
     )
-    deployed = [_route_through_values(user, values) for user in deployed]
+    deployed = [_spare_submodule(_route_through_values(u, values), checkout) for u in deployed]
     kustomizations = _list_decided_kustomizations(repository, apps)
+    kustomizations -= {path for path in kustomizations if checkout.find_submodule(path)}
     placements = list(_place(deployed, kustomizations))
     uncommitted: dict[Cluster, list[Unseen]] = {cluster: [] for cluster in clusters}
     for user in deployed:
@@ -128,7 +129,6 @@ def choose_stamps(
         if obstacle and not user.kept and user.workload.data is not resource.data:
             uncommitted[user.cluster].append(Unseen(resource, HOMELESS, obstacle))
     results = [
-        *git.check_line_ends(repository.top),
         *repository.check_locks(clusters),
         *repository.results,
         *repository.charts.results,
@@ -136,8 +136,9 @@ def choose_stamps(
         *_warn_uncommitted(uncommitted),
         *_warn_shared(placements, view),
     ]
+    places = {at: new for at, new in values.places.items() if not checkout.find_submodule(at.path)}
     return Choice(
-        clusters, view, deployed, placements, kustomizations, uncommitted, results, values.places
+        clusters, view, deployed, placements, kustomizations, uncommitted, results, places
     )
 
 
@@ -146,6 +147,13 @@ def _route_through_values(user: Deployed, values: ValuesChoice) -> Deployed:
     if obstacle := values.obstacles.get(resource.place):
         return user._replace(location=refuse_stamps(resource, obstacle))
     return user._replace(stamps=values.stamps.get(resource.place, user.stamps))
+
+
+def _spare_submodule(user: Deployed, checkout: Checkout) -> Deployed:
+    if submodule := checkout.find_submodule(user.location.path):
+        obstacle = f"its files are in the submodule {submodule}; run repo stamp in that repository"
+        return user._replace(location=refuse_stamps(user.workload.resource, obstacle))
+    return user
 
 
 def _list_decided_kustomizations(repository: Repository, apps: Sequence[BuiltApp]) -> set[str]:

@@ -16,14 +16,14 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
         choice.kustomizations,
         [(placement.location, placement.edit) for placement in choice.placements],
         choice.view.hidden,
-        is_decided=lambda path: sees_all or path in read,
+        is_decided=lambda path: (sees_all or path in read) and not checkout.find_submodule(path),
         chart_values=choice.chart_values,
     )
     for kind in LOCATION_CLASSES:
         kind.write(draft, [(at, edit) for at, edit in draft.placed if type(at) is kind])
     edits = sorted(edit for edit in draft.edits.values() if edit.old != edit.new)
     for edit in edits:
-        if (checkout.root / edit.path).is_symlink():
+        if checkout.is_link(edit.path):
             message = "is a symlink, so stamps would reach its other users; make it a file"
             raise failure("file-symlink", message, file=edit.path)
     return edits

@@ -27,7 +27,7 @@ def find_hidden_kustomizations(checkout: Checkout, apps: Iterable[BuiltApp]) -> 
             if path not in found and checkout.has(path):
                 found[path] = built.name
                 for folder in _list_declared_folders(checkout, path):
-                    own = list_inputs(checkout.root, checkout.root / folder)
+                    own = list_inputs(checkout, folder)
                     pending += own if list_kustomizations(own) else checkout.list_under(folder)
     return {path: found[path] for path in list_kustomizations(found)}
 

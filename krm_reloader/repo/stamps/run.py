@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from krm_reloader.manifests.inplace import FileChange, replace_files
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.repository import Repository
@@ -37,7 +36,7 @@ def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
         # A warning that `deny` lists stops the run before anything is written.
         repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
         results += repository.settings.judged(verify_edits(repository, choice, edits))
-        replace_files([FileChange(str(repository.top / e.path), e.old, e.new) for e in edits])
+        repository.write(edits)
     return StampRun(choice, edits, results)
 
 

@@ -1,5 +1,6 @@
 """Build a copy that has the new stamps, and compare it with the build that they were made for."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 
 from krm_reloader.manifests.resource import Resource
@@ -103,7 +104,7 @@ def _warn_other_overlays(
     """Warn about each stamped kustomization that includes an edited file and was not rebuilt."""
     paths = {edit.path for edit in edits}
     for path in sorted(stamps_file.list_stamped(checkout) - choice.kustomizations):
-        if shared := paths & list_inputs(checkout.root, (checkout.root / path).parent):
+        if shared := paths & list_inputs(checkout, posixpath.dirname(path)):
             message = (
                 f"includes {min(shared)} and is not among this run's apps, so its own stamps "
                 "may not fit any more; run repo stamp with every ENTRY"

@@ -6,6 +6,8 @@ import pytest
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.repo.argocd.application_sets import expand
 from krm_reloader.repo.argocd.generators import UnansweredError
+from krm_reloader.repo.checkout.copies import Copies
+from krm_reloader.repo.checkout.versions import open_work_tree
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.scalars import typed
 from tests.support.programs import require, write_tree
@@ -26,13 +28,13 @@ FILES = {
 
 
 @pytest.fixture
-def expanded(tmp_path):
+def expanded(tmp_path, tmp_path_factory):
     write_tree(tmp_path, FILES)
 
     def checkout(url):
         if url != URL:
             raise UnansweredError(f"no checkout of {url}")
-        return tmp_path
+        return open_work_tree(tmp_path, Copies(tmp_path_factory.mktemp("copies")))
 
     def run(generators, name, *, clusters=CLUSTERS, app_spec=None, **spec):
         if spec.get("goTemplate"):

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from krm_reloader.repo.flux.sourceignore import kept
+from krm_reloader.repo.flux.sourceignore import compile_rules
 from tests.support.flux_repos import (
     BLUE,
     CONFIG,
@@ -113,8 +113,7 @@ def test_what_the_source_leaves_out_is_not_built(tmp_path):
 )
 def test_sourceignore(rules, left_out):
     paths = ["c.yaml", "a/.sops.yaml", "a/logo.png", "a/c.yml", "a/b/c.yaml"]
-    found = kept([*paths, *rules], rules.get)
-    assert [path for path in paths if path not in found] == left_out
+    assert list(filter(compile_rules(rules), paths)) == left_out
 
 
 def test_a_kube_config_leads_to_another_cluster(tmp_path):

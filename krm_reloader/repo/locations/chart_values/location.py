@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.locations.chart_values.places import find_files_containing, remove_all_stamps
+from krm_reloader.repo.locations.chart_values.places import read_files_containing, remove_all_stamps
 from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.location import Draft, StampLocation
 from krm_reloader.repo.locations.object_edits import ObjectEdit
@@ -29,7 +29,7 @@ class InChartValues(StampLocation):
 
     @staticmethod
     def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
-        stamped = find_files_containing(checkout, checkout.paths, ".krm-reloader.dev/")
+        stamped = read_files_containing(checkout, b".krm-reloader.dev/")
         texts = {text: remove_all_stamps(text) for text in stamped}
         return {old.file: new.encoded() for old, new in texts.items() if new != old}
 

@@ -1,12 +1,12 @@
 """The places in a checkout that hold a chart's values: value files, and Applications."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
-from krm_reloader.manifests.files import SUFFIXES, Text
+from krm_reloader.manifests.files import Text
 from krm_reloader.render.values_paths import parse_values
-from krm_reloader.repo.checkout.copies import RENDERED_HEADER, Checkout
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.chart_values.text import (
     UneditableError,
     ValuesStamps,
@@ -50,14 +50,9 @@ class DeclaredSource(NamedTuple):
     place: ValuesPlace
 
 
-def find_files_containing(checkout: Checkout, paths: Iterable[str], word: str) -> Iterator[Text]:
-    """Read the YAML and JSON files among `paths` that hold a word. A value file may be hidden."""
-    for path in paths:
-        file = checkout.root / path
-        if path.endswith(SUFFIXES) and file.is_file() and not file.is_symlink():
-            content = file.read_bytes()
-            if word.encode() in content and not content.startswith(RENDERED_HEADER.encode()):
-                yield checkout.read(path)
+def read_files_containing(checkout: Checkout, word: bytes) -> Iterator[Text]:
+    """Read the YAML and JSON files that hold a word. A value file may be hidden."""
+    return map(checkout.read, checkout.find_files_containing(word, with_hidden=True))
 
 
 def drop_inline_values(data: Data) -> Data:

@@ -18,8 +18,8 @@ from krm_reloader.repo.checkout.copies import Checkout, is_within
 from krm_reloader.repo.locations.chart_values.places import (
     DeclaredSource,
     ValuesPlace,
-    find_files_containing,
     list_declared_sources,
+    read_files_containing,
 )
 from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.chart_values.text import UneditableError, ValuesStamps
@@ -127,6 +127,8 @@ class ValuesPlaces:
     ) -> str:
         """Say why a place cannot hold the chart's stamps. Returns "" if it can."""
         stamps, readers, layers = needs[chart], self._readers[place], self.layers[chart]
+        if submodule := self.checkout.find_submodule(place.path):
+            return f"is in the submodule {submodule}; {_OWN_FILE}"
         if any(needs[reader] != stamps for reader in readers):
             return f"is read by apps that need different stamps; {_OWN_FILE}"
         for built in self.apps if not place.at else ():
@@ -179,7 +181,9 @@ class ValuesPlaces:
     @cached_property
     def _declared(self) -> list[DeclaredSource]:
         applied = set().union(*(b.build.inputs for b in [*self.apps, *self.others] if _applies(b)))
-        texts = find_files_containing(self.checkout, sorted(applied), "argoproj.io/")
+        texts = (
+            t for t in read_files_containing(self.checkout, b"argoproj.io/") if t.file in applied
+        )
         return [declared for text in texts for declared in list_declared_sources(text)]
 
     def _find_inline_place(
