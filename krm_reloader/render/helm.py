@@ -25,7 +25,6 @@ from krm_reloader.render.charts.folders import (
     with_version,
     write_folder,
 )
-from krm_reloader.render.model import CHART_FILE as CHART_FILE
 from krm_reloader.render.model import App, ChartFiles, Helm, Policy
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import Scratch, scratch

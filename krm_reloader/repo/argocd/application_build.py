@@ -14,8 +14,7 @@ from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Directory, Helm, Kustomize, Unavailable
 from krm_reloader.render.directory import SKIP_MARKER
-from krm_reloader.render.helm import CHART_FILE
-from krm_reloader.render.model import unavailable
+from krm_reloader.render.model import CHART_FILE, unavailable
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.random_values import random_keys
 from krm_reloader.repo.apps.kustomizations import list_inputs

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.directory import SKIP_MARKER
-from krm_reloader.render.helm import CHART_FILE
+from krm_reloader.render.model import CHART_FILE
 from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import APPLICATION, GROUP, declares_apps
