@@ -209,7 +209,7 @@ def planned(site):
 def test_force_recreates_a_job_as_planned(site, force):
     pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "red"}]}
     job = thing("batch/v1", "Job", "job", spec={"template": {"spec": pod}})
-    site.start(shop(dump(job)), site.app(force=force))
+    site.start(shop(f"{WORKLOADS}---\n{dump(job)}"), site.app(force=force))
     site.deploy()
     uid = site.get("job/job")["metadata"]["uid"]
     site.edit("shop/workloads.yaml")
