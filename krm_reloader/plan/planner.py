@@ -44,7 +44,8 @@ def plan(old: Side, new: Side, *, server_side: bool = False) -> Plan:
     results += _warn_of_unknown_applies([update for update, _ in planner.exported])
     changes = sort_changes(change for change in planner.changes.values() if not change.is_empty)
     notes = planner.list_orphaned_variables()
-    unseen = [f"{r.kind} {r.name}" for r in planner.unseen.list_objects() if new.app_of(r)]
+    in_apps = (r for r in planner.unseen.list_objects() if new.app_of(r) and new.is_selected(r))
+    unseen = [f"{resource.kind} {resource.name}" for resource in in_apps]
     return Plan(changes, new.settings.judged(results), notes, unseen_objects=unseen)
 
 

@@ -35,6 +35,7 @@ class Side(NamedTuple):
     # Whether the first object's app is applied only after the second object's app.
     waits_for: Callable[[Resource, Resource], bool] = lambda *_: False
     rules_of: Callable[[Resource], ApplyRules | None] = lambda _: None  # Those of the object's app
+    is_selected: Callable[[Resource], bool] = lambda _: True  # `--apps` matches the object's app.
     lacks_location: Callable[[Resource], bool] = lambda _: False  # Stamps cannot be committed.
 
 

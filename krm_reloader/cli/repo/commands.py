@@ -100,9 +100,10 @@ def plan(
     from krm_reloader.repo.plan.planning import plan_repository
 
     with invocation.open() as repository:
-        whole = plan_repository(repository, base)
-    results = invocation.shorten(whole.results)
-    return print_plan(whole._replace(results=results), form, fail_on, invocation.options)
+        whole, failed = plan_repository(repository, base)
+        results = invocation.shorten(whole.results)
+        code = print_plan(whole._replace(results=results), form, fail_on, invocation.options)
+        return invocation.report_failures(repository, failed) or code
 
 
 @_add_command

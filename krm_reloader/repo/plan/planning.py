@@ -7,31 +7,36 @@ from krm_reloader.plan import Plan, join_plans, plan
 from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Verb, Why, join_names
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
-from krm_reloader.repo.apps.model import Build, BuiltApp, Gap
+from krm_reloader.repo.apps.model import Build, BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.versions import open_revision
 from krm_reloader.repo.flux.variables import entries_of
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.early_restarts import find_early_restarts
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
-from krm_reloader.repo.plan.sides import make_sides
+from krm_reloader.repo.plan.sides import keep_comparable, make_sides
 from krm_reloader.repo.plan.unrendered_changes import (
     find_unrendered_changes,
     is_chart_document,
     merge_changes,
 )
 from krm_reloader.repo.repository import Repository
-from krm_reloader.repo.stamps.choose import Choice, choose_stamps
+from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.draft import draft_edits
+from krm_reloader.repo.stamps.run import survey_repository
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import ReloaderError, Result
 
 _MOST_APPS = 3
+_CURE = "run krm-reloader repo stamp"
 
 
-def plan_repository(repository: Repository, base: str) -> Plan:
-    """Plan from the merge base of HEAD and `base`."""
+def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[BuiltApp]]:
+    """Plan from the merge base of HEAD and `base`. Also return the apps that fail to build."""
     commit = git.find_merge_base(repository.top, base)
-    news = _build_work_tree(repository)
+    news = repository.build_apps(repository.checkout, may_fail=True)
+    choice = survey_repository(repository)
+    failed = _explain_failures(news, choice)
     changed = git.list_changed(repository.top, commit)
     checkout = open_revision(repository.top, commit, repository.checkout, changed)
     settings = repository.settings
@@ -39,35 +44,24 @@ def plan_repository(repository: Repository, base: str) -> Plan:
     with suppress(ReloaderError):
         settings = repository.load_settings(checkout)
     entries = repository.list_entries(settings)
-    present = [built for built in entries if checkout.list_under(built)]
+    present = [entry for entry in entries if checkout.list_under(entry)]
     olds = repository.walk(checkout, settings, present) if present or not entries else []
     results = list(_warn_of_incomplete_base(repository, commit, changed, olds))
+    olds = [built._replace(build=Build()) if built.errors else built for built in olds]
     olds = match_renamed_clusters(olds, news)
-    olds, news = _keep_comparable(olds, news), _keep_comparable(news, olds)
+    olds, news = keep_comparable(olds, news), keep_comparable(news, olds)
     before = group_by_cluster(olds, settings, news)
     after = group_by_cluster(news, repository.settings, olds)
     files = sorted({*changed, *(set(checkout.paths) ^ set(repository.checkout.paths))})
     files = [file for file in files if not is_chart_document(file, repository.checkout)]
     pairs = list(zip(before, after, strict=True))
     whole = join_plans([_plan_cluster(old, new, files) for old, new in pairs])
-    choice = choose_stamps(repository, after)
     results += choice.results
     results += [result for old, new in pairs for result in find_early_restarts(old, new)]
-    notes = []
-    if stale := _list_stale_apps(choice):
-        names = join_names(stale, _MOST_APPS)
-        stamps = f"committed stamps of {counted(len(stale), 'app')} are stale or missing ({names})"
-        message = f"{stamps}; run krm-reloader repo stamp"
-        notes.append(f"The {message}.")
-        results.append(Result("warning", f"the {message}").with_code("stamps-stale"))
-    key = repository.request.hmac_key
-    for cluster in after:
-        for edit in refresh_locks(cluster, repository.checkout, key, results):
-            message = "is out of date, so its users do not restart; run krm-reloader repo stamp"
-            notes.append(f"The lock {edit.path} {message}.")
-            results.append(Result("warning", message, file=edit.path).with_code("stamps-stale"))
-    results = repository.settings.judged([*results, *whole.results])
-    return whole._replace(results=results, notes=[*whole.notes, *notes])
+    stale = list(_warn_of_stale_files(repository, choice, after, results))
+    results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
+    notes = [*whole.notes, *(note for _, note in stale)]
+    return whole._replace(results=results, notes=notes), failed
 
 
 def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
@@ -93,8 +87,13 @@ def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
         for result in whole.results
         if result.code != "plan-duplicate-object" or result.resource not in shared
     ]
-    unseen = [new.name_app(built) for built in new.apps if built.build.gap or built.errors]
-    return whole._replace(changes=changes, results=results, is_of_apps=True, unseen_apps=unseen)
+    left_out = {c.name_app(b) for c in (old, new) for b in c.apps if not b.is_selected}
+    return whole._replace(
+        changes=[change for change in changes if change.app not in left_out],
+        results=results,
+        is_of_apps=True,
+        unseen_apps=[new.name_app(b) for b in new.apps if b.build.gap and b.is_selected],
+    )
 
 
 def _without_values(change: Change, values: set[str]) -> Change:
@@ -109,16 +108,16 @@ def _without_values(change: Change, values: set[str]) -> Change:
     return change._replace(reasons=reasons)
 
 
-def _build_work_tree(repository: Repository) -> list[BuiltApp]:
-    try:
-        return repository.build_apps(repository.checkout)
-    except ReloaderError as error:
-        # These are kustomize's words for a `test` operation that fails.
-        if not any("testing value" in result.message for result in error.results):
-            raise
-        message = "a stamps file may not fit what it patches any more; run krm-reloader repo stamp"
-        hint = Result("error", message).with_code("stamps-stale")
-        raise ReloaderError(*error.results, hint) from None
+def _explain_failures(apps: list[BuiltApp], unstamped: Choice) -> list[BuiltApp]:
+    """Return the apps that fail. If an app builds without its stamps, add that they are stale."""
+    broken = {built.key for built in unstamped.apps if built.errors}
+    hint = Result("error", f"a stamps file does not fit what it patches any more; {_CURE}")
+    hints = [hint.with_code("stamps-stale")]
+    return [
+        built if built.key in broken else built._replace(errors=[*built.errors, *hints])
+        for built in apps
+        if built.errors
+    ]
 
 
 def _warn_of_incomplete_base(
@@ -137,31 +136,23 @@ def _warn_of_incomplete_base(
         yield Result("warning", message, file=path).with_code("base-incomplete")
 
 
-def _keep_comparable(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:
-    """Leave out what the other side could not build, which would seem created or deleted."""
-    unseen = {built.key for built in others if built.build.gap and not built.build.resources}
-    reason = "it cannot be had on the other side of the plan"
-    return [
-        built._replace(build=Build(gap=Gap(reason, built.build.inputs)))
-        if built.key in unseen and built.build.resources
-        else built
-        for built in apps
-        if not any(app.key in unseen for app in built.ancestors)
-    ]
-
-
-def _list_stale_apps(choice: Choice) -> list[str]:
-    """Name the apps that `repo stamp` would change, unless the repository commits no stamps."""
-    if not any(
-        user.workload.present for placement in choice.placements for user in placement.users
-    ):
-        return []
-    return sorted(
-        {
-            user.app_label
-            for _, edit, users in choice.placements
-            for user in users
-            # One stamp too many may come from a base, where `repo stamp` cannot remove it.
-            if not set(edit.stamps) <= set(user.workload.present)
-        }
-    )
+def _warn_of_stale_files(
+    repository: Repository, choice: Choice, clusters: list[Cluster], results: list[Result]
+) -> Iterator[tuple[Result, str]]:
+    """Yield a warning and a note for stale stamps, and for each lock that is out of date."""
+    # Before edition 3, which has a baseline, a repository with no stamps has not adopted them yet.
+    if repository.settings.edition >= 3 or any(user.committed for user in choice.deployed):
+        paths = {edit.path for edit in draft_edits(repository.checkout, choice)}
+        apps = [c.name_app(b) for c in clusters for b in c.apps if paths & b.build.inputs]
+        if paths:
+            whose = f" of {counted(len(apps), 'app')}" if apps else ""
+            names = join_names(sorted(apps or paths), _MOST_APPS)
+            message = f"committed stamps{whose} are stale or missing ({names}); {_CURE}"
+            yield Result("warning", f"the {message}").with_code("stamps-stale"), f"The {message}."
+    for cluster in choice.clusters:
+        for edit in refresh_locks(
+            cluster, repository.checkout, repository.request.hmac_key, results
+        ):
+            message = f"is out of date, so its users do not restart; {_CURE}"
+            warning = Result("warning", message, file=edit.path).with_code("stamps-stale")
+            yield warning, f"The lock {edit.path} {message}."

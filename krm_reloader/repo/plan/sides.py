@@ -7,7 +7,40 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan import Side
 from krm_reloader.plan.apply_rules import ApplyRules, explain_kept
 from krm_reloader.repo.apps.clusters import Cluster
-from krm_reloader.repo.apps.model import AppKey, RepoApp
+from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap, RepoApp
+
+_APP_KINDS = ("Application", "HelmRelease", "Kustomization")
+
+
+def keep_comparable(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:
+    """Leave out what the other side could not build, which would seem created or deleted."""
+    ours, theirs = ({built.key: built for built in side} for side in (apps, others))
+    unseen = {
+        key
+        for key, built in theirs.items()
+        if built.build.gap and not (built.build.resources and key in ours and ours[key].build.gap)
+    }
+    # An unreadable file, or a set that cannot be expanded, stands for the apps that it declares.
+    stand_ins = [b for b in others if b.build.gap and b.app.declaration.kind not in _APP_KINDS]
+    stand_ins = [built for built in stand_ins if built.key not in ours]
+    files = {built.app.file for built in stand_ins} - {""}
+    readers = {key for key, built in ours.items() if files & {built.app.file, *built.build.inputs}}
+    unseen |= readers
+    parents = unseen | {built.ancestors[-1].key for built in stand_ins if built.ancestors}
+    return [
+        _keep_shared_objects(built, theirs[built.key]) if built.key in unseen else built
+        for built in apps
+        if built.key in theirs or parents.isdisjoint(a.key for a in (built.app, *built.ancestors))
+    ]
+
+
+def _keep_shared_objects(built: BuiltApp, other: BuiltApp) -> BuiltApp:
+    shared = {resource.ref for resource in other.build.resources}
+    resources = [resource for resource in built.build.resources if resource.ref in shared]
+    if resources or not built.build.resources:
+        return built._replace(build=built.build._replace(resources=resources))
+    gap = Gap("it cannot be had on the other side of the plan", built.build.inputs)
+    return built._replace(build=Build(gap=gap))
 
 
 def make_sides(old: Cluster, new: Cluster) -> tuple[Side, Side]:
@@ -52,6 +85,7 @@ def _make_side(cluster: Cluster, find_rules: Callable[[AppKey], ApplyRules]) -> 
         app_of=cluster.name_app_of,
         waits_for=cluster.waits_for,
         rules_of=find_rules_of,
+        is_selected=cluster.is_selected,
         lacks_location=lambda workload: bool(cluster.locate(workload).obstacle),
         rendered=cluster.rendered,
         unseen=cluster.unseen,
