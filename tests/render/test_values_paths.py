@@ -178,6 +178,11 @@ def test_hooks_tests_and_random_values_are_no_obstacle(search):
     assert {ref.name for ref in search.found["web"].reaches} == {"web", "setup"}
 
 
+def test_a_field_that_holds_the_time_is_no_obstacle(search):
+    timed = template("timed", "{at: a{{ now.UnixNano }}}", "DaemonSet")
+    assert search(template("web") + timed) == {"web": "podAnnotations"}
+
+
 def test_a_marker_that_fails_the_render_does_not_hide_the_others(search):
     refusal = '{{ if .Values.annotations }}{{ fail "no" }}{{ end }}\n'
     assert search(refusal + template("web")) == {"web": "podAnnotations"}

@@ -25,6 +25,8 @@ from krm_reloader.yamltext.nodes import Quoted, Route, strings_in, with_value
 from krm_reloader.yamltext.render import dump
 
 MOST_RENDERS = 4
+# Extra values that change nothing. A render with these shows what changes with time, as `now` does.
+CONTROL_VALUES = "{}\n"
 
 _MARKER_ID = re.compile(r"marker-[0-9a-f]{12}")
 
@@ -94,9 +96,7 @@ def find_values_paths(
     """
     search = _Search(release, workloads, settings, preferred, overrides or {})
     trying = search.start()
-    for _ in range(MOST_RENDERS):
-        if not trying:
-            break
+    while trying and search.renders_left:
         trying = search.step(trying)
     return {workload: search.conclude(workload) for workload in workloads}
 
@@ -112,6 +112,7 @@ class _Search:
         preferred: Collection[ValuesRoute],
         overrides: Mapping[ObjectRef, ValuesRoute],
     ) -> None:
+        self.renders_left = MOST_RENDERS
         self._release = release
         self._workloads = workloads
         self._settings = settings
@@ -123,6 +124,7 @@ class _Search:
         self._confirmed: dict[ObjectRef, ValuesPath] = {}
         self._has_tried_all = False
         self._has_failed = False
+        self._has_control = False
 
     def start(self) -> set[ValuesRoute]:
         """Return the routes of the first render: those that are asked for, or else all."""
@@ -137,16 +139,20 @@ class _Search:
 
     def step(self, trying: set[ValuesRoute]) -> set[ValuesRoute]:
         """Render with markers at these routes. Return the routes to try next, or none if done."""
-        release = self._release
         try:
-            marked = release.render(_write_markers(self._candidates[r] for r in sorted(trying)))
+            marked = self._render(_write_markers(self._candidates[r] for r in sorted(trying)))
         except ProgramError:
             return self._retreat(trying)
-        comparison = compare_renders(release.objects, release.again, marked, self._settings)
+        comparison = self._compare(marked)
         for route in trying:
             name = annotation_name("ConfigMap", _name_marker(route))
             self._reached[route] = tuple(r for r, s in comparison.stamps.items() if name in s)
         is_narrowed = trying == set(self._choose().values())
+        is_unexplained = any(c.new and not _find_markers(c) for c in comparison.others)
+        if is_narrowed and is_unexplained and self.renders_left and not self._has_control:
+            self._has_control = True
+            self._release = self._release._replace(again=self._render(CONTROL_VALUES))
+            comparison = self._compare(marked)
         hid_others = self._reject(trying, comparison, is_narrowed)
         chosen = self._choose()
         if set(chosen.values()) == trying and not comparison.others:
@@ -169,6 +175,13 @@ class _Search:
             if route in self._rejected:
                 return self._rejected[route]
         return NoValuesPath(override, failed=self._has_failed and not override)
+
+    def _render(self, extra_values: str) -> Sequence[Resource]:
+        self.renders_left -= 1
+        return self._release.render(extra_values)
+
+    def _compare(self, marked: Sequence[Resource]) -> Comparison:
+        return compare_renders(self._release.objects, self._release.again, marked, self._settings)
 
     def _list_untried(self) -> set[ValuesRoute]:
         self._has_tried_all = True
@@ -195,7 +208,7 @@ class _Search:
         blamed: dict[ValuesRoute, Change] = {}
         unmarked = []
         for change in comparison.others:
-            found = _MARKER_ID.findall(" ".join(strings_in([*change.route, change.new])))
+            found = _find_markers(change)
             blamed = {route_of[name]: change for name in found if name in route_of} | blamed
             unmarked += [] if found else [change]
         has_strays = bool(blamed)
@@ -235,6 +248,10 @@ class _Search:
 
 def _name_marker(route: ValuesRoute) -> str:
     return f"marker-{sha256_hex(repr(route).encode())[:12]}"
+
+
+def _find_markers(change: Change) -> list[str]:
+    return _MARKER_ID.findall(" ".join(strings_in([*change.route, change.new])))
 
 
 def _cut_at_marker(field: Route) -> Route:

@@ -13,6 +13,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Helm, Policy, helm
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.values_paths import Release, parse_values, read_chart
+from krm_reloader.render.values_paths.search import CONTROL_VALUES
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.yamltext.nodes import overlaid
@@ -99,6 +100,11 @@ class ChartSource:
             is_fetched = not self.folder or (index > 0 and comments[index - 1][1] in fetched)
             found[resource] = Provenance(name, is_fetched, strategy="annotations")
         return found
+
+    def changes_with_time(self, resource: Resource) -> bool:
+        """Say whether one of the chart's objects is different in a later render."""
+        later = self._render(CONTROL_VALUES) if resource in self.objects else [resource]
+        return resource.data not in [twin.data for twin in later]
 
     def _render(self, extra_values: str) -> list[Resource]:
         app = self.app._replace(options=replace(self.options, extra_values=extra_values))
