@@ -1,6 +1,6 @@
 """Compare two renders of a chart: which stamps reached pod templates, and what else changed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from krm_reloader.kinds.paths import reach
@@ -22,44 +22,46 @@ class Change(NamedTuple):
     new: Any
 
 
-class Comparison(NamedTuple):
-    """`stamps` has the stamp annotations that all pod templates of each workload now have.
-
-    `others` are all the changes but those of stamps on pod templates that can be updated.
-    """
-
-    stamps: Mapping[ObjectRef, Mapping[str, Any]]
-    others: Sequence[Change]
+def list_pod_stamps(
+    objects: Sequence[Resource], settings: Settings
+) -> dict[ObjectRef, dict[str, Any]]:
+    """Return the stamp annotations that all the pod templates of each workload have."""
+    by_ref, places = _index(objects), find_stamp_places(objects, settings)
+    return {ref: _read_stamps(by_ref[ref], places[ref]) for ref in places if ref in by_ref}
 
 
-def compare_renders(
+def list_other_changes(
     before: Sequence[Resource],
     again: Sequence[Resource],
     after: Sequence[Resource],
     settings: Settings,
-) -> Comparison:
-    """Compare `after` with `before`.
+) -> list[Change]:
+    """Return every change but those of stamps on pod templates that can be updated.
 
     `again` is a second render with the values of `before`, or is empty. A field in which those two
     differ is random, and is not compared.
     """
-    old, new = _index(before), _index(after)
+    old, places = _index(before), find_stamp_places(after, settings)
     random = {(c.ref, c.route) for c in _list_changes(old, _index(again))} if again else set()
     randomly_named = {ref.kind for ref, route in random if not route}
-    places = {
-        workload.resource.ref: find_annotation_routes(workload)
-        for workload in find_workloads(list(after), settings, [])
-        if not workload.kind.immutable or is_recreated(workload.resource)
-    }
-    others = [
+    return [
         change
-        for change in _list_changes(old, new)
+        for change in _list_changes(old, _index(after))
         if (change.ref, change.route) not in random
         and (change.route or change.ref.kind not in randomly_named)
         and not _is_stamp(change, places.get(change.ref, []))
     ]
-    stamps = {ref: _read_stamps(new[ref], routes) for ref, routes in places.items() if ref in new}
-    return Comparison(stamps, others)
+
+
+def find_stamp_places(
+    objects: Sequence[Resource], settings: Settings
+) -> dict[ObjectRef, list[Route]]:
+    """Return the maps of annotations that can take stamps, for each workload."""
+    return {
+        workload.resource.ref: find_annotation_routes(workload)
+        for workload in find_workloads(list(objects), settings, [])
+        if not workload.kind.immutable or is_recreated(workload.resource)
+    }
 
 
 def _index(resources: Iterable[Resource]) -> dict[ObjectRef, Any]:

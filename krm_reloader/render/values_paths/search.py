@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from krm_reloader.render.values_paths.candidates import (
     make_candidate,
 )
 from krm_reloader.render.values_paths.chart import Chart
-from krm_reloader.render.values_paths.comparison import Change, Comparison, compare_renders
+from krm_reloader.render.values_paths.comparison import Change, list_other_changes, list_pod_stamps
 from krm_reloader.results import ObjectRef, field_path
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.hashes import sha256_hex
@@ -95,10 +96,20 @@ def find_values_paths(
     its workload may have. A last render shows that the chosen paths work together.
     """
     search = _Search(release, workloads, settings, preferred, overrides or {})
-    trying = search.start()
+    trying = (search.list_asked() or search.list_untried()) if workloads else set()
     while trying and search.renders_left:
         trying = search.step(trying)
     return {workload: search.conclude(workload) for workload in workloads}
+
+
+def find_reached_workloads(
+    release: Release, routes: Collection[ValuesRoute], settings: Settings
+) -> dict[ValuesRoute, tuple[ObjectRef, ...]]:
+    """Say which workloads each route reaches. A search that prefers them makes the same render."""
+    search = _Search(release, (), settings, routes, {})
+    if trying := search.list_asked():
+        search.probe(trying)
+    return search.reached
 
 
 class _Search:
@@ -118,51 +129,63 @@ class _Search:
         self._settings = settings
         self._preferred = preferred
         self._overrides = overrides
-        self._candidates: dict[ValuesRoute, Candidate] = {}
-        self._reached: dict[ValuesRoute, tuple[ObjectRef, ...]] = {}
+        self.reached: dict[ValuesRoute, tuple[ObjectRef, ...]] = {}
         self._rejected: dict[ValuesRoute, NoValuesPath] = {}
         self._confirmed: dict[ObjectRef, ValuesPath] = {}
         self._has_tried_all = False
         self._has_failed = False
         self._has_control = False
 
-    def start(self) -> set[ValuesRoute]:
-        """Return the routes of the first render: those that are asked for, or else all."""
+    @cached_property
+    def _candidates(self) -> dict[ValuesRoute, Candidate]:
         chart = self._release.chart
         values = chart.merge_values(self._release.values)
-        asked = {*self._preferred, *self._overrides.values()}
-        candidates = [*(make_candidate(values, r) for r in asked), *list_candidates(chart, values)]
-        self._candidates = {c.route: c for c in candidates if c}
-        if not self._workloads:
-            return set()
-        return (asked & set(self._candidates)) or self._list_untried()
+        asked = (make_candidate(values, r) for r in [*self._preferred, *self._overrides.values()])
+        return {c.route: c for c in [*asked, *list_candidates(chart, values)] if c}
 
-    def step(self, trying: set[ValuesRoute]) -> set[ValuesRoute]:
-        """Render with markers at these routes. Return the routes to try next, or none if done."""
+    def list_asked(self) -> set[ValuesRoute]:
+        """Return the preferred routes and the overrides, where they can hold annotations."""
+        return {*self._preferred, *self._overrides.values()} & set(self._candidates)
+
+    def list_untried(self) -> set[ValuesRoute]:
+        """Return all routes that are not rejected, for a render that tries them all."""
+        self._has_tried_all = True
+        return set(self._candidates) - set(self._rejected)
+
+    def probe(self, trying: set[ValuesRoute]) -> Sequence[Resource] | None:
+        """Render with markers at these routes, and note their reach. Returns None for a failure."""
         try:
             marked = self._render(_write_markers(self._candidates[r] for r in sorted(trying)))
         except ProgramError:
-            return self._retreat(trying)
-        comparison = self._compare(marked)
+            return None
+        stamps = list_pod_stamps(marked, self._settings)
         for route in trying:
             name = annotation_name("ConfigMap", _name_marker(route))
-            self._reached[route] = tuple(r for r, s in comparison.stamps.items() if name in s)
+            self.reached[route] = tuple(ref for ref in stamps if name in stamps[ref])
+        return marked
+
+    def step(self, trying: set[ValuesRoute]) -> set[ValuesRoute]:
+        """Try these routes. Return the routes to try next, which are none if the search is done."""
+        marked = self.probe(trying)
+        if marked is None:
+            return self._retreat(trying)
+        changes = self._compare(marked)
         is_narrowed = trying == set(self._choose().values())
-        is_unexplained = any(c.new and not _find_markers(c) for c in comparison.others)
+        is_unexplained = any(c.new and not _find_markers(c) for c in changes)
         if is_narrowed and is_unexplained and self.renders_left and not self._has_control:
             self._has_control = True
             self._release = self._release._replace(again=self._render(CONTROL_VALUES))
-            comparison = self._compare(marked)
-        hid_others = self._reject(trying, comparison, is_narrowed)
+            changes = self._compare(marked)
+        hid_others = self._reject(trying, changes, is_narrowed)
         chosen = self._choose()
-        if set(chosen.values()) == trying and not comparison.others:
+        if set(chosen.values()) == trying and not changes:
             self._confirmed = {
-                workload: ValuesPath(r, self._reached[r], self._candidates[r].text is not None)
+                workload: ValuesPath(r, self.reached[r], self._candidates[r].text is not None)
                 for workload, r in chosen.items()
             }
         lacking = set(self._workloads) - set(chosen) - set(self._overrides)
         if lacking and (hid_others or not self._has_tried_all):
-            return self._list_untried()
+            return self.list_untried()
         is_done = {path.route for path in self._confirmed.values()} == set(chosen.values())
         return set() if is_done else set(chosen.values())
 
@@ -171,7 +194,7 @@ class _Search:
         if workload in self._confirmed:
             return self._confirmed[workload]
         override = self._overrides.get(workload, ())
-        for route in [override, *self._rank(workload, self._reached)]:
+        for route in [override, *self._rank(workload, self.reached)]:
             if route in self._rejected:
                 return self._rejected[route]
         return NoValuesPath(override, failed=self._has_failed and not override)
@@ -180,12 +203,10 @@ class _Search:
         self.renders_left -= 1
         return self._release.render(extra_values)
 
-    def _compare(self, marked: Sequence[Resource]) -> Comparison:
-        return compare_renders(self._release.objects, self._release.again, marked, self._settings)
-
-    def _list_untried(self) -> set[ValuesRoute]:
-        self._has_tried_all = True
-        return set(self._candidates) - set(self._rejected)
+    def _compare(self, marked: Sequence[Resource]) -> list[Change]:
+        return list_other_changes(
+            self._release.objects, self._release.again, marked, self._settings
+        )
 
     def _retreat(self, trying: set[ValuesRoute]) -> set[ValuesRoute]:
         """After a failed render, give up the least likely of its routes."""
@@ -195,10 +216,10 @@ class _Search:
             if self._candidates[route].likelihood == worst:
                 self._rejected[route] = NoValuesPath(route, failed=True)
         if worst == Likelihood.NAMED_FOR_PODS and not self._has_tried_all:
-            return self._list_untried()
+            return self.list_untried()
         return trying - set(self._rejected)
 
-    def _reject(self, trying: set[ValuesRoute], comparison: Comparison, is_narrowed: bool) -> bool:
+    def _reject(self, trying: set[ValuesRoute], changes: list[Change], is_narrowed: bool) -> bool:
         """Reject the routes that changed anything but stamps.
 
         Returns whether a rejected route reached a workload, where it may have hidden another
@@ -207,23 +228,23 @@ class _Search:
         route_of = {_name_marker(route): route for route in trying}
         blamed: dict[ValuesRoute, Change] = {}
         unmarked = []
-        for change in comparison.others:
+        for change in changes:
             found = _find_markers(change)
             blamed = {route_of[name]: change for name in found if name in route_of} | blamed
             unmarked += [] if found else [change]
         has_strays = bool(blamed)
         for change in unmarked:
-            suspects = {route for route in trying if change.ref in self._reached[route]}
+            suspects = {route for route in trying if change.ref in self.reached[route]}
             # With many markers in a render, a stray marker can be the cause, through a checksum.
             was_removed = change.new is None and len(suspects) == 1
             if was_removed or (is_narrowed and not has_strays):
                 blamed = dict.fromkeys(suspects or trying, change) | blamed
         for route, change in blamed.items():
             self._rejected[route] = NoValuesPath(route, change.ref, _cut_at_marker(change.route))
-        return any(self._reached[r] for r, change in blamed.items() if change in unmarked)
+        return any(self.reached[r] for r, change in blamed.items() if change in unmarked)
 
     def _choose(self) -> dict[ObjectRef, ValuesRoute]:
-        usable = self._reached.keys() - self._rejected.keys()
+        usable = self.reached.keys() - self._rejected.keys()
         ranked = {workload: self._rank(workload, usable) for workload in self._workloads}
         return {workload: routes[0] for workload, routes in ranked.items() if routes}
 
@@ -233,12 +254,11 @@ class _Search:
             (
                 route
                 for route in routes
-                if workload in self._reached[route]
-                and self._overrides.get(workload, route) == route
+                if workload in self.reached[route] and self._overrides.get(workload, route) == route
             ),
             key=lambda route: (
                 route not in self._preferred,
-                len(self._reached[route]),
+                len(self.reached[route]),
                 self._candidates[route].likelihood == Likelihood.ANY_ANNOTATIONS,
                 -len(route),
                 route,

@@ -11,10 +11,10 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
-from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
+from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.repo.repository import Repository
-from krm_reloader.repo.stamps.chart_values.choose import ValuesChoice, choose_chart_values
+from krm_reloader.repo.stamps.chart_values.choose import ChartValues
 from krm_reloader.repo.stamps.hidden import find_hidden_kustomizations
 from krm_reloader.repo.stamps.kept import (
     Deployed,
@@ -111,15 +111,12 @@ def choose_stamps(
     apps = [built for cluster in clusters for built in cluster.apps]
     is_partial = bool(request.entries) or any(built.build.gap for built in apps)
     view = View(is_partial, find_hidden_kustomizations(checkout, apps), bool(request.apps))
-    is_committed = read is None
-    read = read or (lambda _cluster, _resource, location: location.read(checkout))
+    charts = ChartValues(repository, apps if read is None else [])
+    read = read or (lambda _cluster, _resource, location: charts.read(location))
     chosen = [choose_written_or_kept(cluster, view, read) for cluster in clusters]
     clusters = [cluster for cluster, _ in chosen]
-    deployed = [user for _, users in chosen for user in users]
-    values = choose_chart_values(
-        repository, clusters, [(u.workload, bool(u.kept)) for u in deployed if is_committed]
-    )
-    deployed = [_spare_submodule(_route_through_values(u, values), checkout) for u in deployed]
+    values = charts.choose([user for _, users in chosen for user in users])
+    deployed = [_spare_submodule(user, checkout) for user in values.deployed]
     kustomizations = _list_decided_kustomizations(repository, apps)
     kustomizations -= {path for path in kustomizations if checkout.find_submodule(path)}
     placements = list(_place(deployed, kustomizations))
@@ -135,18 +132,12 @@ def choose_stamps(
         *(result for cluster in clusters for result in _select_warnings(cluster)),
         *_warn_uncommitted(uncommitted),
         *_warn_shared(placements, view),
+        *values.results,
     ]
     places = {at: new for at, new in values.places.items() if not checkout.find_submodule(at.path)}
     return Choice(
         clusters, view, deployed, placements, kustomizations, uncommitted, results, places
     )
-
-
-def _route_through_values(user: Deployed, values: ValuesChoice) -> Deployed:
-    resource = user.workload.resource
-    if obstacle := values.obstacles.get(resource.place):
-        return user._replace(location=refuse_stamps(resource, obstacle))
-    return user._replace(stamps=values.stamps.get(resource.place, user.stamps))
 
 
 def _spare_submodule(user: Deployed, checkout: Checkout) -> Deployed:

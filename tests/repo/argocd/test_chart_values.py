@@ -271,6 +271,36 @@ def test_workloads_that_share_a_path_restart_together(tmp_path):
     )
 
 
+def test_the_stamp_of_a_source_in_an_unseen_app_is_kept(tmp_path):
+    both = template("web") + "        - configMapRef: {name: other}\n"
+    other = {"other.yaml": application("other", source("other"), namespace="web")}
+    files = chart(both) | {"web.yaml": app(), "other/a.yaml": dump(config_map("other"))} | other
+    repository = Repository(tmp_path, config() | files)
+    repository.stamp()
+    before = pod_annotations(repository)["web"]
+    repository.edit("chart/values.yaml", "info", "debug")
+    stamp_once(repository, "--ignore-apps=argocd/other")
+    after = pod_annotations(repository)["web"]
+    assert [name for name in before if before[name] != after[name]] == [STAMP]
+
+
+def test_apps_limits_the_files_that_are_written(tmp_path):
+    files = {f"{name}.yaml": app(name, valueFiles=[f"{name}.yaml"]) for name in ("a", "b")}
+    files |= {"chart/a.yaml": "level: info\n", "chart/b.yaml": "level: info\n"}
+    repository = Repository(tmp_path, config() | chart() | files)
+    repository.stamp()
+    repository.edit("chart/templates/config.yaml", "LEVEL", "MODE")
+    assert stamp_once(repository, "--apps=argocd/a") == ["chart/a.yaml"]
+
+
+def test_a_chart_that_prints_the_time(tmp_path):
+    timed = template("timed", "{at: a{{ now | unixEpoch }}}", "DaemonSet").partition("   envFrom")[
+        0
+    ]
+    files = chart(template("web") + timed.rstrip() + "\n") | {"web.yaml": app()}
+    assert Repository(tmp_path, config() | files).stamp() == ["chart/values.yaml"]
+
+
 def test_a_path_stays_while_it_works_and_check_fails_when_it_stops_working(tmp_path):
     repository = Repository(tmp_path, config() | chart() | {"web.yaml": app()})
     repository.stamp()

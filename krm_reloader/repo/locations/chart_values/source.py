@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import NamedTuple
 
@@ -43,6 +43,7 @@ class ChartSource:
     workspace: Workspace
     objects: Sequence[Resource]
     again: Sequence[Resource]
+    _renders: dict[str, list[Resource]] = field(default_factory=dict)
 
     @property
     def options(self) -> Helm:
@@ -107,6 +108,8 @@ class ChartSource:
         return resource.data not in [twin.data for twin in later]
 
     def _render(self, extra_values: str) -> list[Resource]:
-        app = self.app._replace(options=replace(self.options, extra_values=extra_values))
-        texts = self.workspace.render(app, self.policy).texts
-        return [resource for text in texts for resource in self.workspace.read(text)]
+        if extra_values not in self._renders:
+            app = self.app._replace(options=replace(self.options, extra_values=extra_values))
+            texts = self.workspace.render(app, self.policy).texts
+            self._renders[extra_values] = [r for text in texts for r in self.workspace.read(text)]
+        return self._renders[extra_values]

@@ -1,127 +1,169 @@
 """Choose the stamps in the values of every chart of a repository."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
-from krm_reloader.manifests.resource import Place
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.reasons import join_names
-from krm_reloader.render.values_paths.comparison import find_annotation_routes
-from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.render.values_paths import ValuesRoute
+from krm_reloader.render.values_paths.comparison import find_annotation_routes, find_stamp_places
+from krm_reloader.render.values_paths.search import find_reached_workloads
 from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.locations.chart_values.location import InChartValues
 from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
+from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.chart_values.needs import ChartNeed, ChartWorkload, find_chart_need
 from krm_reloader.repo.stamps.chart_values.readers import ValuesPlaces
-from krm_reloader.results import Result, field_path
+from krm_reloader.repo.stamps.kept import Deployed
+from krm_reloader.results import ObjectRef, Result, field_path
 from krm_reloader.stamping.stamps import Stamp
-from krm_reloader.stamping.workloads import Workload
+from krm_reloader.yamltext.nodes import value_at, with_value
 
+_Found = TypeVar("_Found")
 _MOST_NAMES = 4
 
 
 class ValuesChoice(NamedTuple):
     """`places` has each place that this run decides, with no stamps if that place must have none.
 
-    A workload is named by its place in its build. It has all the `stamps` that reach it, which can
-    be those of other workloads too, or else an obstacle.
+    A chart's workload in `deployed` has all the stamps that reach it, which can be those of other
+    workloads too, or else a location with an obstacle.
     """
 
-    places: dict[ValuesPlace, ValuesStamps]
-    stamps: dict[Place | None, list[Stamp]]
-    obstacles: dict[Place | None, str]
-    results: list[Result]
+    deployed: list[Deployed]
+    places: Mapping[ValuesPlace, ValuesStamps] = {}
+    results: Sequence[Result] = ()
 
 
-def choose_chart_values(
-    repository: Repository,
-    clusters: Sequence[Cluster],
-    workloads: Iterable[tuple[Workload, bool]],
-) -> ValuesChoice:
-    """`workloads` have the stamps that they need, and each says whether its stamps are kept."""
-    choice = ValuesChoice({}, {}, {}, [])
-    apps = [built for cluster in clusters for built in cluster.apps]
-    by_chart = _group_by_chart(apps, workloads)
-    if not by_chart:
-        return choice
-    places = ValuesPlaces(repository.checkout, apps, _list_other_apps(repository, apps))
+@dataclass
+class ChartValues:
+    """The values of the charts that `apps` render."""
 
-    def find_need(chart: ChartSource) -> ChartNeed:
-        committed = [places.committed[place] for place in places.list_places(chart)]
-        merged = {route: stamps for some in committed for route, stamps in some.items()}
-        return find_chart_need(chart, by_chart[chart], merged, repository.settings)
+    repository: Repository
+    apps: Sequence[BuiltApp]
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        needs = dict(zip(by_chart, pool.map(find_need, by_chart), strict=True))
-    frozen = places.find_frozen([c for c, some in by_chart.items() if _are_all_kept(some)])
-    needed = {chart: need.stamps for chart, need in needs.items()}
-    for chart in by_chart:
-        choice.places.update({p: {} for p in places.list_places(chart) if p not in frozen})
-    for chart, need in needs.items():
-        place = places.choose(chart, needed, frozen) if need.stamps else None
-        if isinstance(place, str):
-            need = ChartNeed(obstacles=dict(need.obstacles) | dict.fromkeys(need.paths, place))
-        elif place and place not in frozen:
-            choice.places[place] = need.stamps
-        _record(choice, by_chart[chart], need)
-        choice.results.extend(_warn_shared_paths(by_chart[chart], need))
-    return choice
+    def read(self, location: StampLocation) -> Resource:
+        """Return the workload of any location with its committed stamps."""
+        if not isinstance(location, InChartValues):
+            return location.read(self.repository.checkout)
+        resource, data = location.resource, location.resource.data
+        committed = self._places.list_committed(location.chart)
+        for route, refs in self._reached[location.chart].items():
+            if resource.ref in refs:
+                places = find_stamp_places(location.chart.objects, self.repository.settings)
+                for at in places[resource.ref]:
+                    data = with_value(
+                        data, at, {**(value_at(data, at) or {}), **committed[route].stamps}
+                    )
+        return resource.with_data(data)
+
+    def choose(self, deployed: list[Deployed]) -> ValuesChoice:
+        """Put the stamps of each chart's workloads at their values paths, and choose the files."""
+        by_chart: dict[ChartSource, list[ChartWorkload]] = {chart: [] for chart in self._charts}
+        if not by_chart:
+            return ValuesChoice(deployed)
+        for user in deployed:
+            if isinstance(user.location, InChartValues):
+                workload = ChartWorkload(user.location.resource.ref, user)
+                by_chart[user.location.chart].append(workload)
+        places, settings = self._places, self.repository.settings
+        needs = self._map_charts(
+            lambda c: find_chart_need(c, by_chart[c], places.list_committed(c), settings)
+        )
+        needed = {chart: need.stamps for chart, need in needs.items()}
+        frozen = places.find_frozen([*self._list_kept_charts(by_chart, needed)])
+        decided: dict[ValuesPlace, ValuesStamps] = {
+            place: {} for c in by_chart for place in places.list_places(c) if place not in frozen
+        }
+        routed: dict[int, Deployed] = {}
+        results: list[Result] = []
+        for chart, need in needs.items():
+            place = places.choose(chart, needed, frozen) if need.stamps else None
+            if isinstance(place, str):
+                need = ChartNeed(obstacles=dict(need.obstacles) | dict.fromkeys(need.paths, place))
+            elif place and place not in frozen:
+                decided[place] = need.stamps
+            routed |= {id(workload.user): _route(workload, need) for workload in by_chart[chart]}
+            results += _warn_shared_paths(by_chart[chart], need)
+        return ValuesChoice([routed.get(id(user), user) for user in deployed], decided, results)
+
+    @cached_property
+    def _charts(self) -> list[ChartSource]:
+        return [chart for built in self.apps for chart in built.build.charts]
+
+    @cached_property
+    def _places(self) -> ValuesPlaces:
+        return ValuesPlaces(self.repository.checkout, self.apps, self._list_other_apps())
+
+    @cached_property
+    def _reached(self) -> dict[ChartSource, dict[ValuesRoute, tuple[ObjectRef, ...]]]:
+        """The workloads that each chart's committed stamps reach."""
+        committed = {chart: self._places.list_committed(chart) for chart in self._charts}
+        settings = self.repository.settings
+        return self._map_charts(
+            lambda c: (
+                find_reached_workloads(c.release, committed[c], settings) if committed[c] else {}
+            )
+        )
+
+    def _list_kept_charts(
+        self,
+        by_chart: Mapping[ChartSource, Sequence[ChartWorkload]],
+        needed: Mapping[ChartSource, ValuesStamps],
+    ) -> Iterator[ChartSource]:
+        """Yield the charts whose values must stay as they are, for the sake of kept stamps."""
+        for built in self.apps:
+            for chart in built.build.charts:
+                kept = [workload for workload in by_chart[chart] if workload.is_kept]
+                is_all_kept = bool(kept) and len(kept) == len(by_chart[chart])
+                has_kept_stamps = any(workload.user.committed for workload in kept)
+                would_lose = has_kept_stamps and isinstance(
+                    self._places.choose(chart, needed, {}), str
+                )
+                if not built.is_selected or is_all_kept or would_lose:
+                    yield chart
+
+    def _map_charts(self, find: Callable[[ChartSource], _Found]) -> dict[ChartSource, _Found]:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return dict(zip(self._charts, pool.map(find, self._charts), strict=True))
+
+    def _list_other_apps(self) -> list[BuiltApp]:
+        """Build the apps that the command line's ENTRY leaves out, as they may read our files."""
+        repository, settings = self.repository, self.repository.settings
+        whole = replace(repository, request=repository.request._replace(entries=()))
+        usual = whole.list_entries(settings)
+        if set(usual) == set(repository.list_entries(settings)):
+            return []
+        known = [built.app.declaration.data for built in self.apps]
+        # This is the version that `apps` were built from, so an Application equals its own copy.
+        every = whole.walk(self._charts[0].workspace.checkout, settings, usual)
+        return [built for built in every if built.app.declaration.data not in known]
 
 
-def _group_by_chart(
-    apps: Sequence[BuiltApp], workloads: Iterable[tuple[Workload, bool]]
-) -> dict[ChartSource, list[ChartWorkload]]:
-    by_chart: dict[ChartSource, list[ChartWorkload]] = {
-        chart: [] for built in apps for chart in built.build.charts
-    }
-    origins = {r.place: (chart, r.ref) for chart in by_chart for r in chart.objects}
-    for workload, is_kept in workloads if origins else ():
-        if workload.resource.place in origins:
-            chart, ref = origins[workload.resource.place]
-            by_chart[chart].append(ChartWorkload(ref, workload, is_kept))
-    return by_chart
-
-
-def _are_all_kept(workloads: Sequence[ChartWorkload]) -> bool:
-    return bool(workloads) and all(workload.is_kept for workload in workloads)
-
-
-def _list_other_apps(repository: Repository, apps: Sequence[BuiltApp]) -> list[BuiltApp]:
-    """Build the apps that the command line's ENTRY leaves out, since they may read our files."""
-    if not repository.request.entries:
-        return []
-    whole = replace(repository, request=repository.request._replace(entries=()))
-    usual = whole.list_entries(repository.settings)
-    if set(usual) == set(repository.list_entries(repository.settings)):
-        return []
-    known = [built.app.declaration.data for built in apps]
-    # The same version as `apps` has, so that an Application with stamps equals its own copy.
-    checkout = next(chart for built in apps for chart in built.build.charts).workspace.checkout
-    every = whole.walk(checkout, repository.settings, usual)
-    return [built for built in every if built.app.declaration.data not in known]
-
-
-def _record(choice: ValuesChoice, workloads: Sequence[ChartWorkload], need: ChartNeed) -> None:
-    for ref, workload, is_kept in workloads:
-        if ref in need.obstacles and not is_kept:
-            choice.obstacles[workload.resource.place] = need.obstacles[ref]
-            continue
-        choice.stamps[workload.resource.place] = [
-            Stamp(route, name, value)
-            for route in find_annotation_routes(workload)
-            for name, value in need.list_arriving(ref).items()
-        ]
+def _route(workload: ChartWorkload, need: ChartNeed) -> Deployed:
+    ref, user = workload
+    if ref in need.obstacles and not workload.is_kept:
+        return user._replace(location=refuse_stamps(user.location.resource, need.obstacles[ref]))
+    stamps = [
+        Stamp(route, name, value)
+        for route in find_annotation_routes(user.workload)
+        for name, value in need.list_arriving(ref).items()
+    ]
+    return user._replace(stamps=stamps)
 
 
 def _warn_shared_paths(workloads: Sequence[ChartWorkload], need: ChartNeed) -> Iterator[Result]:
     """Warn where a workload restarts for a source that only another workload uses."""
-    running = [w for w in workloads if not w.workload.kind.rollout.keeps_pods]
+    running = [w for w in workloads if not (w.is_kept or w.user.workload.kind.rollout.keeps_pods)]
     for path in dict.fromkeys(need.paths.values()):
-        reached = [w for w in running if w.ref in path.reaches]
+        reached = [workload for workload in running if workload.ref in path.reaches]
         carried = need.stamps[path.route].stamps
         if any(not carried.items() <= workload.stamps.items() for workload in reached):
             names = sorted(str(ref._replace(namespace="")) for ref in path.reaches)
@@ -129,4 +171,4 @@ def _warn_shared_paths(workloads: Sequence[ChartWorkload], need: ChartNeed) -> I
                 f"the value {field_path(path.route)} reaches {join_names(names, _MOST_NAMES)}, so "
                 "they restart together; give each workload a value of its own in the chart"
             )
-            yield reached[0].workload.resource.warning("stamps-combined", message)
+            yield reached[0].user.workload.resource.warning("stamps-combined", message)

@@ -7,11 +7,11 @@ from krm_reloader.kinds.paths import parse_path
 from krm_reloader.render.values_paths import ValuesPath, ValuesRoute, find_values_paths
 from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.chart_values.text import PathStamps, ValuesStamps
+from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.results import ObjectRef, field_path
 from krm_reloader.settings.table import Settings
 from krm_reloader.settings.values import glob_reader
 from krm_reloader.stamping.hashes import combined_hash
-from krm_reloader.stamping.workloads import Workload
 
 _KEPT = "which this run leaves alone; include both workloads, or leave both out"
 _NO_PATH_CURE = (
@@ -21,16 +21,20 @@ _NO_PATH_CURE = (
 
 
 class ChartWorkload(NamedTuple):
-    """A workload, by the name that its chart gives it. With `is_kept`, its pods must not change."""
+    """A deployed workload, with the name that its chart gives it."""
 
     ref: ObjectRef
-    workload: Workload
-    is_kept: bool
+    user: Deployed
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether its pod template must stay as it is."""
+        return bool(self.user.kept)
 
     @property
     def stamps(self) -> dict[str, str]:
         """The stamps that the run wants to write for it, by name."""
-        return {} if self.is_kept else {stamp.name: stamp.value for stamp in self.workload.stamps}
+        return {} if self.is_kept else {stamp.name: stamp.value for stamp in self.user.stamps}
 
 
 class ChartNeed(NamedTuple):
@@ -53,7 +57,7 @@ def find_chart_need(
     settings: Settings,
 ) -> ChartNeed:
     """Search for the values paths, and put each workload's stamps at its path."""
-    refs = [w.ref for w in workloads if w.stamps or (w.is_kept and committed)]
+    refs = [w.ref for w in workloads if w.stamps or (w.is_kept and w.user.committed)]
     if not refs:
         return ChartNeed()
     overrides = dict(_match_overrides(refs, settings))

@@ -75,6 +75,11 @@ class ValuesPlaces:
         """List the places that a chart reads."""
         return [layer.place for layer in self.layers[chart] if layer.place]
 
+    def list_committed(self, chart: ChartSource) -> ValuesStamps:
+        """Return the committed stamps in all the places that a chart reads."""
+        found = (self.committed[place].items() for place in self.list_places(chart))
+        return {route: stamps for some in found for route, stamps in some}
+
     def find_frozen(self, kept: Collection[ChartSource]) -> dict[ValuesPlace, str]:
         """Return the places that this run must not change, each with an app that may read it."""
         frozen = dict(self._find_defaults_of_other_clusters())
