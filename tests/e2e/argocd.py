@@ -82,7 +82,7 @@ class ArgoCD:
         self.call(f"applications/{name}/sync", {"revision": commit, "prune": True})
         done = wait_for(lambda: (state := operation()).get("finishedAt") and state, operation)
         assert done["phase"] == "Succeeded", done
-        assert done["syncResult"]["revision"] == commit
+        assert commit in (done["syncResult"].get("revisions") or [done["syncResult"]["revision"]])
         return self.refresh(name)
 
 

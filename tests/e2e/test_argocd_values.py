@@ -44,7 +44,7 @@ def test_only_a_config_commit_makes_a_revision(argo, cluster, server, repository
         edited = repository.git("diff", "--name-only").split()
         commit = repository.push()
         assert argo.sync(f"{namespace}-root", commit)["sync"]["status"] == "Synced"
-        assert argo.sync(namespace, None)["sync"]["status"] == "Synced"
+        assert argo.sync(namespace, commit)["sync"]["status"] == "Synced"
         repository.repo("check")
         return edited, revisions(cluster, namespace)
 
