@@ -1,6 +1,6 @@
 """Time the repo commands with an empty cache and with a full cache, and print their tables.
 
-Usage: repositories.py [builds] [unrelated] [scaling]. With no argument, all run.
+Usage: repositories.py [builds] [unrelated] [scaling] [values]. With no argument, all run.
 KRM_RELOADER_FLUX_REPOS may name a folder that holds a clone of onedr0p/home-ops, and for the row
 with charts a clone of bjw-s-labs/helm-charts. KRM_RELOADER_PREVIOUS may name the program of an
 earlier release, which is then timed too. So is flux-local, if it is on PATH.
@@ -47,6 +47,30 @@ INHERITED_PATCH = """\
         value:
         - target: {kind: Deployment}
           patch: '{kind: Deployment, metadata: {name: any}, spec: {revisionHistoryLimit: 3}}'
+"""
+APPLICATION = """\
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: NAME, namespace: argocd}
+spec:
+  destination: {name: in-cluster, namespace: NAME}
+  source:
+    repoURL: https://git.example.com/deploy.git
+    path: chart
+    helm: {valueFiles: [/values/NAME.yaml]}
+"""
+CHART_TEMPLATE = """\
+{apiVersion: v1, kind: ConfigMap, metadata: {name: PART}, data: {LEVEL: {{ .Values.level }} }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: PART}
+spec:
+  template:
+    metadata:
+      annotations: {{ merge (dict) .Values.PART.podAnnotations .Values.podAnnotations | toJson }}
+    spec:
+      containers: [{name: main, envFrom: [configMapRef: {name: PART}]}]
 """
 # Stands in for kustomize and Helm. It keeps the files and the arguments of each build.
 RECORDER = """\
@@ -113,13 +137,7 @@ class Repository(NamedTuple):
     def record_bare_runs(self) -> Trial:
         """Return a trial of only the kustomize and Helm runs of a cold check, on every core."""
         kept = self.top.with_name("bare")
-        for name in ("bin", "files", "runs"):
-            (kept / name).mkdir(parents=True)
-        for name in filter(shutil.which, ("kustomize", "helm")):
-            (kept / "bin" / name).write_text(RECORDER.format(kept=kept, program=shutil.which(name)))
-            (kept / "bin" / name).chmod(0o755)
-        path = f"{kept / 'bin'}{os.pathsep}{os.environ['PATH']}"
-        run(*self.spell("check", kept / "cache"), env={**os.environ, "PATH": path})
+        run(*self.spell("check", kept / "cache"), env=install_recorder(kept))
         lines = []
         for record in (kept / "runs").iterdir():
             scratch, *words = record.read_text().split("\0")[:-1]
@@ -131,6 +149,16 @@ class Repository(NamedTuple):
 
 def run(*command: str | Path, **options: object) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
+
+
+def install_recorder(kept: Path) -> dict[str, str]:
+    """Return an environment in which each build leaves a file in `kept/runs`."""
+    for name in ("bin", "files", "runs"):
+        (kept / name).mkdir(parents=True)
+    for name in filter(shutil.which, ("kustomize", "helm")):
+        (kept / "bin" / name).write_text(RECORDER.format(kept=kept, program=shutil.which(name)))
+        (kept / "bin" / name).chmod(0o755)
+    return {**os.environ, "PATH": f"{kept / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
 
 def measure(trials: dict[str, Trial], rounds: int = ROUNDS) -> dict[str, Figure]:
@@ -275,8 +303,35 @@ def scaling(scratch: Path) -> None:
         row(name, *(f"{few:.1f} to {many:.1f} {unit}, {many / few:.1f}x" for few, many in growth))
 
 
+def values(scratch: Path) -> None:
+    """Count Helm's runs for Argo CD apps of one chart, whose two workloads each have a path."""
+    size, repository = 10, Repository(scratch / "values/repository", options=("--edition=3",))
+    files = {"chart/Chart.yaml": "apiVersion: v2\nname: shop\nversion: 1.0.0\n"}
+    files["chart/values.yaml"] = "podAnnotations: {}\nweb: &a {podAnnotations: {}}\nworker: *a\n"
+    for part in ("web", "worker"):
+        files[f"chart/templates/{part}.yaml"] = CHART_TEMPLATE.replace("PART", part)
+    for number in range(size):
+        files[f"apps/{number}.yaml"] = APPLICATION.replace("NAME", f"app-{number}")
+        files[f"values/app-{number}.yaml"] = f"level: level-{number}\n"
+    write_files(repository.top, files)
+    run("git", "init", "--quiet", cwd=repository.top)
+    kept = repository.top.with_name("recorded")
+    environment = install_recorder(kept)
+    heading("Runs of Helm for each app", "For the search", "For the build and its verification")
+    for name, command in {
+        "The first `repo stamp`": "stamp",
+        "`repo check` after it": "check",
+    }.items():
+        run(*repository.spell(command, repository.cache), env=environment)
+        records = list((kept / "runs").iterdir())
+        searches = sum("values-extra" in record.read_text() for record in records)
+        row(name, f"{searches / size:g}", f"{(len(records) - searches) / size:g}")
+        for record in records:
+            record.unlink()
+
+
 def main() -> None:
-    sections = {section.__name__: section for section in (builds, unrelated, scaling)}
+    sections = {section.__name__: section for section in (builds, unrelated, scaling, values)}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as scratch:

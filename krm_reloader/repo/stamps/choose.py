@@ -11,7 +11,7 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
-from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.chart_values.choose import ChartValues

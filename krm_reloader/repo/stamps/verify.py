@@ -58,20 +58,27 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
             yield built.app.declaration.result("error", _CODE, _NEW_APP)
     for built in choice.apps:
         olds, news = built.build.resources, after.get(built.key, ())
-        if [old.ref for old in olds] != [new.ref for new in news]:
+        renamed = (old for old, new in zip(olds, news, strict=False) if old.ref != new.ref)
+        if len(olds) != len(news) or any(_is_stable(built, old) for old in renamed):
             yield built.app.declaration.result("error", _CODE, _ALTERED)
             continue
         for old, new in zip(olds, news, strict=True):
-            is_stable = old not in built.build.randomness.objects
             if user := workloads.get(old.place):
-                stamps = wanted.get(old.place, [])
-                yield from _compare_workload(user, old, new, stamps, is_stable=is_stable)
-            elif is_stable and drop_inline_values(old.data) != drop_inline_values(new.data):
+                yield from _compare_workload(user, old, new, wanted.get(old.place, []))
+            elif drop_inline_values(old.data) != drop_inline_values(new.data) and _is_stable(
+                built, old
+            ):
                 yield old.result("error", _CODE, _ALTERED)
 
 
+def _is_stable(built: BuiltApp, resource: Resource) -> bool:
+    """Say whether every build gives the same object. A chart can print random text, or the time."""
+    is_random = resource in built.build.randomness.objects
+    return not is_random and not any(c.changes_with_time(resource) for c in built.build.charts)
+
+
 def _compare_workload(
-    user: Deployed, old: Resource, new: Resource, wanted: list[Stamp], *, is_stable: bool
+    user: Deployed, old: Resource, new: Resource, wanted: list[Stamp]
 ) -> Iterator[Result]:
     if not wanted and old.data == new.data:
         return
@@ -84,7 +91,7 @@ def _compare_workload(
     )
     if not set(wanted) <= set(present):
         yield old.result("error", _CODE, _LOST)
-    elif is_stable and before != after:
+    elif before != after and _is_stable(user.built, old):
         yield old.result("error", _CODE, _ALTERED)
     elif (
         not (user.kept or user.built.build.charts)

@@ -293,11 +293,12 @@ def test_apps_limits_the_files_that_are_written(tmp_path):
     assert stamp_once(repository, "--apps=argocd/a") == ["chart/a.yaml"]
 
 
-def test_a_chart_that_prints_the_time(tmp_path):
+def test_a_chart_that_prints_the_time_and_random_names(tmp_path):
+    hook = template("a{{ randAlpha 9 | lower }}", "{}", "Job", "{helm.sh/hook: pre-install}")
     timed = template("timed", "{at: a{{ now | unixEpoch }}}", "DaemonSet").partition("   envFrom")[
         0
     ]
-    files = chart(template("web") + timed.rstrip() + "\n") | {"web.yaml": app()}
+    files = chart(template("web") + hook + timed.rstrip() + "\n") | {"web.yaml": app()}
     assert Repository(tmp_path, config() | files).stamp() == ["chart/values.yaml"]
 
 

@@ -1,5 +1,6 @@
 """One source of an Application that Helm renders, with the values that the source reads."""
 
+import posixpath
 import re
 from bisect import bisect
 from collections.abc import Sequence
@@ -59,8 +60,7 @@ class ChartSource:
     @cached_property
     def defaults_path(self) -> str:
         """The chart's own `values.yaml`, if the checkout has that file."""
-        file = (self.app.folder / "values.yaml").resolve()
-        return (self.workspace.path_of(file) or "") if self.folder and file.is_file() else ""
+        return self._find_own_file("values.yaml")
 
     @cached_property
     def value_files(self) -> list[ValueFile]:
@@ -83,10 +83,8 @@ class ChartSource:
 
     def describe_objects(self, name: str, output: str) -> dict[Resource, Provenance]:
         """Say for each object which chart made it. `output` is the text that Helm printed."""
-        chart_file = self.app.folder / CHART_FILE
-        text = (
-            chart_file.read_text(errors="replace") if self.folder and chart_file.is_file() else ""
-        )
+        chart_file = self._find_own_file(CHART_FILE)
+        text = self.workspace.checkout.read(chart_file).text if chart_file else ""
         fetched = {
             dependency.get("alias") or dependency.get("name")
             for dependency in parse_values(text).get("dependencies") or ()
@@ -106,6 +104,11 @@ class ChartSource:
         """Say whether one of the chart's objects is different in a later render."""
         later = self._render(CONTROL_VALUES) if resource in self.objects else [resource]
         return resource.data not in [twin.data for twin in later]
+
+    def _find_own_file(self, name: str) -> str:
+        """Return the real path in the checkout of one of the chart's files, or else ""."""
+        checkout, path = self.workspace.checkout, posixpath.normpath(f"{self.folder}/{name}")
+        return (checkout.follow(path)[0] or "") if self.folder and checkout.is_file(path) else ""
 
     def _render(self, extra_values: str) -> list[Resource]:
         if extra_values not in self._renders:
