@@ -49,8 +49,12 @@ class Resource:
         self.api_version = api_version
         self.group = api_version.rpartition("/")[0]
         self.kind = kind
-        self.data = data
         self.place = place
+        self.replace_data(data)
+
+    def replace_data(self, data: Data) -> None:
+        """Hold `data` from now on. Once others know the object, it must equal the earlier data."""
+        self.data = data
         self.metadata: Data
         self.annotations: Data
         self.name: str

@@ -26,6 +26,7 @@ from krm_reloader.results import ObjectRef, Result, failure
 from krm_reloader.stamping.sources.source import Source
 from krm_reloader.yamltext.nodes import without_value
 from krm_reloader.yamltext.render import dump
+from krm_reloader.yamltext.secret_text import reveal
 
 
 class Written(NamedTuple):
@@ -42,7 +43,9 @@ def as_path(name: str) -> Path:
     >>> as_path("https://10.0.0.1:6443").as_posix(), as_path("/../a b/.git").as_posix()
     ('10.0.0.1%3A6443', '%2E./a%20b/%2Egit')
     """
-    steps = (step for step in re.sub(r"^\w+://", "", name).split("/") if step not in ("", "."))
+    steps = (
+        step for step in re.sub(r"^\w+://", "", reveal(name)).split("/") if step not in ("", ".")
+    )
     return Path(*(re.sub(r"^\.", "%2E", quote(step, safe="", errors="replace")) for step in steps))
 
 
@@ -176,7 +179,7 @@ def _list_documents(cluster: Cluster, choice: Choice) -> dict[tuple[str, str], l
 
 
 def _write_text(built: BuiltApp, documents: list[Data]) -> str:
-    return "".join(f"---\n{dump(_copy_for_output(data, built))}" for data in documents)
+    return "".join(f"---\n{dump(_copy_for_output(reveal(data), built))}" for data in documents)
 
 
 def _copy_for_output(value: Any, built: BuiltApp) -> Any:

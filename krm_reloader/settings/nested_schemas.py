@@ -133,6 +133,15 @@ _PRODUCER = object_of(
     "kind",
 )
 
+_VARIABLES = {
+    "type": "object",
+    "propertyNames": {
+        "pattern": "^ConfigMap/[^/]+/[^/]+$",
+        "description": "has a key that names no ConfigMap; write it as ConfigMap/NAMESPACE/NAME",
+    },
+    "additionalProperties": _STRING_MAP,
+}
+
 _CLUSTER = object_of(
     {
         "name": _WORD,
@@ -142,6 +151,7 @@ _CLUSTER = object_of(
         "annotations": _STRING_MAP,
         "kubeVersion": _WORD,
         "apiVersions": array_of(_WORD),
+        "variables": _VARIABLES,
     },
     "name",
 )
@@ -167,6 +177,7 @@ _REPO = object_of(
         "clusters": array_of(_CLUSTER),
         "locks": array_of(_WORD),
         "valuesPaths": _VALUES_PATHS,
+        "variables": _VARIABLES,
     }
 )
 

@@ -10,6 +10,7 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.results import suggestion
 from krm_reloader.settings.annotation_keys import DEFAULT_KEYS, RELOADER_FLAGS
 from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS
+from krm_reloader.yamltext.secret_text import reveal
 
 ID_PATTERN = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
 ID_CURE = "use up to 63 letters, digits, - _ and ., with a letter or digit at each end"
@@ -44,7 +45,7 @@ class Glob(NamedTuple):
     def matches(self, kinds: Iterable[str], names: Iterable[str]) -> bool:
         """Say whether it fits one of an object's kinds and one of its names."""
         return any(fnmatchcase(kind.lower(), self.kind) for kind in kinds) and any(
-            fnmatchcase(name, self.name) for name in names
+            fnmatchcase(reveal(name), self.name) for name in names
         )
 
 

@@ -11,6 +11,7 @@ from krm_reloader.stamping.selection import Choice
 from krm_reloader.stamping.sources.coverage import Coverage
 from krm_reloader.stamping.sources.resolving import earlier_names
 from krm_reloader.stamping.sources.source import Namesakes, Source
+from krm_reloader.yamltext.secret_text import reveal
 
 # By the code that `explain` gives.
 REASONS = {
@@ -105,7 +106,7 @@ def _code_for_source(source: Source, is_asked_for: bool, settings: Settings) -> 
 
 def is_ignored(key: str, globs: tuple[Glob, ...]) -> bool:
     """Say whether `ignoreSources` leaves a key out."""
-    return any(fnmatchcase(key, glob.key or "*") for glob in globs)
+    return any(fnmatchcase(reveal(key), glob.key or "*") for glob in globs)
 
 
 def without_ignored(

@@ -13,6 +13,7 @@ from krm_reloader.stamping.sources.resolving import Viewpoint, viewpoint
 from krm_reloader.stamping.sources.source import NO_SOURCES, Namesakes
 from krm_reloader.stamping.stamps import stamped_names
 from krm_reloader.stamping.targets import Target
+from krm_reloader.yamltext.secret_text import reveal
 
 _Matched = dict[tuple[str, str], Dependency]
 
@@ -40,7 +41,7 @@ def match_sources(
     for kind, listing in listings:
         for entry in listing.entries():
             namespace, name = target.namespace, entry
-            if _NAMESPACED.match(entry) and catalog.edition.has("namespace-in-reload-list"):
+            if _NAMESPACED.match(reveal(entry)) and catalog.edition.has("namespace-in-reload-list"):
                 namespace, _, name = entry.partition("/")
             reference = Reference(
                 kind, name, listing.route, namespace=namespace, is_annotation=True

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 
 from krm_reloader.stamping.selection import Annotation
+from krm_reloader.yamltext.secret_text import reveal
 
 Matcher = Callable[[str], object]
 
@@ -13,7 +14,7 @@ _PIECE = 3
 
 def is_name(entry: str) -> bool:
     """Say whether an entry could be an object's name."""
-    return re.fullmatch(r"[A-Za-z0-9][\w.-]*", entry) is not None
+    return re.fullmatch(r"[A-Za-z0-9][\w.-]*", reveal(entry)) is not None
 
 
 def is_literal(entry: str) -> bool:
@@ -33,7 +34,7 @@ def glob_as_pattern(entry: str) -> str:
 def matcher(entry: str, annotation: Annotation) -> Matcher:
     """Compile an entry as Reloader does: anchored, with no group around it."""
     try:
-        return _compiled(entry)
+        return _compiled(reveal(entry))
     except ValueError as error:
         message = f'"{entry}" is not a valid pattern ({error}); use RE2 syntax, with no commas'
         raise annotation.resource.error("pattern-invalid", message, annotation.route) from None
@@ -41,7 +42,7 @@ def matcher(entry: str, annotation: Annotation) -> Matcher:
 
 def matches_whole(pattern: str, name: str) -> bool:
     """Say whether a valid pattern matches a whole name, as in the target of a kustomize patch."""
-    return bool(_compiled(f"(?:{pattern})")(name))
+    return bool(_compiled(f"(?:{reveal(pattern)})")(name))
 
 
 def matches_any(patterns: str, name: str) -> bool:
@@ -59,10 +60,10 @@ def _compiled(entry: str) -> Matcher:
     options = re2.Options()
     options.log_errors = False
     try:
-        search: Matcher = re2.compile(f"^{entry}$", options).search
+        search = re2.compile(f"^{entry}$", options).search
     except re2.error as error:
         raise ValueError(error.args[0].decode(errors="replace").partition(":")[0]) from None
-    return search
+    return lambda name: search(reveal(name))
 
 
 class NameIndex:
@@ -72,13 +73,13 @@ class NameIndex:
         self._names = names
         self._by_piece: dict[str, set[str]] = {}
         for name in names:
-            for piece in _pieces(name):
+            for piece in _pieces(reveal(name)):
                 self._by_piece.setdefault(piece, set()).add(name)
 
     def matching(self, pattern: str, matches: Matcher) -> list[str]:
         """Return the names that a pattern matches, sorted."""
         candidates: set[str] = set()
-        for texts in required_texts(pattern):
+        for texts in required_texts(reveal(pattern)):
             holders = [self._by_piece.get(piece, ()) for text in texts for piece in _pieces(text)]
             rarest: Collection[str] = min([self._names, *holders], key=len)
             candidates.update(rarest)

@@ -11,6 +11,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.stamping.live_mounts import rule_for_mount
 from krm_reloader.yamltext.nodes import Route
+from krm_reloader.yamltext.secret_text import reveal
 
 # Whether a source, by kind and name, has a key.
 HasKey = Callable[[str, str, str], bool]
@@ -286,12 +287,15 @@ def _in_camel_string(text: str, at: Route) -> list[Reference]:
     >>> [(r.kind, r.name, r.keys) for r in _in_camel_string("VAR=secret:db/password", ())]
     [('Secret', 'db', frozenset({'password'}))]
     """
-    match = re.fullmatch(r"(?:[^=]*=)?(configmap|secret):([^/@]+)(?:/([^@]+))?(?:@.*)?", text)
+    match = re.fullmatch(
+        r"(?:[^=]*=)?(configmap|secret):([^/@]+)(?:/([^@]+))?(?:@.*)?", reveal(text)
+    )
     if not match:
         return []
     kind = "Secret" if match[1] == "secret" else "ConfigMap"
-    keys = frozenset([match[3]]) if match[3] else None
-    return [Reference(kind, match[2], at, keys, False, keys or frozenset(), "reads it at start")]
+    keys = frozenset([text[slice(*match.span(3))]]) if match[3] else None
+    name = text[slice(*match.span(2))]
+    return [Reference(kind, name, at, keys, False, keys or frozenset(), "reads it at start")]
 
 
 def keys_in_use(references: list[Reference]) -> frozenset[str] | None:

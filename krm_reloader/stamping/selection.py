@@ -28,7 +28,7 @@ class Annotation(NamedTuple):
 
     def entries(self) -> list[str]:
         """Split a list as Reloader does: at every comma, even one inside a pattern."""
-        return [entry for entry in map(str.strip, self.text.split(",")) if entry]
+        return [entry for part in self.text.split(",") if (entry := part.strip())]
 
 
 class Choice(NamedTuple):

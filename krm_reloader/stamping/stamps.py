@@ -9,6 +9,7 @@ from krm_reloader.kinds.rows import SOURCE_KINDS
 from krm_reloader.stamping.dependencies import Dependency, by_name
 from krm_reloader.stamping.hashes import combined_hash, sha256_hex
 from krm_reloader.yamltext.nodes import Route
+from krm_reloader.yamltext.secret_text import SecretText, derive, reveal
 
 LAST_RELOADED_FROM = "reloader.stakater.com/last-reloaded-from"
 
@@ -34,6 +35,8 @@ def env_name(kind: str, name: str) -> str:
     >>> env_name("ConfigMap", "app.config")
     'STAKATER_APP_CONFIG_CONFIGMAP'
     """
+    if isinstance(name, SecretText):
+        return str(derive(env_name, kind, name))
     return f"STAKATER_{_NOT_IN_ENV_NAME.sub('_', name.upper()).lstrip('_')}_{kind.upper()}"
 
 
@@ -43,6 +46,8 @@ def annotation_name(kind: str, name: str) -> str:
     >>> annotation_name("Secret", "db")
     'secret.krm-reloader.dev/db'
     """
+    if isinstance(name, SecretText):
+        return str(derive(annotation_name, kind, name))
     if len(name) > _LONGEST_NAME:
         name = f"{name[:54]}-{sha256_hex(name.encode())[:8]}"
     return _PREFIXES[kind] + name
@@ -94,7 +99,7 @@ def stamped_names(stamps: Iterable[Stamp], kind: str) -> list[str]:
 
 def is_recorded(name: str, stamps: Iterable[Stamp]) -> bool:
     """Say whether a `last-reloaded-from` stamp lists a source of this name, of any kind."""
-    return any(f'"name":"{name}"' in stamp.value for stamp in stamps)
+    return any(f'"name":"{reveal(name)}"' in stamp.value for stamp in stamps)
 
 
 def with_kept_hashes(dependencies: list[Dependency], present: list[Stamp]) -> list[Dependency]:
@@ -162,7 +167,7 @@ def _recorded_hashes(text: str) -> dict[tuple[str, str], Any]:
     import json
 
     try:
-        record = json.loads(text)
+        record = json.loads(reveal(text))
         sources = record.get("sources", [record])
         return {(source["kind"], source["name"]): source["hash"] for source in sources}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

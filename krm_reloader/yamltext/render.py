@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from krm_reloader.yamltext.scalars import spell
+from krm_reloader.yamltext.secret_text import reveal
 
 _LONGEST_SIMPLE_KEY = 1000
 
@@ -99,6 +100,7 @@ _spelled_word = lru_cache(maxsize=256)(spell)
 
 def dump(value: dict[Any, Any] | list[Any]) -> str:
     """Write a whole YAML document."""
+    value = reveal(value)
     return "\n".join(Block().lines(value) or [_INLINE.value(value)]) + "\n"
 
 

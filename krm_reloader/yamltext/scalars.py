@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from krm_reloader.yamltext.nodes import Bare, Quoted, Tagged
+from krm_reloader.yamltext.secret_text import SecretText
 
 MERGE = Bare("<<")
 NUMBER_STARTS = frozenset("0123456789+-.")
@@ -86,6 +87,9 @@ def spell(value: Any, *, json: bool = False) -> str:
     """Write a scalar on one line, fit for block and flow context alike."""
     if not isinstance(value, str):
         return _spell_non_string(value)
+    if isinstance(value, SecretText):
+        # YAML is written only for the user's files, and never for a report.
+        return spell(value.real, json=json)
     if isinstance(value, Bare) and re.fullmatch(_ONE_WORD, value):
         return value
     if isinstance(value, Tagged):

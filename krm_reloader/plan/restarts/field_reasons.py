@@ -11,6 +11,7 @@ from krm_reloader.plan.reasons import KEY_MAPS, Rank, Reason, Verb, Why, choose_
 from krm_reloader.plan.restarts.cosmetic import CosmeticFields
 from krm_reloader.plan.restarts.source_edits import are_ciphertext, describe_keys
 from krm_reloader.stamping.sources.source import Source
+from krm_reloader.yamltext.secret_text import has_secret
 
 _CONTENT = [("data", None), ("binaryData", None)]
 _SEALED = [("spec", "encryptedData", None)]
@@ -53,7 +54,7 @@ def _may_show_values(difference: Difference) -> bool:
         and all(isinstance(value, str) and _IMAGE.fullmatch(value) for value in values)
     )
     shown_type = str if is_image or names[-2:] in _SHOWN_FIELDS else Quantity
-    return all(isinstance(value, shown_type) for value in values)
+    return all(isinstance(value, shown_type) for value in values) and not has_secret(values)
 
 
 def describe_object(update: Update, cosmetic: CosmeticFields) -> list[Reason]:

@@ -13,6 +13,8 @@ from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import Coverage
 from krm_reloader.stamping.sources.resolving import stem
 from krm_reloader.stamping.sources.source import Source
+from krm_reloader.yamltext.nodes import value_at
+from krm_reloader.yamltext.secret_text import has_secret
 
 _MOST_NAMES, _MOST_PARAMETERS = 10, 5
 _PLURALS = {Verb.CHANGED: "change", Verb.ADDED: "are added", Verb.REMOVED: "are removed"}
@@ -51,6 +53,14 @@ def describe_keys(old: Source, new: Source, keys: Mapping[str, Verb], most: int)
     ):
         before, after = old.content.values, new.content.values
         for key in sorted(keys.keys() & before.keys() & after.keys()):
+            # A parameter's name can come from a Secret, through a variable.
+            texts = [
+                value_at(source.resource.data, (field, key))
+                for source in (old, new)
+                for field in ("data", "binaryData")
+            ]
+            if has_secret([key, texts]):
+                continue
             if edits := _describe_parameters(key, before[key], after[key]):
                 in_files[key] = Why.IN_FILE(key=key, edits=edits)
     whole = {key: verb for key, verb in keys.items() if key not in in_files}

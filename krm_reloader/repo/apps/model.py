@@ -11,6 +11,7 @@ from krm_reloader.repo.locations.location import KnownLocations, Locator
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.provenance import Provenance
+from krm_reloader.yamltext.secret_text import reveal
 
 # Lists the objects of the app's cluster that have a group, a kind and a namespace.
 Lookup = Callable[[str, str, str], Sequence[Resource]]
@@ -69,7 +70,7 @@ class RepoApp(NamedTuple):
 
     def matches(self, globs: Iterable[str]) -> bool:
         """Say whether one of the globs matches the app's name."""
-        return any(fnmatchcase(self.plain_name, glob) for glob in globs)
+        return any(fnmatchcase(reveal(self.plain_name), glob) for glob in globs)
 
     @property
     def own_namespace(self) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import Unavailable
+from krm_reloader.repo.apps import secrets
 from krm_reloader.repo.apps.kustomizations import find_overlays
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Controller, Gap, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
@@ -212,14 +213,18 @@ class _Walker:
             reason = _FAILED
         else:
             try:
-                return _Attempt(app.declaration, answers, app.controller.build(app, lookup))
+                return _Attempt(app.declaration, answers, secrets.build_app(app, lookup))
             except Unavailable as error:
                 reason = first_fault(error)
             except ReloaderError as error:
                 errors, reason = error.results, _FAILED
         inputs = app.gap.inputs if app.gap else frozenset()
         with suppress(ReloaderError):
-            inputs = inputs if app.error or app.gap else app.controller.list_inputs(app, lookup)
+            inputs = (
+                inputs
+                if app.error or app.gap
+                else app.controller.list_inputs(secrets.reveal_app(app), lookup)
+            )
         return _Attempt(app.declaration, answers, Build(gap=Gap(reason, inputs)), errors)
 
     def _find_children(
@@ -228,7 +233,7 @@ class _Walker:
         parent = app._replace(cluster=app.target_cluster)
         for resource in build.resources:
             for controller in self._controllers:
-                if (children := controller.find_children(parent, resource)) is not None:
+                if (children := secrets.find_children(controller, parent, resource)) is not None:
                     yield resource, children
 
 

@@ -29,6 +29,8 @@ class Workspace:
         hmac_key: Callable[[], bytes] = bytes,
     ) -> None:
         self.results: list[Result] = []
+        # How many characters Flux's variables add to each app, by its cluster and name.
+        self.substitution_growth: dict[tuple[str, str], int] = {}
         self.checkout = checkout
         self.settings = settings
         self.timeout = policy.timeout

@@ -17,8 +17,10 @@ _SECRET_TYPE = {"argocd.argoproj.io/secret-type": "cluster"}
 
 def listed_clusters(settings: Settings) -> list[Data] | None:
     """Return `repo.clusters`, where `in-cluster` needs no server. None if it is not set."""
-    clusters = settings.repo.get("clusters")
-    if clusters is None:
+    rows = settings.repo.get("clusters")
+    # A row that only gives variables describes a cluster of Flux.
+    clusters = [row for row in rows or () if row.keys() != {"name", "variables"}]
+    if rows is None or (rows and not clusters):
         return None
     return [IN_CLUSTER | one if one["name"] == IN_CLUSTER["name"] else one for one in clusters]
 

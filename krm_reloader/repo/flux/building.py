@@ -1,37 +1,32 @@
 """Build one Kustomization: kustomize with the spec's fields, then variables, then metadata."""
 
 import posixpath
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
-from krm_reloader.manifests.files import Text
-from krm_reloader.manifests.resource import Place, Resource
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Kustomize, Unavailable
 from krm_reloader.render.go_yaml import Readings
-from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp, VariableUse
+from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp
 from krm_reloader.repo.apps.workspace import Rendered, Workspace
 from krm_reloader.repo.checkout.copies import Checkout, join
 from krm_reloader.repo.flux.artifacts import UNFILLED, UNFILLED_REASON
 from krm_reloader.repo.flux.entries import reads
-from krm_reloader.repo.flux.envsubst import SubstitutionError, substitute
 from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
-from krm_reloader.repo.flux.variables import Variables
+from krm_reloader.repo.flux.substitution import Substitution
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.own_file import InOwnFile
 from krm_reloader.repo.locations.stamps_file import InStampsFile
-from krm_reloader.results import ReloaderError, failure, first_fault
+from krm_reloader.results import first_fault
 from krm_reloader.yamltext.nodes import value_at, with_value
 from krm_reloader.yamltext.render import Flow
 
 _SPEC = ("spec",)
 _RENAMES = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
-_SUBSTITUTE = "kustomize.toolkit.fluxcd.io/substitute"
-_SEPARATOR = re.compile(r"(?m)^---\n")
 _METADATA = ("labels", "annotations")
 
 
@@ -42,8 +37,6 @@ class FluxBuild:
     _app: RepoApp
     _artifact: Checkout
     _workspace: Workspace
-    # The text of each object before substitution.
-    _documents: dict[Place | None, str] = field(default_factory=dict)
 
     def run(self, lookup: Lookup) -> Build:
         """Return what kustomize-controller would apply."""
@@ -56,22 +49,16 @@ class FluxBuild:
         except Unavailable as error:
             return Build(gap=Gap(first_fault(error), self.list_inputs()))
         output = "".join(text.text for text in rendered.texts)
-        variables = Variables(self._app, lookup)
-        before = list(filter(None, _SEPARATOR.split(output)))
-        after = [self._substituted(document, variables) for document in before]
-        resources = self._parsed([document for document, _ in after])
-        places = [resource.place for resource in resources]
-        self._documents = dict(zip(places, before, strict=True))
-        unfilled = {place for place, (_, is_left) in zip(places, after, strict=True) if is_left}
+        filled = self._substitution.run(output, lookup)
+        resources = list(map(_without_sops_keys, self._with_common_metadata(filled)))
         return Build(
-            resources=list(map(_without_sops_keys, self._with_common_metadata(resources))),
+            resources=resources,
             inputs=self._find_originals(
                 self._artifact.copies.locate(p)[1] for p in rendered.inputs
             ),
             locator=self,
-            variables=VariableUse(
-                variables.sources, variables.sops_words, unfilled, variables.doubt
-            ),
+            variables=self._substitution.describe_use(),
+            provenance=self._substitution.find_provenance(resources),
         )
 
     @cached_property
@@ -82,7 +69,7 @@ class FluxBuild:
 
     def locate(self, resource: Resource) -> StampLocation:
         """Say where the stamps of one of the build's objects go."""
-        (built,) = self._parsed([self._documents[resource.place]])
+        built = self._substitution.read_original(resource)
         if self._kustomization:
             return _place(InStampsFile, self._in_checkout(self._kustomization), built)
         for part, found in self._by_origin.get((built.group, built.kind, built.name), []):
@@ -93,6 +80,10 @@ class FluxBuild:
             return _place(InOwnFile, self._in_checkout(part), found)
         obstacle = "a component or a patch makes it; give the app's folder a kustomization"
         return refuse_stamps(built, obstacle)
+
+    @cached_property
+    def _substitution(self) -> Substitution:
+        return Substitution(self._app, self._workspace)
 
     @property
     def _spec(self) -> Data:
@@ -204,35 +195,6 @@ class FluxBuild:
     def _render(self, folder: str, options: Kustomize) -> Rendered:
         root = self._artifact.folder
         return self._workspace.render(App(root / folder, options), self._workspace.policy(root))
-
-    def _substituted(self, document: str, variables: Variables) -> tuple[str, bool]:
-        if not variables.are_used or "$" not in document:
-            return document, False
-        if _SUBSTITUTE in document:
-            metadata = self._parsed([document])[0].metadata
-            if any(
-                value_at(metadata, (section, _SUBSTITUTE)) == "disabled" for section in _METADATA
-            ):
-                return document, False
-        kept = variables.kept
-        try:
-            return substitute(document, variables.value_of), variables.kept > kept
-        except (SubstitutionError, RecursionError):
-            cure = f'write it as "$${{", or annotate the object with {_SUBSTITUTE}: disabled'
-            message = f'holds a "${{" that Flux cannot substitute; {cure}'
-            raise self._parsed([document])[0].error("substitution-failed", message) from None
-
-    def _parsed(self, documents: list[str]) -> list[Resource]:
-        file = f"<{self._app.name}>"
-        try:
-            resources = self._workspace.read(Text(file, "---\n".join(documents)))
-            problem = "an object has no apiVersion or kind"
-        except ReloaderError as error:
-            resources, problem = [], error.results[0].message
-        if len(resources) != len(documents):
-            message = f"is not valid once its variables are filled in: {problem}"
-            raise failure("substitution-failed", message, file=file)
-        return resources
 
     def _with_common_metadata(self, resources: list[Resource]) -> list[Resource]:
         common = fields.mapping(self._spec, "commonMetadata", _SPEC)

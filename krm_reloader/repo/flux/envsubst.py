@@ -1,8 +1,10 @@
 """Flux's variable substitution: `${NAME}` and a few of Bash's string operators."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
+
+from krm_reloader.manifests.files import MAX_BYTES
 
 _OPENING = re.compile(r"\$[${]")
 _HEAD = re.compile(
@@ -20,9 +22,24 @@ _DEFAULTS = ("=", ":=", ":-", ":?", ":+")
 
 
 class Opaque(NamedTuple):
-    """A value that is not known. `stand_in` makes a word for it from the placeholder."""
+    """A value that is not known. `stand_in` makes a word for the value from the expression.
 
-    stand_in: Callable[[str], str]
+    With `fills_inner`, `stand_in` gets `${A:=${B}}` with the value of B in it.
+    """
+
+    stand_in: Callable[[str], str] = str
+    fills_inner: bool = False
+
+
+ValueOf = Callable[[str], str | Opaque]
+
+
+class Expression(NamedTuple):
+    """An outermost `${...}`, its position in a text, and every variable that it names."""
+
+    text: str
+    start: int
+    names: frozenset[str]
 
 
 class SubstitutionError(ValueError):
@@ -33,42 +50,92 @@ class SubstitutionError(ValueError):
         self.position = position
 
 
-def substitute(text: str, value_of: Callable[[str], str | Opaque]) -> str:
-    """Return `text` with its placeholders filled in.
+class TooLargeError(Exception):
+    """The values of the expressions would pass the limit."""
+
+
+def substitute(text: str, value_of: ValueOf, limit: int = MAX_BYTES) -> str:
+    """Return `text` with its expressions filled in. Their values may have `limit` characters.
 
     >>> values = {"HOST": "shop.example.com", "EMPTY": ""}
     >>> substitute("${HOST%%.*} ${HOST//./-} ${EMPTY:=${HOST:0:4}} $${HOST} $HOST", values.get)
     'shop shop-example-com shop ${HOST} $HOST'
-    >>> substitute("${HOST^^}", lambda name: Opaque(lambda placeholder: placeholder))
+    >>> substitute("${HOST^^}", lambda name: Opaque())
     '${HOST^^}'
     """
-    reader, parts = _Reader(text, value_of), []
+    reader, parts = _Reader(text, value_of, limit), []
     while opening := _OPENING.search(text, reader.position):
         parts.append(text[reader.position : opening.start()])
         reader.position = opening.end()
-        parts.append("$" if opening[0] == "$$" else reader.placeholder())
+        parts.append("$" if opening[0] == "$$" else reader.read_expression())
     return "".join([*parts, text[reader.position :]])
 
 
-class _Reader:
-    def __init__(self, text: str, value_of: Callable[[str], str | Opaque]) -> None:
-        self.text, self.position, self._value_of = text, 0, value_of
+def find_expressions(text: str) -> Iterator[Expression]:
+    """Yield the expressions that Flux would fill in.
 
-    def placeholder(self) -> str:
+    >>> [(e.text, sorted(e.names)) for e in find_expressions("$${A} ${B:=${C}}")]
+    [('${B:=${C}}', ['B', 'C'])]
+    """
+    names: set[str] = set()
+
+    def note(name: str) -> Opaque:
+        names.add(name)
+        return Opaque()
+
+    reader = _Reader(text, note, MAX_BYTES)
+    while opening := _OPENING.search(text, reader.position):
+        reader.position = opening.end()
+        if opening[0] != "$$":
+            yield Expression(reader.read_expression(), opening.start(), frozenset(names))
+            names.clear()
+
+
+class _Reader:
+    def __init__(self, text: str, value_of: ValueOf, limit: int) -> None:
+        self.text, self.position, self._value_of = text, 0, value_of
+        # How many more characters the expressions may give, the inner ones included.
+        self._room = limit
+        # The start, end and value of each expression that is read, without those inside it.
+        self._filled: list[tuple[int, int, str]] = []
+
+    def read_expression(self) -> str:
         """Read from after `${` to after its `}`, and return the value."""
-        start = self.position - 2
+        start, first_inner = self.position - 2, len(self._filled)
         head = self._take(_HEAD)
-        operator = head["operator"] or ""
-        arguments = self._arguments(operator)
+        arguments = self._arguments(head["operator"] or "")
         self._take(_BRACE)
         value = self._value_of(head["length"] or head["name"])
         if isinstance(value, Opaque):
-            return value.stand_in(self.text[start : self.position])
-        if head["length"]:
-            return str(len(value.encode()))
+            inner = self._filled[first_inner:] if value.fills_inner else []
+            value = value.stand_in(self._copy_from(start, inner))
+        elif head["length"]:
+            value = str(len(value.encode()))
+        else:
+            value = self._apply(head["operator"], value, arguments)
+        self._check_room(len(value))
+        self._room -= len(value)
+        self._filled[first_inner:] = [(start, self.position, value)]
+        return value
+
+    def _apply(self, operator: str, value: str, arguments: list[str]) -> str:
         if operator in _DEFAULTS:
             return value or "".join(arguments)
+        if operator == "//" and len(arguments) > 1:
+            # Only this operator can multiply a value's length, so measure before it does.
+            self._check_room(value.count(arguments[0]) * len(arguments[1]))
         return _OPERATORS[operator](value, *arguments) if operator in _OPERATORS else value
+
+    def _check_room(self, length: int) -> None:
+        if length > self._room:
+            raise TooLargeError
+
+    def _copy_from(self, start: int, inner: list[tuple[int, int, str]]) -> str:
+        parts = []
+        for inner_start, inner_end, value in inner:
+            parts += [self.text[start:inner_start], value]
+            start = inner_end
+        return "".join([*parts, self.text[start : self.position]])
 
     def _arguments(self, operator: str) -> list[str]:
         arguments = []
@@ -92,7 +159,7 @@ class _Reader:
     def _argument(self, pattern: re.Pattern[str], *, has_escapes: bool = False) -> str:
         if self._is_at("${"):
             self.position += 2
-            return self.placeholder()
+            return self.read_expression()
         text = self._take(pattern)[0]
         return _ESCAPE.sub(lambda escape: escape[1] or escape[2], text) if has_escapes else text
 
@@ -114,26 +181,41 @@ def _substring(value: str, *numbers: str) -> str:
     return (rest[: int(numbers[1])] if numbers[1:] else rest).decode(errors="replace")
 
 
-def _trimmed(value: str, glob: str, *, longest: bool) -> str:
-    """Remove the shortest or longest prefix that matches a glob, but never an empty one."""
-    parts = list(_GLOB_PART.finditer(glob))
-    if "".join(part[0] for part in parts) != glob:
+def _trim(value: str, glob: str, *, longest: bool) -> str:
+    """Remove the shortest or longest prefix that matches a glob, but never an empty prefix.
+
+    >>> _trim("a.b.c", "*.", longest=False), _trim("a.b.c", "*.", longest=True)
+    ('b.c', 'c')
+    """
+    runs, position = [""], 0
+    while part := _GLOB_PART.match(glob, position):
+        position = part.end()
+        if part[0] == "*":
+            runs.append("")
+        else:
+            runs[-1] += _translate(part)
+    if position < len(glob) or not glob:
         return value
+    # A run between two stars is best matched as early as it can be. Atomic groups forbid trying
+    # later places, so the time is at most the value's length times the glob's.
+    pattern = runs[0] + "".join(f"(?>.*?{run})" for run in runs[1:-1])
+    if len(runs) > 1:
+        pattern += (".*" if longest else ".*?") + runs[-1]
     try:
-        pattern = re.compile("".join(map(_as_pattern, parts)), re.DOTALL)
+        match = re.match(pattern, value, re.DOTALL)
     except re.error:
         return value
-    ends = range(len(value), 0, -1) if longest else range(1, len(value) + 1)
-    return next((value[end:] for end in ends if pattern.fullmatch(value, 0, end)), value)
+    return value[max(match.end(), 1) :] if match else value
 
 
-def _as_pattern(part: re.Match[str]) -> str:
+def _translate(part: re.Match[str]) -> str:
+    """Turn a part of a glob that matches one character into a regular expression."""
     escaped, negation, members, other = part.groups()
     if members:
         ranges = re.findall(r"(?s)\\?(.)(?:-\\?(.))?", members)
         spelt = (f"{re.escape(low)}-{re.escape(high or low)}" for low, high in ranges)
         return f"[{negation}{''.join(spelt)}]"
-    return {"*": ".*", "?": "."}.get(other) or re.escape(escaped or other)
+    return "." if other == "?" else re.escape(escaped or other)
 
 
 def _replace_prefix(value: str, old: str, new: str | None = None) -> str:
@@ -150,11 +232,11 @@ _OPERATORS: dict[str, Callable[..., str]] = {
     "^": lambda value: value[:1].upper() + value[1:],
     "^^": str.upper,
     ":": _substring,
-    "#": lambda value, glob: _trimmed(value, glob, longest=False),
-    "##": lambda value, glob: _trimmed(value, glob, longest=True),
+    "#": lambda value, glob: _trim(value, glob, longest=False),
+    "##": lambda value, glob: _trim(value, glob, longest=True),
     # Flux matches a suffix by reversing both the value and the glob.
-    "%": lambda value, glob: _trimmed(value[::-1], glob[::-1], longest=False)[::-1],
-    "%%": lambda value, glob: _trimmed(value[::-1], glob[::-1], longest=True)[::-1],
+    "%": lambda value, glob: _trim(value[::-1], glob[::-1], longest=False)[::-1],
+    "%%": lambda value, glob: _trim(value[::-1], glob[::-1], longest=True)[::-1],
     "/": lambda value, old, new="": value.replace(old, new, 1),
     "//": lambda value, old, new="": value.replace(old, new),
     "/#": _replace_prefix,

@@ -1,84 +1,122 @@
-"""The variables of a Kustomization's `postBuild`, as far as Git holds them."""
+"""The variables of a Kustomization's `postBuild`, as far as Git and the config hold them."""
 
 import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Lookup, RepoApp
 from krm_reloader.repo.flux.envsubst import Opaque
+from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.hashes import sha256_hex
+from krm_reloader.yamltext.nodes import strings_in
+from krm_reloader.yamltext.secret_text import StandIn
 
 _AT = ("spec", "postBuild")
 _VALID_NAME = re.compile(r"[_A-Za-z][_A-Za-z0-9]*")
 _WITH_DEFAULT = re.compile(r"(?s)(\$\{\w+)(?:=|:[-=?+]).*")
 
 
+class Variable(NamedTuple):
+    """What is known about one variable. `value` is None if nothing in sight defines it."""
+
+    value: str | None = None
+    # The object of `substituteFrom` that gives the value, if the object is in Git.
+    source: Resource | None = None
+    # The kind and name of each object outside Git that could define or replace the value.
+    overriders: tuple[tuple[str, str], ...] = ()
+    # Whether the value is what `repo.variables` says of an object outside Git.
+    is_configured: bool = False
+
+
 class Variables:
-    """Answers for each variable.
+    """The variables of one Kustomization.
 
     An encrypted value becomes a word that is made from its ciphertext, and `sops_words` maps that
-    word to the placeholder. While an object of `substituteFrom` is not in Git, a variable that no
-    other defines keeps its placeholder, and `kept` counts those. `doubt` says if such an object
-    could replace a value that was filled in.
+    word back to the expression. A variable that only an object outside Git could define keeps its
+    expression. From edition 3, the variables inside such an expression are filled in.
     """
 
-    def __init__(self, app: RepoApp, lookup: Lookup) -> None:
+    def __init__(
+        self, sources: list[Resource], known: dict[str, Variable], other: Variable, edition: int
+    ) -> None:
+        self.sources = sources
         self.sops_words: dict[str, str] = {}
-        self.sources: list[Resource] = []
-        self.kept = 0
-        self.doubt = ""
-        # For each variable, a later object of `substituteFrom` that is not in Git.
-        self._overriders: dict[str, str] = {}
-        self._values: dict[str, str] = {}
-        self._is_complete = True
-        declaration = app.declaration
-        post_build = fields.mapping(declaration.data["spec"], "postBuild", ("spec",))
-        for at, reference in fields.mappings(post_build, "substituteFrom", _AT):
-            kind, name = fields.text(reference, "kind", at), fields.text(reference, "name", at)
-            found = [
-                source for source in lookup("", kind, app.own_namespace) if source.name == name
-            ]
-            self._is_complete &= bool(found)
-            self.sources += found
-            if not found:
-                self._overriders |= dict.fromkeys(self._values, f"{kind} {name}")
-            for variable, value in (entry for source in found for entry in entries_of(source)):
-                self._values[variable] = value
-                self._overriders.pop(variable, None)
-        inline = fields.mapping(post_build, "substitute", _AT)
-        self._values |= {name: fields.text(inline, name, (*_AT, "substitute")) for name in inline}
-        self._overriders = {v: by for v, by in self._overriders.items() if v not in inline}
-        if not all(_VALID_NAME.fullmatch(str(name)) for name in self._values):
-            message = "gives a variable whose name Flux refuses; use letters, digits and _"
-            raise declaration.error("substitution-failed", message, _AT)
-        always = fields.text(post_build, "substituteStrategy", _AT) == "Always"
-        self.are_used = bool(self._values) or not self._is_complete or always
+        self._known, self._other = known, other
+        self._fills_inner = edition >= 3
+
+    @property
+    def may_exist(self) -> bool:
+        """Whether the cluster may hold any variable for the Kustomization."""
+        return bool(self._known or self._other.overriders)
+
+    def find(self, name: str) -> Variable:
+        """Return what is known about a variable."""
+        return self._known.get(name, self._other)
 
     def value_of(self, name: str) -> str | Opaque:
         """Return what a variable stands for."""
-        value = self._values.get(name)
-        if overrider := self._overriders.get(name):
-            self.doubt = f"{overrider} is not in Git, and could give its variables other values"
+        value = self.find(name).value
         if value is None:
-            return "" if self._is_complete else Opaque(self._keep)
+            return Opaque(fills_inner=self._fills_inner) if self._other.overriders else ""
+        if isinstance(value, StandIn):
+            return Opaque()
         if value.startswith("ENC["):
-            return Opaque(lambda placeholder: self._sops_word(value, placeholder))
+            return Opaque(partial(self._make_sops_word, value), self._fills_inner)
         return value.replace("\n", "")
 
-    def _keep(self, placeholder: str) -> str:
-        self.kept += 1
-        return placeholder
-
-    def _sops_word(self, ciphertext: str, placeholder: str) -> str:
-        word = sops_word(ciphertext, placeholder)
-        self.sops_words[word] = _WITH_DEFAULT.sub(r"\1}", placeholder)
+    def _make_sops_word(self, ciphertext: str, expression: str) -> str:
+        word = sops_word(ciphertext, expression)
+        self.sops_words[word] = _WITH_DEFAULT.sub(r"\1}", expression)
         return word
 
 
-def sops_word(ciphertext: str, placeholder: str) -> str:
+def read_variables(app: RepoApp, lookup: Lookup, settings: Settings) -> Variables:
+    """Read `postBuild`. A later object of `substituteFrom` wins, and `substitute` wins over all."""
+    post_build = fields.mapping(app.declaration.data["spec"], "postBuild", ("spec",))
+    sources: list[Resource] = []
+    known: dict[str, Variable] = {}
+    absent: tuple[tuple[str, str], ...] = ()
+    for at, reference in fields.mappings(post_build, "substituteFrom", _AT):
+        kind, name = fields.text(reference, "kind", at), fields.text(reference, "name", at)
+        found = [source for source in lookup("", kind, app.own_namespace) if source.name == name]
+        sources += found
+        for source in found:
+            known |= {key: Variable(value, source) for key, value in _list_entries(source)}
+        if not found:
+            absent += ((kind, name),)
+            for key, earlier in known.items():
+                known[key] = earlier._replace(overriders=(*earlier.overriders, (kind, name)))
+            configured = _read_configured(
+                settings, app.cluster, f"{kind}/{app.own_namespace}/{name}"
+            )
+            known |= {key: Variable(value, is_configured=True) for key, value in configured.items()}
+    inline = fields.mapping(post_build, "substitute", _AT)
+    known |= {key: Variable(fields.text(inline, key, (*_AT, "substitute"))) for key in inline}
+    if not all(isinstance(key, StandIn) or _VALID_NAME.fullmatch(str(key)) for key in known):
+        message = "gives a variable whose name Flux refuses; use letters, digits and _"
+        raise app.declaration.error("substitution-failed", message, _AT)
+    # A stand-in in a patch holds an expression of the parent, which must not become empty here.
+    others = [
+        value for field, value in app.declaration.data["spec"].items() if field != "postBuild"
+    ]
+    has_stand_in = any(isinstance(text, StandIn) for text in strings_in(others))
+    other = Variable(StandIn() if has_stand_in else None, overriders=absent)
+    return Variables(sources, known, other, settings.edition)
+
+
+def _read_configured(settings: Settings, cluster: str, source: str) -> Mapping[str, str]:
+    """Return what `repo.variables` says of an object, overlaid with its cluster's `variables`."""
+    own = (row for row in settings.repo.get("clusters", ()) if row["name"] == cluster)
+    maps = (row.get("variables", {}).get(source, {}) for row in (settings.repo, *own))
+    return {name: value for values in maps for name, value in values.items()}
+
+
+def sops_word(ciphertext: str, expression: str) -> str:
     """Return the word for an encrypted variable. Stamps depend on it, so it may never change.
 
     >>> sops_word("ENC[AES256_GCM,data:x]", "${DOMAIN}")
@@ -86,11 +124,11 @@ def sops_word(ciphertext: str, placeholder: str) -> str:
     >>> sops_word("ENC[AES256_GCM,data:x]", "${DOMAIN:=example.com}")
     'sops-c423011040866ad6'
     """
-    bare = _WITH_DEFAULT.sub(r"\1}", placeholder)
+    bare = _WITH_DEFAULT.sub(r"\1}", expression)
     return "sops-" + sha256_hex(f"{bare}\n{ciphertext}".encode())[:16]
 
 
-def entries_of(source: Resource) -> Iterator[tuple[str, str]]:
+def _list_entries(source: Resource) -> Iterator[tuple[str, str]]:
     """Yield the variables that a ConfigMap or Secret defines, with their values."""
     with source.checked():
         for field in ("data", "stringData"):

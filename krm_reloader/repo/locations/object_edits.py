@@ -13,6 +13,7 @@ from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.stamping.targets.target import Addition
 from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Quoted, with_value
+from krm_reloader.yamltext.secret_text import reveal
 
 
 class ObjectEdit(Protocol):
@@ -45,7 +46,8 @@ class StampEdit(NamedTuple):
         return claimed
 
     def list_additions(self, resource: Resource) -> list[Addition]:
-        return list_additions(self._stamp(resource), self.owner)
+        stamps = [Stamp(*reveal([*stamp])) for stamp in self.stamps]
+        return list_additions(restamped(self.workload, resource, stamps, self.catalog), self.owner)
 
     def read_stamps(self, resource: Resource) -> list[Stamp]:
         """Return the stamps that a version of the workload has."""

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from krm_reloader.plan import Plan, join_plans, plan
-from krm_reloader.plan.change import Change
-from krm_reloader.plan.reasons import Verb, Why, join_names
+from krm_reloader.plan.reasons import join_names
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.model import Build, BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.versions import open_revision
-from krm_reloader.repo.flux.variables import entries_of
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.early_restarts import find_early_restarts
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
@@ -72,15 +70,7 @@ def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
     for name in sorted({first.app.name for first, _, _ in (*old.overlaps, *new.overlaps)}):
         sides = make_sides(old.keep_only(name), new.keep_only(name))
         more += plan(*sides, server_side=True).changes
-    values = {
-        value
-        for built in (*old.apps, *new.apps)
-        for source in built.build.variables.sources
-        if source.kind == "Secret"
-        for _, value in entries_of(source)
-        if value.strip()
-    }
-    changes = [_without_values(change, values) for change in merge_changes(whole.changes, more)]
+    changes = merge_changes(whole.changes, more)
     shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
     results = [
         result
@@ -94,18 +84,6 @@ def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
         is_of_apps=True,
         unseen_apps=[new.name_app(b) for b in new.apps if b.build.gap and b.is_selected],
     )
-
-
-def _without_values(change: Change, values: set[str]) -> Change:
-    """A reason quotes an old and a new value, and Flux may have put a Secret's into those."""
-    reasons = []
-    for reason in change.reasons:
-        fields = dict(reason.fields)
-        quoted = (str(fields[side]) for side in ("old", "new") if reason.kind is Why.VALUE)
-        if any(value.strip() in text for text in quoted for value in values):
-            reason = Why.FIELD(reason.rank, field=fields["field"], verb=Verb.CHANGED)
-        reasons.append(reason)
-    return change._replace(reasons=reasons)
 
 
 def _explain_failures(apps: list[BuiltApp], unstamped: Choice) -> list[BuiltApp]:

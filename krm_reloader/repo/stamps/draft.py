@@ -1,10 +1,14 @@
 """Turn the chosen stamps into the new content of files."""
 
+from collections.abc import Iterator
+
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import LOCATION_CLASSES
 from krm_reloader.repo.locations.location import Draft, FileEdit
+from krm_reloader.repo.locations.stamps_file import path_beside
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.results import failure
+from krm_reloader.yamltext.secret_text import has_secret
 
 
 def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
@@ -26,4 +30,11 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
         if checkout.is_link(edit.path):
             message = "is a symlink, so stamps would reach its other users; make it a file"
             raise failure("file-symlink", message, file=edit.path)
-    return edits
+    return list(_hide_secret_names(edits, choice))
+
+
+def _hide_secret_names(edits: list[FileEdit], choice: Choice) -> Iterator[FileEdit]:
+    """A stamps file names its workloads, and a parent may have put a Secret's text in the names."""
+    apps = (built for built in choice.apps if has_secret(built.app.declaration.data))
+    hidden = {path_beside(path) for built in apps for path in built.build.locator.kustomizations}
+    return (edit._replace(subjects=[]) if edit.path in hidden else edit for edit in edits)

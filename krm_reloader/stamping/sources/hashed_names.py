@@ -8,6 +8,7 @@ from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.stamping.sources.placeholders import Substitution, variables_in
 from krm_reloader.stamping.sources.pointers import is_content
 from krm_reloader.stamping.sources.source import Source, scalars
+from krm_reloader.yamltext.secret_text import reveal
 
 # kustomize replaces these characters of the digest, so that a suffix cannot spell a word.
 _SUFFIX_LETTERS = str.maketrans("013ae", "ghkmt")
@@ -47,5 +48,5 @@ def _suffix(source: Source, variable_texts: Mapping[str, str]) -> str:
                 **scalars(data, field, ()),
                 **(variable_texts if field == "data" else {}),
             }
-    text = json.dumps(hashed, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+    text = json.dumps(reveal(hashed), ensure_ascii=False, separators=(",", ":"), sort_keys=True)
     return sha256_hex(text.translate(_GO_ESCAPES).encode())[:10].translate(_SUFFIX_LETTERS)

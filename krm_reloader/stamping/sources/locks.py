@@ -30,7 +30,7 @@ class LockEntry(NamedTuple):
     @property
     def label(self) -> str:
         """The source as `Kind/namespace/name`."""
-        return f"{self.kind}/{self.namespace}/{self.name}"
+        return self.kind + "/" + self.namespace + "/" + self.name
 
 
 class Locked(Source):

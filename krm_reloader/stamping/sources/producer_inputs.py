@@ -14,6 +14,7 @@ from krm_reloader.stamping.hashes import content_hash
 from krm_reloader.stamping.sources.resolving import viewpoint
 from krm_reloader.stamping.sources.source import SourceLookup
 from krm_reloader.yamltext.nodes import Route, value_at
+from krm_reloader.yamltext.secret_text import reveal
 
 _SOURCE_FIELDS = (("ConfigMap", "configMap"), ("Secret", "secret"))
 _STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
@@ -70,7 +71,7 @@ def _stores(producer: Producer, spec: str) -> dict[str, Any]:
             namespaces = {store.namespace, resource.namespace} - {""}
             providers = value_at(store.data, ("spec", "provider"))
             if isinstance(providers, dict) and (kind != "SecretStore" or len(namespaces) < 2):
-                found[f"{kind}/{name}"] = {
+                found[f"{kind}/{reveal(name)}"] = {
                     provider: {k: v for k, v in given.items() if k not in _STORE_ACCESS}
                     for provider, given in providers.items()
                     if isinstance(given, dict)
@@ -122,6 +123,7 @@ def _in_seconds(duration: Any) -> Any:
     >>> _in_seconds("1h30m"), _in_seconds("1.5h"), _in_seconds("90d")
     ('5400s', '5400s', '90d')
     """
+    duration = reveal(duration)
     part = r"(\d{1,12}(?:\.\d{1,12})?)([hms])"
     if not isinstance(duration, str) or not re.fullmatch(f"(?:{part})+", duration, re.ASCII):
         return duration

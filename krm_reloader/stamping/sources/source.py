@@ -11,6 +11,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.stamping.editions import Edition
 from krm_reloader.stamping.sources.resolving import Named, Viewpoint
 from krm_reloader.yamltext.nodes import Route, Tagged
+from krm_reloader.yamltext.secret_text import reveal
 
 # The second mask is that of a .dockerconfigjson.
 _MASKS = (b"**SOPS**", b'{"mask":"**SOPS**"}')
@@ -223,7 +224,7 @@ def _from_base64(text: str) -> bytes | None:
     >>> _from_base64("aGk="), _from_base64("${VAR}")
     (b'hi', None)
     """
-    text = text.replace("\n", "").replace("\r", "")
+    text = reveal(text).replace("\n", "").replace("\r", "")
     if len(text) % 4 or text.endswith("==="):
         return None
     try:

@@ -12,6 +12,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.stamping.sources.producer_inputs import MORE_INPUTS, Producer, is_self_contained
 from krm_reloader.stamping.sources.source import Content, Source, SourceLookup, scalars
 from krm_reloader.yamltext.nodes import Route
+from krm_reloader.yamltext.secret_text import reveal
 
 
 class StandIn(Source):
@@ -92,7 +93,7 @@ def stand_ins(resource: Resource, rows: list[Data], catalog: SourceLookup) -> It
 def _sealed(data: Data, found: Data) -> Content:
     """A SealedSecret is hashed key by key, unless a template can mix its keys."""
     sealed = scalars(fields.mapping(data, "spec", ()), "encryptedData", ("spec",))
-    unwrapped = {key: "".join(text.split()) for key, text in sealed.items()}
+    unwrapped = {key: "".join(reveal(text).split()) for key, text in sealed.items()}
     if not found["spec.data"] and not found["spec.template.data"]:
         return Content({key: text.encode() for key, text in unwrapped.items()})
     templates = {key: text or "" for key, text in _mapping(data, "spec.template.data", ()).items()}
@@ -133,4 +134,5 @@ def _pruned(value: Any) -> Any:
 
 
 def _canonical(value: Any) -> bytes:
+    value = reveal(value)
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode()

@@ -26,6 +26,7 @@ from krm_reloader.stamping.targets.annotation_map import AnnotationMap, annotati
 from krm_reloader.stamping.targets.env_list import EnvList
 from krm_reloader.stamping.targets.target import Addition, Target, part_roots
 from krm_reloader.yamltext.nodes import Route, value_at
+from krm_reloader.yamltext.secret_text import derive
 
 
 class PodTemplate(Target):
@@ -131,7 +132,7 @@ class PodTemplate(Target):
         record: Data = records[0]
         if len(records) > 1:
             record = {**record, "hash": hash_of_all(dependencies), "sources": records}
-        text = json.dumps(record, ensure_ascii=False, separators=(",", ":"))
+        text = derive(partial(json.dumps, ensure_ascii=False, separators=(",", ":")), record)
         return [Stamp(self._map.route, LAST_RELOADED_FROM, text)]
 
 
