@@ -98,7 +98,8 @@ def _load(
         found = _as_packed(get_chart(options.chart, policy).files, options)
         # The chart's own folder is the root for its value files.
         folder = write_folder(found, private.folder / "checkout" / "fetched")
-        return _OpenChart(found, PathGuard(folder, asked=guard.asked), folder, is_on_disk=True)
+        inside = PathGuard(folder, asked=guard.asked, fill=guard.fill)
+        return _OpenChart(found, inside, folder, is_on_disk=True)
     archive = guard.resolve(guard.root, str(path), "the app's folder")
     if archive and archive.is_file() and archive.suffix == ".tgz":
         found = _as_packed(_read_archive(guard, archive), options)
