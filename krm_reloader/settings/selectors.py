@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from krm_reloader.manifests import fields
+from krm_reloader.manifests.fields import Data, FieldError
+from krm_reloader.results import suggestion
+from krm_reloader.yamltext.nodes import Route
+
 _NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
 _KEY = rf"(?:[a-z0-9](?:[a-z0-9.-]{{0,251}}[a-z0-9])?/)?{_NAME}"
 _VALUE = rf"\s*+(?:{_NAME})?\s*+"
@@ -54,6 +59,25 @@ def parse_selector(text: str) -> Selector:
     if not text.strip():
         return ()
     return tuple(_term(part.strip()) for part in re.split(r",(?![^()]*\))", text))
+
+
+def read_selector(parent: Data, at: Route) -> Selector:
+    """Read the `matchLabels` and `matchExpressions` in the `selector` of the mapping at `at`.
+
+    >>> read_selector({"selector": {"matchLabels": {"env": "prod"}}}, ())
+    (Term(key='env', operator='in', values=('prod',)),)
+    """
+    selector, at = fields.mapping(parent, "selector", at), (*at, "selector")
+    labels = fields.mapping(selector, "matchLabels", at)
+    terms = [Term(key, "in", (fields.text(labels, key, (*at, "matchLabels")),)) for key in labels]
+    for route, expression in fields.mappings(selector, "matchExpressions", at):
+        operator = fields.text(expression, "operator", route)
+        if operator not in OPERATORS:
+            message = f"is unknown; {suggestion(operator, OPERATORS)}"
+            raise FieldError((*route, "operator"), message)
+        values = tuple(map(str, fields.sequence(expression, "values", route)))
+        terms.append(Term(fields.text(expression, "key", route), OPERATORS[operator], values))
+    return tuple(terms)
 
 
 def _term(text: str) -> Term:

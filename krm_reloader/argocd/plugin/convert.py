@@ -14,7 +14,7 @@ from krm_reloader.argocd.plugin.source_text import block_as_yaml, is_safe_to_emb
 from krm_reloader.argocd.source import PLUGIN_NAME
 from krm_reloader.argocd.source.application_source import declared_blocks, read_overrides
 from krm_reloader.argocd.source.block_shapes import BLOCKS, checked
-from krm_reloader.argocd.source.blocks import ref_in
+from krm_reloader.argocd.source.blocks import split_ref
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.reading import Manifest
@@ -160,7 +160,7 @@ def _check_block(name: str, block: Data) -> None:
     if name != "helm":
         return
     for path in [*block["valueFiles"], *(entry["path"] for entry in block["fileParameters"])]:
-        if ref := ref_in(path):
+        if ref := split_ref(path)[0]:
             cure = "use `repo render` for this app"
             raise CannotSwitch(f"it reads a file of ${ref}, which no plugin is given; {cure}")
         if URL.match(path):

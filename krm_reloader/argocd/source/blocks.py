@@ -38,14 +38,14 @@ def type_of(folder: Path) -> str:
     return "helm" if CHART_FILE in names else "directory"
 
 
-def ref_in(path: str) -> str:
-    """Return the name of the source from which a path starts, if it starts from one.
+def split_ref(path: str) -> tuple[str, str]:
+    """Split `$values/prod.yaml` into the `ref` of one of an app's sources and the path in there.
 
-    >>> ref_in("$values/prod.yaml"), ref_in("$ARGOCD_APP_NAME/values.yaml")
-    ('values', '')
+    >>> split_ref("$values/prod.yaml"), split_ref("$ARGOCD_APP_NAME/values.yaml")
+    (('values', 'prod.yaml'), ('', '$ARGOCD_APP_NAME/values.yaml'))
     """
     found = _REF.fullmatch(path)
-    return found[1] if found else ""
+    return (found[1], found[2]) if found else ("", path)
 
 
 def options_of(
@@ -64,14 +64,14 @@ def _helm(block: Data, environment: BuildEnvironment, refs: Mapping[str, Path]) 
         raise FieldError(("helm", "version"), "is not v3 or v4; remove it")
 
     def file(path: str) -> HelmFile:
-        ref = ref_in(path)
+        ref, inner = split_ref(path)
         if not ref:
             path = environment.substitute(path)
             return HelmFile(_from_root(path, environment) if path.startswith("/") else path)
         if ref not in refs:
             cure = "a plugin is given one source, and the repo commands need its checkout"
             raise unavailable(f'the file "{path}" is in the source ${ref}; {cure}')
-        return HelmFile(environment.substitute(path.partition("/")[2]), refs[ref])
+        return HelmFile(environment.substitute(inner), refs[ref])
 
     def parameters(*, as_strings: bool) -> dict[str, str]:
         chosen = (entry for entry in block["parameters"] if entry["forceString"] == as_strings)

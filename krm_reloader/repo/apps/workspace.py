@@ -8,7 +8,8 @@ from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Policy
 from krm_reloader.render.cache import Rendered as Rendered
-from krm_reloader.repo.checkout.copies import Checkout, is_same_repository
+from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.checkout.urls import UrlResolver
 from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
 
@@ -36,21 +37,12 @@ class Workspace:
         self.timeout = policy.timeout
         self._policy = policy
         self.hmac_key = hmac_key
-        self._mapped = mapped
+        self.urls = UrlResolver(checkout, mapped)
 
     def policy(self, root: Path, *, helm_charts: bool = False) -> Policy:
         """Return what a render under `root` may touch, as the command line says."""
         fill = self.checkout.copies.fill
         return self._policy._replace(root=root, helm_charts=helm_charts, fill=fill)
-
-    def mapped(self, name: str) -> tuple[Checkout, str] | None:
-        """Return the checkout, and the folder in it, that `--checkout` gives a name or a URL."""
-        found = (place for key, place in self._mapped.items() if is_same_repository(key, name))
-        return next(found, None)
-
-    def is_remote(self, url: str) -> bool:
-        """Say whether a URL is one of the checkout's Git remotes."""
-        return any(is_same_repository(url, remote) for remote in self.checkout.remotes)
 
     def path_of(self, file: Path) -> str | None:
         """Return the path in the checkout of a file under its copy, or None for any other."""

@@ -10,9 +10,9 @@ from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.render.cache import BuildCache
+from krm_reloader.repo.apps.go_templates import GoTemplateError
 from krm_reloader.repo.argocd.apply_rules import FINALIZER
-from krm_reloader.repo.argocd.generators import Generators, UnansweredError, generator_of
-from krm_reloader.repo.argocd.go_templates import GoTemplateError
+from krm_reloader.repo.argocd.generators import Generators, UnansweredError, read_generator
 from krm_reloader.repo.argocd.templating import Syntax
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ReloaderError
@@ -46,12 +46,12 @@ def expand(
             fields.flag(spec, "goTemplate", _SPEC), "missingkey=error" in options, timeout, cache
         )
         try:
-            jobs, unanswered = _jobs(spec, Generators(syntax, checkout, clusters))
+            jobs, unanswered = _list_jobs(spec, Generators(syntax, checkout, clusters))
             filled = syntax.fill(jobs)
         except GoTemplateError as error:
             message = f"a Go template fails: {error}"
             raise application_set.error("applicationset-invalid", message) from None
-        applications = [_application(application_set, *texts) for texts in filled]
+        applications = [_make_application(application_set, *texts) for texts in filled]
     for name, count in Counter(application.name for application in applications).items():
         if count > 1:
             message = f'makes {count} Applications called "{name}"; put a parameter in the name'
@@ -60,35 +60,35 @@ def expand(
     return Expansion(applications, list(dict.fromkeys(unanswered)))
 
 
-def _jobs(spec: Data, generators: Generators) -> tuple[list[tuple[Any, Data]], list[str]]:
+def _list_jobs(spec: Data, generators: Generators) -> tuple[list[tuple[Any, Data]], list[str]]:
     """Pair a template and its patch with each set of parameters."""
     jobs: list[tuple[Any, Data]] = []
     unanswered = []
     patch = fields.text(spec, "templatePatch", _SPEC)
-    for route, entry in fields.mappings(spec, "generators", _SPEC):
+    for route, item in fields.mappings(spec, "generators", _SPEC):
         try:
-            name, generator = generator_of(entry, route)
-            override = _without_empty(fields.mapping(generator, "template", (*route, name)))
+            name, generator = read_generator(item, route)
+            override = _drop_empty(fields.mapping(generator, "template", (*route, name)))
             template = overlaid(fields.mapping(spec, "template", _SPEC), override)
-            jobs += [([template, patch], values) for values in generators.parameters(entry, route)]
+            jobs += [([template, patch], values) for values in generators.parameters(item, route)]
         except UnansweredError as reason:
             unanswered.append(str(reason))
     return jobs, unanswered
 
 
-def _without_empty(template: Data) -> Data:
+def _drop_empty(template: Data) -> Data:
     """A generator's template must spell out required fields, and leaves them empty to inherit."""
     return {
-        key: _without_empty(value) if isinstance(value, dict) else value
+        key: _drop_empty(value) if isinstance(value, dict) else value
         for key, value in template.items()
         if value and not (isinstance(value, Bare) and value in FALSE_WORDS)
     }
 
 
-def _application(application_set: Resource, template: Data, patch_text: str) -> Resource:
+def _make_application(application_set: Resource, template: Data, patch_text: str) -> Resource:
     data = template
-    if patch := _parsed_patch(patch_text):
-        data = with_value(_patched(template, patch), _PROJECT, value_at(template, _PROJECT))
+    if patch := _parse_patch(patch_text):
+        data = with_value(_apply_patch(template, patch), _PROJECT, value_at(template, _PROJECT))
     metadata = fields.mapping(data, "metadata", ("spec", "template"))
     preserves = value_at(
         application_set.data, ("spec", "syncPolicy", "preserveResourcesOnDeletion")
@@ -107,7 +107,7 @@ def _application(application_set: Resource, template: Data, patch_text: str) -> 
     return Resource(application_set.api_version, "Application", data, place)
 
 
-def _parsed_patch(text: str) -> Data:
+def _parse_patch(text: str) -> Data:
     try:
         documents = Manifest(text, "").documents
     except ReloaderError as error:
@@ -121,7 +121,7 @@ def _parsed_patch(text: str) -> Data:
     return patch
 
 
-def _patched(base: Any, patch: Any) -> Any:
+def _apply_patch(base: Any, patch: Any) -> Any:
     """Apply a strategic merge patch. No list in an Application's spec merges by a key."""
     if not isinstance(patch, dict):
         return patch
@@ -133,5 +133,5 @@ def _patched(base: Any, patch: Any) -> Any:
         if value is None:
             result.pop(key, None)
         elif key != "$patch":
-            result[key] = _patched(result.get(key), value)
+            result[key] = _apply_patch(result.get(key), value)
     return result

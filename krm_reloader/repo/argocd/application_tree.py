@@ -13,14 +13,14 @@ from krm_reloader.repo.argocd.application_sets import expand
 from krm_reloader.repo.argocd.applications import (
     APPLICATION,
     declares_apps,
-    destination_of,
-    name_of,
+    read_destination,
+    read_name,
 )
 from krm_reloader.repo.argocd.apply_rules import read_apply_rules
-from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, listed_clusters
+from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, list_clusters
 from krm_reloader.repo.argocd.generators import UnansweredError
-from krm_reloader.repo.argocd.repo_urls import RepoUrls, no_checkout
-from krm_reloader.repo.argocd.root_search import DEFAULT_NAMESPACE, Found, Root, find_roots
+from krm_reloader.repo.argocd.repo_urls import RepoUrls, ask_for_checkout
+from krm_reloader.repo.argocd.roots import DEFAULT_NAMESPACE, Found, Root, find_roots
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ObjectRef, ReloaderError
 
@@ -33,15 +33,15 @@ _UNCLAIMED = f"{_NOT_INSTALLED}; {_WRITE_ROOT}, or name your roots as ENTRY"
 class ArgoCD:
     """Argo CD as a `Controller`.
 
-    A repository may serve an Argo CD in each of several clusters, which all call their own
-    `in-cluster`. One Argo CD cannot hold two Applications of one name, so a repeated name tells
-    that the folders or parents that declare it belong to different clusters.
+    A repository may serve several clusters that each run Argo CD, and each calls itself
+    `in-cluster`. One Argo CD cannot hold two Applications of one name. So if two folders or two
+    parents declare the same name, they belong to different clusters.
     """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._clusters = listed_clusters(workspace.settings)
-        self._urls = RepoUrls(workspace)
+        self._clusters = list_clusters(workspace.settings)
+        self._urls = RepoUrls(workspace.urls)
         self._made_up: dict[Resource, Found] = {}
         # The Applications that descend from a chart with guessed values, and so may fail to build.
         self._guessed: set[Resource] = set()
@@ -54,7 +54,7 @@ class ArgoCD:
         self._made_up |= {r.declaration: r.found for r in roots if r.found is not Found.DECLARED}
         self._guessed |= {r.declaration for r in roots if r.found is Found.GUESSED}
         self._urls.learn_from([r.declaration for r in roots if r.found is Found.DECLARED])
-        apart = _folders_with_namesakes(roots)
+        apart = _find_folders_with_namesakes(roots)
         apps = []
         for declaration, file, found in roots:
             folder = posixpath.dirname(file) or "."
@@ -63,7 +63,7 @@ class ArgoCD:
                 name = f"{folder} (chart)"
                 apps.append(RepoApp(self, declaration, name, local, "", file, Gap(_UNCLAIMED)))
             else:
-                declared = self._apps(declaration, local, DEFAULT_NAMESPACE)
+                declared = self._make_apps(declaration, local, DEFAULT_NAMESPACE)
                 apps += [app._replace(file=file) for app in declared]
         folders = {posixpath.dirname(root.file) for root in roots if root.found is Found.DECLARED}
         for bad in unreadable:
@@ -77,7 +77,7 @@ class ArgoCD:
         """Return the apps of an Application or ApplicationSet that `parent` applies."""
         if not declares_apps(resource):
             return None
-        apps = self._apps(resource, self._cluster_below(parent), parent.namespace)
+        apps = self._make_apps(resource, self._name_cluster_below(parent), parent.namespace)
         if parent.declaration in self._guessed:
             self._guessed.update(app.declaration for app in apps)
         return apps
@@ -105,7 +105,7 @@ class ArgoCD:
         """Return the folders and files that the Application's sources name."""
         return list_application_inputs(app, self._workspace, self._urls)
 
-    def _cluster_below(self, parent: RepoApp) -> str:
+    def _name_cluster_below(self, parent: RepoApp) -> str:
         """Name the cluster whose Argo CD takes the parent's Applications."""
         keys = [(parent.cluster, ref) for ref in self._emitted.get(parent.declaration, ())]
         if any(self._first_parents.get(key, parent.name) != parent.name for key in keys):
@@ -113,7 +113,9 @@ class ArgoCD:
         self._first_parents |= dict.fromkeys(keys, parent.name)
         return parent.cluster
 
-    def _apps(self, declaration: Resource, local: str, default_namespace: str) -> list[RepoApp]:
+    def _make_apps(
+        self, declaration: Resource, local: str, default_namespace: str
+    ) -> list[RepoApp]:
         """`local` is the cluster that holds the declaration."""
         namespace = declaration.namespace or default_namespace or DEFAULT_NAMESPACE
         try:
@@ -128,14 +130,14 @@ class ArgoCD:
         if declaration.kind != APPLICATION:
             timeout, cache = self._workspace.timeout, self._workspace.checkout.copies.builds
             applications, unanswered = expand(
-                declaration, self._generator_root, self._clusters, timeout, cache
+                declaration, self._find_generator_checkout, self._clusters, timeout, cache
             )
         apps = [
             RepoApp(
                 self,
                 application,
-                f"{namespace}/{name_of(application)}",
-                *destination_of(application, self._clusters or (), local),
+                f"{namespace}/{read_name(application)}",
+                *read_destination(application, self._clusters or (), local),
             )
             for application in applications
         ]
@@ -144,15 +146,14 @@ class ArgoCD:
             apps.append(RepoApp(self, declaration, name, local, "", gap=Gap("; ".join(unanswered))))
         return apps
 
-    def _generator_root(self, url: str) -> Checkout:
+    def _find_generator_checkout(self, url: str) -> Checkout:
         found = self._urls.find(url)
         if found is None:
-            raise UnansweredError(f"its git generator's {no_checkout(url)}")
-        checkout, top = found
-        return checkout.select_folder(top.relative_to(checkout.folder).as_posix())
+            raise UnansweredError(f"its git generator's {ask_for_checkout(url)}")
+        return found.checkout.select_folder(found.folder)
 
 
-def _folders_with_namesakes(roots: list[Root]) -> set[str]:
+def _find_folders_with_namesakes(roots: list[Root]) -> set[str]:
     """Return each folder that declares a root whose name another folder declares too."""
     declared = {
         (root.declaration.ref, posixpath.dirname(root.file) or ".")

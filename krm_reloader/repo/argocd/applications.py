@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from krm_reloader.argocd.source import BuildEnvironment
+from krm_reloader.argocd.source.blocks import split_ref
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER
-from krm_reloader.yamltext.nodes import Route
+from krm_reloader.yamltext.nodes import Route, value_at
 
 GROUP = "argoproj.io"
 APPLICATION, APPLICATION_SET = "Application", "ApplicationSet"
@@ -21,7 +22,7 @@ def declares_apps(resource: Resource) -> bool:
     return resource.group == GROUP and resource.kind in (APPLICATION, APPLICATION_SET)
 
 
-def sources_of(application: Resource) -> list[Data]:
+def list_app_sources(application: Resource) -> list[Data]:
     """Return the sources that count: the hydrator's dry source, else `sources`, else `source`."""
     with application.checked():
         spec = fields.mapping(application.data, "spec", ())
@@ -40,7 +41,13 @@ def sources_of(application: Resource) -> list[Data]:
     return sources
 
 
-def name_of(application: Resource) -> str:
+def list_value_files(app_source: Any) -> list[tuple[str, str]]:
+    """Return the `ref` that each Helm value file starts from, which may be empty, and its path."""
+    names = value_at(app_source, ("helm", "valueFiles"))
+    return [split_ref(str(name)) for name in names] if isinstance(names, list) else []
+
+
+def read_name(application: Resource) -> str:
     """Return the Application's name, without which it could not be told from another."""
     with application.checked():
         name = application.name or fields.text(application.metadata, "generateName", ("metadata",))
@@ -49,17 +56,19 @@ def name_of(application: Resource) -> str:
     return name
 
 
-def destination_of(application: Resource, clusters: Sequence[Data], local: str) -> tuple[str, str]:
+def read_destination(
+    application: Resource, clusters: Sequence[Data], local: str
+) -> tuple[str, str]:
     """Return the destination's cluster and namespace. `local` is where Argo CD runs."""
-    destination = _destination(application, clusters)
+    destination = _find_destination(application, clusters)
     name, server = destination["name"], destination["server"]
     is_local = server == IN_CLUSTER["server"] or not (name or server)
     return local if is_local else name or server, destination["namespace"]
 
 
-def environment_of(application: Resource, clusters: Sequence[Data]) -> BuildEnvironment:
+def read_environment(application: Resource, clusters: Sequence[Data]) -> BuildEnvironment:
     """Return what Argo CD tells the renderers about the app and its cluster."""
-    destination = _destination(application, clusters)
+    destination = _find_destination(application, clusters)
     with application.checked():
         spec = fields.mapping(application.data, "spec", ())
         project = fields.text(spec, "project", _SPEC)
@@ -73,7 +82,7 @@ def environment_of(application: Resource, clusters: Sequence[Data]) -> BuildEnvi
     )
 
 
-def _destination(application: Resource, clusters: Sequence[Data]) -> Data:
+def _find_destination(application: Resource, clusters: Sequence[Data]) -> Data:
     """Return the `name`, `server` and `namespace`, and all that `clusters` know of the cluster."""
     with application.checked():
         spec = fields.mapping(application.data, "spec", ())

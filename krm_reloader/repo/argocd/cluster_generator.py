@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from krm_reloader.manifests.fields import Data
-from krm_reloader.repo.argocd.label_selectors import read_selector
-from krm_reloader.repo.argocd.parameter_sets import flattened, normalized
-from krm_reloader.settings.selectors import selects
+from krm_reloader.repo.argocd.parameter_sets import flatten, normalize
+from krm_reloader.settings.selectors import read_selector, selects
 from krm_reloader.settings.table import Settings
 from krm_reloader.yamltext.nodes import Route
 
@@ -15,7 +14,7 @@ IN_CLUSTER = {"name": "in-cluster", "server": "https://kubernetes.default.svc"}
 _SECRET_TYPE = {"argocd.argoproj.io/secret-type": "cluster"}
 
 
-def listed_clusters(settings: Settings) -> list[Data] | None:
+def list_clusters(settings: Settings) -> list[Data] | None:
     """Return `repo.clusters`, where `in-cluster` needs no server. None if it is not set."""
     rows = settings.repo.get("clusters")
     # A row that only gives variables describes a cluster of Flux.
@@ -25,7 +24,7 @@ def listed_clusters(settings: Settings) -> list[Data] | None:
     return [IN_CLUSTER | one if one["name"] == IN_CLUSTER["name"] else one for one in clusters]
 
 
-def cluster_parameters(
+def generate_from_clusters(
     generator: Data, at: Route, clusters: Sequence[Data], *, go: bool
 ) -> list[Data]:
     """Return a set for each cluster that the generator selects. `go` nests their keys."""
@@ -36,19 +35,19 @@ def cluster_parameters(
         if cluster.get("annotations"):
             metadata["annotations"] = cluster["annotations"]
         if selects(selector, metadata["labels"]):
-            parameters = {**_identity(cluster), "metadata": metadata}
-            sets.append(parameters if go else flattened(parameters))
+            parameters = {**_identify(cluster), "metadata": metadata}
+            sets.append(parameters if go else flatten(parameters))
     # The cluster that Argo CD runs in needs no Secret, and without one it has no labels.
     if not selector and all(parameters["server"] != IN_CLUSTER["server"] for parameters in sets):
-        sets.append(_identity(IN_CLUSTER))
+        sets.append(_identify(IN_CLUSTER))
     return sets
 
 
-def _identity(cluster: Data) -> Data:
+def _identify(cluster: Data) -> Data:
     name = cluster.get("name", "")
     return {
         "name": name,
-        "nameNormalized": normalized(name),
+        "nameNormalized": normalize(name),
         "server": cluster.get("server", ""),
         "project": cluster.get("project", ""),
     }

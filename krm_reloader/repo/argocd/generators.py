@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
-from krm_reloader.repo.argocd.cluster_generator import cluster_parameters
-from krm_reloader.repo.argocd.git_generator import git_parameters
-from krm_reloader.repo.argocd.label_selectors import read_selector
-from krm_reloader.repo.argocd.parameter_sets import as_json, flattened, parse_sets
+from krm_reloader.repo.apps.go_templates import as_json
+from krm_reloader.repo.argocd.cluster_generator import generate_from_clusters
+from krm_reloader.repo.argocd.git_generator import generate_from_git
+from krm_reloader.repo.argocd.parameter_sets import flatten, parse_sets
 from krm_reloader.repo.argocd.templating import Syntax
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import field_path, suggestion
-from krm_reloader.settings.selectors import selects
+from krm_reloader.settings.selectors import read_selector, selects
 from krm_reloader.yamltext.nodes import Route, overlaid
 
 # What each generator that a checkout cannot answer would ask.
@@ -40,13 +40,13 @@ class Generators(NamedTuple):
     checkout: Callable[[str], Checkout]
     clusters: Sequence[Data] | None
 
-    def parameters(self, entry: Data, at: Route) -> list[Data]:
-        """Return the sets that one entry of a `generators` list yields."""
-        return self._under(entry, at, [{}])[0]
+    def parameters(self, item: Data, at: Route) -> list[Data]:
+        """Return the sets that one item of a `generators` list yields."""
+        return self._run_for_each(item, at, [{}])[0]
 
-    def _under(self, entry: Data, at: Route, outer_sets: list[Data]) -> list[list[Data]]:
-        """Run an entry once for each set of a matrix's first generator, sharing Helm's runs."""
-        name, generator = generator_of(entry, at)
+    def _run_for_each(self, item: Data, at: Route, outer_sets: list[Data]) -> list[list[Data]]:
+        """Run an item once for each set of a matrix's first generator, sharing Helm's runs."""
+        name, generator = read_generator(item, at)
         if name in _REMOTE:
             raise UnansweredError(f"its {name} generator asks {_REMOTE[name]}")
         route = (*at, name)
@@ -54,13 +54,13 @@ class Generators(NamedTuple):
         filled = self.syntax.fill([(own, outer) for outer in outer_sets])
         groups = [_LOCAL[name](self, spec, route) for spec in filled]
         if values := fields.mapping(generator, "values", route):
-            groups = self._with_values(values, groups, outer_sets)
+            groups = self._add_values(values, groups, outer_sets)
         if name == "clusters" and fields.flag(generator, "flatList", route):
             groups = [[{"clusters": sets}] for sets in groups]
-        selector = read_selector(entry, at)
-        return [[one for one in sets if selects(selector, flattened(one))] for sets in groups]
+        selector = read_selector(item, at)
+        return [[one for one in sets if selects(selector, flatten(one))] for sets in groups]
 
-    def _with_values(
+    def _add_values(
         self, values: Data, groups: list[list[Data]], outer_sets: list[Data]
     ) -> list[list[Data]]:
         jobs = [
@@ -70,25 +70,25 @@ class Generators(NamedTuple):
         ]
         added = ({"values": filled} for filled in self.syntax.fill(jobs))
         if not self.syntax.go:
-            added = (flattened(nested) for nested in added)
+            added = (flatten(nested) for nested in added)
         return [[{**parameters, **next(added)} for parameters in sets] for sets in groups]
 
     def _list(self, generator: Data, at: Route) -> list[Data]:
         sets = []
         for route, element in fields.mappings(generator, "elements", at):
             parameters = as_json(element)
-            sets.append(parameters if self.syntax.go else _flat_element(parameters, route))
+            sets.append(parameters if self.syntax.go else _flatten_element(parameters, route))
         return sets + parse_sets(fields.text(generator, "elementsYaml", at), "<elementsYaml>")
 
     def _git(self, generator: Data, at: Route) -> list[Data]:
         checkout = self.checkout(fields.text(generator, "repoURL", at))
-        return git_parameters(generator, at, checkout, go=self.syntax.go)
+        return generate_from_git(generator, at, checkout, go=self.syntax.go)
 
     def _clusters(self, generator: Data, at: Route) -> list[Data]:
         if self.clusters is None:
             cure = "list them under repo.clusters in the config"
             raise UnansweredError(f"its clusters generator needs Argo CD's clusters; {cure}")
-        return cluster_parameters(generator, at, self.clusters, go=self.syntax.go)
+        return generate_from_clusters(generator, at, self.clusters, go=self.syntax.go)
 
     def _matrix(self, generator: Data, at: Route) -> list[Data]:
         children = fields.mappings(generator, "generators", at)
@@ -96,9 +96,9 @@ class Generators(NamedTuple):
             raise FieldError((*at, "generators"), f"has {len(children)} entries; give it two")
         (first_route, first), (second_route, second) = children
         outer_sets = self.parameters(first, first_route)
-        groups = self._under(second, second_route, outer_sets)
+        groups = self._run_for_each(second, second_route, outer_sets)
         return [
-            overlaid(inner, outer) if self.syntax.go else _joined(outer, inner, at)
+            overlaid(inner, outer) if self.syntax.go else _join_sets(outer, inner, at)
             for outer, sets in zip(outer_sets, groups, strict=True)
             for inner in sets
         ]
@@ -109,7 +109,7 @@ class Generators(NamedTuple):
         if not keys or len(children) < 2:
             raise FieldError(at, "merges nothing; give it mergeKeys, and two generators or more")
         merged, *overrides = (
-            _by_keys(self.parameters(child, route), keys, route) for route, child in children
+            _index_by_keys(self.parameters(child, route), keys, route) for route, child in children
         )
         for override in overrides:
             merged = {key: overlaid(base, override.get(key, {})) for key, base in merged.items()}
@@ -125,9 +125,9 @@ _LOCAL: dict[str, Callable[[Generators, Data, Route], list[Data]]] = {
 }
 
 
-def generator_of(entry: Data, at: Route) -> tuple[str, Data]:
-    """Return the name and the fields of the generator in an entry of `generators`."""
-    names = [name for name in entry if name != "selector" and entry[name] is not None]
+def read_generator(item: Data, at: Route) -> tuple[str, Data]:
+    """Return the name and the fields of the generator in an item of `generators`."""
+    names = [name for name in item if name != "selector" and item[name] is not None]
     if not names:
         cure = "if a script or an overlay fills the generator in, name that overlay as an ENTRY"
         raise UnansweredError(f"its {field_path(at)} has no type; {cure}")
@@ -136,10 +136,10 @@ def generator_of(entry: Data, at: Route) -> tuple[str, Data]:
     if names[0] not in _LOCAL and names[0] not in _REMOTE:
         message = f"is not a generator; {suggestion(str(names[0]), [*_LOCAL, *_REMOTE])}"
         raise FieldError((*at, names[0]), message)
-    return names[0], fields.mapping(entry, names[0], at)
+    return names[0], fields.mapping(item, names[0], at)
 
 
-def _flat_element(element: Data, at: Route) -> Data:
+def _flatten_element(element: Data, at: Route) -> Data:
     flat = {key: value for key, value in element.items() if key != "values"}
     flat |= {f"values.{key}": value for key, value in fields.mapping(element, "values", at).items()}
     for key, value in flat.items():
@@ -148,7 +148,7 @@ def _flat_element(element: Data, at: Route) -> Data:
     return flat
 
 
-def _joined(first: Data, second: Data, at: Route) -> Data:
+def _join_sets(first: Data, second: Data, at: Route) -> Data:
     for key in first.keys() & second.keys():
         if first[key] != second[key]:
             cure = "rename it in one, as pathParamPrefix does for a git generator"
@@ -156,7 +156,7 @@ def _joined(first: Data, second: Data, at: Route) -> Data:
     return first | second
 
 
-def _by_keys(sets: list[Data], keys: list[str], at: Route) -> dict[str, Data]:
+def _index_by_keys(sets: list[Data], keys: list[str], at: Route) -> dict[str, Data]:
     found = {
         json.dumps([parameters.get(key) for key in keys], sort_keys=True): parameters
         for parameters in sets

@@ -8,27 +8,27 @@ from pathlib import PurePosixPath
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.render.globs import GO_PATH, matcher
-from krm_reloader.repo.argocd.parameter_sets import flattened, normalized, parse_sets
+from krm_reloader.repo.argocd.parameter_sets import flatten, normalize, parse_sets
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.yamltext.nodes import Route
 
 
-def git_parameters(generator: Data, at: Route, checkout: Checkout, *, go: bool) -> list[Data]:
+def generate_from_git(generator: Data, at: Route, checkout: Checkout, *, go: bool) -> list[Data]:
     """Return a set for each folder, or for each object in each file. `go` nests their keys."""
     prefix = fields.text(generator, "pathParamPrefix", at)
     if patterns := fields.mappings(generator, "directories", at):
-        folders = _chosen(_folders(checkout), patterns, matches_folder)
-        return [_path_parameters(folder, "", prefix, go=go) for folder in folders]
+        folders = _choose(_list_folders(checkout), patterns, matches_folder)
+        return [_describe_path(folder, "", prefix, go=go) for folder in folders]
     patterns = fields.mappings(generator, "files", at)
     if not patterns:
         raise FieldError(at, "names nothing; give it directories or files")
     sets = []
-    for path in _chosen(_files(checkout), patterns, matches_file):
+    for path in _choose(_files(checkout), patterns, matches_file):
         if checkout.leads_out(str(path)):
             raise FieldError(at, f"matches {path}, which leads out of the repository; remove it")
-        place = _path_parameters(path.parent, path.name, prefix, go=go)
+        place = _describe_path(path.parent, path.name, prefix, go=go)
         for content in parse_sets(checkout.read(str(path)).text, str(path)) or [{}]:
-            sets.append({**(content if go else flattened(content)), **place})
+            sets.append({**(content if go else flatten(content)), **place})
     return sets
 
 
@@ -51,16 +51,16 @@ def matches_file(pattern: str, path: PurePosixPath) -> bool:
     return path.is_relative_to(pattern) or fnmatchcase(str(path), pattern.replace("[^", "[!"))
 
 
-def _chosen(
+def _choose(
     paths: Iterator[PurePosixPath],
     patterns: list[tuple[Route, Data]],
     matches: Callable[[str, PurePosixPath], bool],
 ) -> list[PurePosixPath]:
     included: list[str] = []
     excluded: list[str] = []
-    for route, entry in patterns:
-        side = excluded if fields.flag(entry, "exclude", route) else included
-        side.append(fields.text(entry, "path", route))
+    for route, item in patterns:
+        side = excluded if fields.flag(item, "exclude", route) else included
+        side.append(fields.text(item, "path", route))
     chosen = (
         path
         for path in paths
@@ -75,16 +75,16 @@ def _files(checkout: Checkout) -> Iterator[PurePosixPath]:
     return map(PurePosixPath, paths)
 
 
-def _folders(checkout: Checkout) -> Iterator[PurePosixPath]:
+def _list_folders(checkout: Checkout) -> Iterator[PurePosixPath]:
     """Git knows a folder only by its files, and Argo CD passes over hidden ones."""
     for folder in {folder for path in _files(checkout) for folder in path.parents}:
         if folder.parts and not any(part.startswith(".") for part in folder.parts):
             yield folder
 
 
-def _path_parameters(folder: PurePosixPath, filename: str, prefix: str, *, go: bool) -> Data:
+def _describe_path(folder: PurePosixPath, filename: str, prefix: str, *, go: bool) -> Data:
     names = {"basename": folder.name or "."} | ({"filename": filename} if filename else {})
-    names |= {f"{key}Normalized": normalized(name) for key, name in names.items()}
+    names |= {f"{key}Normalized": normalize(name) for key, name in names.items()}
     segments = str(folder).split("/")
     if go:
         nested = {"path": {"path": str(folder), "segments": segments, **names}}

@@ -7,26 +7,10 @@ from typing import Any
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.reading import Manifest
+from krm_reloader.repo.apps.go_templates import as_json
 from krm_reloader.results import failure
-from krm_reloader.yamltext.nodes import Bare
-from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS, typed
 
 _MAX_NAME_LENGTH = 253
-
-
-def as_json(value: Any) -> Any:
-    """Type parsed YAML as Argo CD does, which reads YAML 1.1's booleans.
-
-    >>> as_json({"a": [Bare("on"), Bare("010"), "on"]})
-    {'a': [True, 8, 'on']}
-    """
-    if isinstance(value, dict):
-        return {str(key): as_json(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [as_json(item) for item in value]
-    if isinstance(value, Bare) and value in TRUE_WORDS | FALSE_WORDS:
-        return value in TRUE_WORDS
-    return typed(value)
 
 
 def parse_sets(text: str, file: str) -> list[Data]:
@@ -44,24 +28,24 @@ def parse_sets(text: str, file: str) -> list[Data]:
     return sets
 
 
-def flattened(parameters: Data) -> dict[str, str]:
+def flatten(parameters: Data) -> dict[str, str]:
     """Join nested keys with dots, and print the values as Go does.
 
-    >>> flattened({"a": {"b": [True, 2.5]}, "c": 1500000, "d": None})
+    >>> flatten({"a": {"b": [True, 2.5]}, "c": 1500000, "d": None})
     {'a.b.0': 'true', 'a.b.1': '2.5', 'c': '1.5e+06', 'd': '<nil>'}
     """
-    return {key: _printed(leaf) for key, leaf in _leaves(parameters, "")}
+    return {key: _format_scalar(leaf) for key, leaf in _list_leaves(parameters, "")}
 
 
-def _leaves(collection: Data | list[Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _list_leaves(collection: Data | list[Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in collection.items() if isinstance(collection, dict) else enumerate(collection):
         if isinstance(value, (dict, list)):
-            yield from _leaves(value, f"{prefix}{key}.")
+            yield from _list_leaves(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
 
-def _printed(scalar: str | float | None) -> str:
+def _format_scalar(scalar: str | float | None) -> str:
     if isinstance(scalar, str):
         return scalar
     if scalar is None:
@@ -75,10 +59,10 @@ def _printed(scalar: str | float | None) -> str:
     return f"{number.scaleb(-number.adjusted()):f}e{number.adjusted():+03}"
 
 
-def normalized(name: str) -> str:
+def normalize(name: str) -> str:
     """Make a DNS name, as the `…Normalized` parameters hold.
 
-    >>> normalized("_My_App.v2/")
+    >>> normalize("_My_App.v2/")
     'my-app.v2'
     """
     return re.sub("[^-a-z0-9.]", "-", name.lower())[:_MAX_NAME_LENGTH].strip("-.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from krm_reloader.manifests.fields import Data
 from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.render.cache import BuildCache
-from krm_reloader.repo.argocd import go_templates
+from krm_reloader.repo.apps import go_templates
 from krm_reloader.yamltext.nodes import strings_in
 
 _OPEN = "{{"
@@ -31,7 +31,7 @@ class Syntax(NamedTuple):
         """
         # With no parameters, Argo CD leaves a template as it is written.
         batch = [
-            (list(dict.fromkeys(_templates(tree))) if parameters else [], parameters)
+            (list(dict.fromkeys(_list_templates(tree))) if parameters else [], parameters)
             for tree, parameters in jobs
         ]
         if self.go:
@@ -42,14 +42,14 @@ class Syntax(NamedTuple):
                 self.timeout,
             )
         else:
-            results = [[_with_tags(text, values) for text in texts] for texts, values in batch]
+            results = [[_fill_tags(text, values) for text in texts] for texts, values in batch]
         return [
-            _replaced(tree, dict(zip(texts, filled, strict=True))) if parameters else tree
+            _replace_strings(tree, dict(zip(texts, filled, strict=True))) if parameters else tree
             for (tree, parameters), (texts, _), filled in zip(jobs, batch, results, strict=True)
         ]
 
 
-def _with_tags(text: str, parameters: Data) -> str:
+def _fill_tags(text: str, parameters: Data) -> str:
     def value(tag: re.Match[str]) -> str:
         found = parameters.get(tag[1].strip())
         return found if isinstance(found, str) else tag[0]
@@ -57,18 +57,18 @@ def _with_tags(text: str, parameters: Data) -> str:
     return _TAG.sub(value, text)
 
 
-def _templates(tree: Any) -> Iterator[str]:
+def _list_templates(tree: Any) -> Iterator[str]:
     return (text for text in strings_in(tree) if _OPEN in text)
 
 
-def _replaced(tree: Any, filled: dict[str, str]) -> Any:
+def _replace_strings(tree: Any, filled: dict[str, str]) -> Any:
     if isinstance(tree, dict):
         # Argo CD drops a null while it copies a template, even under `valuesObject`.
         return {
-            filled.get(key, key): _replaced(value, filled)
+            filled.get(key, key): _replace_strings(value, filled)
             for key, value in tree.items()
             if value is not None
         }
     if isinstance(tree, list):
-        return [_replaced(item, filled) for item in tree]
+        return [_replace_strings(item, filled) for item in tree]
     return filled.get(tree, tree)

@@ -4,4 +4,5 @@
 - `files` reads a file once, when it is first needed, with the line ends that Git would store.
 - `copies` has `Checkout`: one version of a work tree, copied to disk only as far as builds need.
 - `versions` makes a `Checkout` of the work tree or of a revision.
+- `urls` decides which checkout a Git URL or a Flux source means.
 """

@@ -26,7 +26,6 @@ from krm_reloader.results import failure
 
 RENDERED_HEADER = "# Written by `krm-reloader repo render`."
 
-_URL = re.compile(r"(?:[a-z+]+://)?(?:[^@/]*@)?([^:/]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
 _RENDERED = RENDERED_HEADER.encode()
 _MOST_LINKS = 40
 
@@ -326,18 +325,6 @@ def list_kustomizations(paths: Iterable[str]) -> list[str]:
     """Return the paths that are named as a kustomization is."""
     near = (path for path in paths if path.endswith(files.KUSTOMIZATIONS))
     return [path for path in near if posixpath.basename(path) in files.KUSTOMIZATIONS]
-
-
-def is_same_repository(first: str, second: str) -> bool:
-    """Say whether two URLs name one repository, whatever the protocol.
-
-    >>> is_same_repository("git@example.com:Team/fleet.git", "ssh://git@example.com:22/team/fleet")
-    True
-    >>> is_same_repository("https://example.com/team/fleet", "https://example.com/team/fleet2")
-    False
-    """
-    matches = [_URL.fullmatch(url.lower()) for url in (first, second)]
-    return first == second or len({match.groups() if match else object() for match in matches}) == 1
 
 
 def join(folder: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The files that Flux would have of a source: a checkout less what is ignored, or copies of it."""
+"""The files that Flux would have of a Flux source, such as a checkout less what is ignored."""
 
 import glob
 import posixpath
@@ -14,8 +14,9 @@ from krm_reloader.render.globs import DOUBLESTAR, GO_PATH, matcher
 from krm_reloader.render.model import unavailable
 from krm_reloader.repo.apps.model import Lookup
 from krm_reloader.repo.apps.workspace import Workspace
-from krm_reloader.repo.checkout.copies import Checkout, is_same_repository
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.files import File
+from krm_reloader.repo.checkout.urls import Address
 from krm_reloader.repo.flux import sourceignore
 from krm_reloader.yamltext.nodes import Route, value_at
 
@@ -26,7 +27,6 @@ BOOTSTRAP_NAME = "flux-system"
 UNFILLED = re.compile(r"\$\{|sops-[0-9a-f]{16}")
 UNFILLED_REASON = "holds a variable whose value is not in Git; give the value under repo.variables"
 
-_PINS = ("tag", "semver", "commit", "digest")
 _DEEPEST = 10
 
 
@@ -46,17 +46,23 @@ class SourceRef(NamedTuple):
     def __str__(self) -> str:
         return "/".join(self)
 
-    def mapped(self, workspace: Workspace, url: str = "") -> tuple[Checkout, str] | None:
-        """Return what `--checkout` gives for the source, by its most exact name."""
-        names = filter(None, [str(self), f"{self.namespace}/{self.name}", self.name, url])
-        return next(filter(None, map(workspace.mapped, names)), None)
+    def find(self, lookup: Lookup) -> Resource | None:
+        """Return the object that the reference names, if an app provides it."""
+        found = lookup(SOURCE_GROUP, self.kind, self.namespace)
+        return next((resource for resource in found if resource.name == self.name), None)
+
+    def make_address(self, found: Resource | None = None) -> Address:
+        """Return the names of the Flux source, with the URL and the ref of its object."""
+        url, ref = (value_at(found and found.data, ("spec", key)) for key in ("url", "ref"))
+        names = (str(self), f"{self.namespace}/{self.name}", self.name)
+        return Address(url if isinstance(url, str) else "", ref, names)
 
 
 Files = dict[str, File]
 
 
 class Artifacts:
-    """Makes each artifact once. `own` gives, by cluster, the folder of each source of its roots."""
+    """Makes each artifact once. `own` has the `own_sources` of each cluster's bootstrap."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.own: dict[str, dict[SourceRef, str]] = {}
@@ -65,10 +71,10 @@ class Artifacts:
         self._kept: dict[tuple[Checkout, str, str, bool], Checkout] = {}
         self._assembled: list[Checkout] = []
 
-    def of(self, source: SourceRef, cluster: str, lookup: Lookup) -> Checkout:
+    def of(self, flux_source: SourceRef, cluster: str, lookup: Lookup) -> Checkout:
         """Return a source's artifact, or raise `Unavailable`."""
         with self._lock:
-            return self._make(source, cluster, lookup, 0)
+            return self._make(flux_source, cluster, lookup, 0)
 
     def _assemble(self, files: Files) -> Checkout:
         for artifact in self._assembled:
@@ -77,53 +83,43 @@ class Artifacts:
         self._assembled.append(Checkout(self._workspace.checkout.copies, files))
         return self._assembled[-1]
 
-    def _make(self, source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Checkout:
+    def _make(self, flux_source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Checkout:
         if depth > _DEEPEST:
-            raise unavailable(f"its source {source} is made from itself")
-        found = _find(source, lookup)
-        place = source.mapped(self._workspace, _url(found)) or self._here(source, cluster, lookup)
-        if place:
+            raise unavailable(f"its source {flux_source} is made from itself")
+        found, own = flux_source.find(lookup), self.own.get(cluster, {})
+        addresses = [(other.make_address(other.find(lookup)), top) for other, top in own.items()]
+        if flux_source.name == BOOTSTRAP_NAME and flux_source.kind != "ExternalArtifact":
+            addresses.append((flux_source.make_address(), "."))
+        if place := self._workspace.urls.find(flux_source.make_address(found), addresses):
             ignore = value_at(found.data, ("spec", "ignore")) if found else ""
-            artifact = self._less_ignored(*place, str(ignore or ""), source.kind == "GitRepository")
-            for other, start, end in _includes(found, source.namespace):
+            artifact = self._drop_ignored(
+                *place, str(ignore or ""), flux_source.kind == "GitRepository"
+            )
+            for other, start, end in _list_includes(found, flux_source.namespace):
                 included = self._make(other, cluster, lookup, depth + 1)
-                added = {_joined(end, path): file for path, file in _in(included, start).items()}
-                artifact = self._assemble(_in(artifact, ".") | added)
+                added = {
+                    _join(end, path): file for path, file in _select_files(included, start).items()
+                }
+                artifact = self._assemble(_select_files(artifact, ".") | added)
             return artifact
-        if source.kind == "ExternalArtifact":
-            for generator in lookup(GENERATOR_GROUP, "ArtifactGenerator", source.namespace):
+        if flux_source.kind == "ExternalArtifact":
+            for generator in lookup(GENERATOR_GROUP, "ArtifactGenerator", flux_source.namespace):
                 with generator.checked():
                     spec = fields.mapping(generator.data, "spec", ())
                     for at, made in fields.mappings(spec, "artifacts", ("spec",)):
-                        if made.get("name") == source.name:
-                            aliases = _aliases(spec, source.namespace)
+                        if made.get("name") == flux_source.name:
+                            aliases = _read_aliases(spec, flux_source.namespace)
                             inputs = {
                                 alias: self._make(aliases[alias], cluster, lookup, depth + 1)
-                                for alias in aliases.keys() & _aliases_used(made, at)
+                                for alias in aliases.keys() & _list_used_aliases(made, at)
                             }
-                            return self._assemble(_generated(made, at, inputs))
-        if UNFILLED.search(str(source)):
+                            return self._assemble(_copy_files(made, at, inputs))
+        if UNFILLED.search(str(flux_source)):
             raise unavailable(f"its spec.sourceRef {UNFILLED_REASON}")
-        cure = f"pass --checkout {source.name}=PATH"
-        raise unavailable(f"its source {source} is not this checkout; {cure}")
+        cure = f"pass --checkout {flux_source.name}=PATH"
+        raise unavailable(f"its source {flux_source} is not this checkout; {cure}")
 
-    def _here(self, source: SourceRef, cluster: str, lookup: Lookup) -> tuple[Checkout, str] | None:
-        """Return this checkout if the source is the roots' own, or has its URL and revision."""
-        checkout, own = self._workspace.checkout, self.own.get(cluster, {})
-        if source in own or (source.name == BOOTSTRAP_NAME and source.kind != "ExternalArtifact"):
-            return checkout, own.get(source, ".")
-        found = _find(source, lookup)
-        if not found or not _url(found):
-            return None
-        ref = value_at(found.data, ("spec", "ref"))
-        for other, folder in own.items():
-            twin = _find(other, lookup)
-            if twin and is_same_repository(_url(twin), _url(found)):
-                return (checkout, folder) if value_at(twin.data, ("spec", "ref")) == ref else None
-        is_pinned = any(value_at(ref, (pin,)) for pin in _PINS)
-        return (checkout, ".") if self._workspace.is_remote(_url(found)) and not is_pinned else None
-
-    def _less_ignored(self, checkout: Checkout, folder: str, ignore: str, is_git: bool) -> Checkout:
+    def _drop_ignored(self, checkout: Checkout, folder: str, ignore: str, is_git: bool) -> Checkout:
         key = (checkout, folder, ignore, is_git)
         if key not in self._kept:
             top = checkout.select_folder(folder)
@@ -131,59 +127,51 @@ class Artifacts:
         return self._kept[key]
 
 
-def _find(source: SourceRef, lookup: Lookup) -> Resource | None:
-    found = lookup(SOURCE_GROUP, source.kind, source.namespace)
-    return next((resource for resource in found if resource.name == source.name), None)
-
-
-def _url(source: Resource | None) -> str:
-    url = value_at(source.data, ("spec", "url")) if source else ""
-    return url if isinstance(url, str) else ""
-
-
-def _joined(*paths: str) -> str:
+def _join(*paths: str) -> str:
     """Join paths, and keep the result inside its root, as Flux does.
 
-    >>> _joined("./apps/", "../../web"), _joined("/", "")
+    >>> _join("./apps/", "../../web"), _join("/", "")
     ('web', '.')
     """
     return posixpath.normpath("/".join(["/.", *paths])).lstrip("/") or "."
 
 
-def _in(artifact: Checkout, folder: str) -> Files:
+def _select_files(artifact: Checkout, folder: str) -> Files:
     """Return the files in a folder, by their paths from it."""
-    inner = artifact.select_folder(_joined(folder))
+    inner = artifact.select_folder(_join(folder))
     return {path: inner.files[path] for path in inner.paths}
 
 
-def _includes(source: Resource | None, namespace: str) -> list[tuple[SourceRef, str, str]]:
+def _list_includes(
+    flux_source: Resource | None, namespace: str
+) -> list[tuple[SourceRef, str, str]]:
     """Return each repository that a GitRepository includes, from which folder, and to which."""
-    if source is None:
+    if flux_source is None:
         return []
-    with source.checked():
+    with flux_source.checked():
         includes = []
-        for at, entry in fields.mappings(
-            fields.mapping(source.data, "spec", ()), "include", ("spec",)
+        for at, item in fields.mappings(
+            fields.mapping(flux_source.data, "spec", ()), "include", ("spec",)
         ):
-            other = SourceRef.read(fields.mapping(entry, "repository", at), at, namespace)
-            end = fields.text(entry, "toPath", at) or other.name
-            includes.append((other, fields.text(entry, "fromPath", at), end))
+            other = SourceRef.read(fields.mapping(item, "repository", at), at, namespace)
+            end = fields.text(item, "toPath", at) or other.name
+            includes.append((other, fields.text(item, "fromPath", at), end))
         return includes
 
 
-def _aliases(spec: Data, namespace: str) -> dict[str, SourceRef]:
+def _read_aliases(spec: Data, namespace: str) -> dict[str, SourceRef]:
     return {
-        fields.text(entry, "alias", at): SourceRef.read(entry, at, namespace)
-        for at, entry in fields.mappings(spec, "sources", ("spec",))
+        fields.text(item, "alias", at): SourceRef.read(item, at, namespace)
+        for at, item in fields.mappings(spec, "sources", ("spec",))
     }
 
 
-def _aliases_used(artifact: Data, at: Route) -> set[str]:
+def _list_used_aliases(artifact: Data, at: Route) -> set[str]:
     copies = fields.mappings(artifact, "copy", at)
     return {fields.text(copy, "from", route)[1:].partition("/")[0] for route, copy in copies}
 
 
-def _generated(artifact: Data, at: Route, inputs: Mapping[str, Checkout]) -> Files:
+def _copy_files(artifact: Data, at: Route, inputs: Mapping[str, Checkout]) -> Files:
     """Carry out the `copy` list of one artifact of an ArtifactGenerator."""
     made: Files = {}
     for route, copy in fields.mappings(artifact, "copy", at):
@@ -192,10 +180,10 @@ def _generated(artifact: Data, at: Route, inputs: Mapping[str, Checkout]) -> Fil
             raise fields.FieldError((*route, "from"), "names no alias of spec.sources; add it")
         end = fields.text(copy, "to", route).removeprefix("@artifact")
         excluded = [
-            matcher(str(entry), DOUBLESTAR) for entry in fields.sequence(copy, "exclude", route)
+            matcher(str(item), DOUBLESTAR) for item in fields.sequence(copy, "exclude", route)
         ]
         strategy = fields.text(copy, "strategy", route)
-        for path, target in _copies(inputs[alias], pattern, end):
+        for path, target in _list_copies(inputs[alias], pattern, end):
             names = (path, posixpath.basename(path), path.removeprefix(pattern.rstrip("*")))
             if any(matches(name) for matches in excluded for name in names):
                 continue
@@ -206,19 +194,24 @@ def _generated(artifact: Data, at: Route, inputs: Mapping[str, Checkout]) -> Fil
     return made
 
 
-def _copies(source: Checkout, pattern: str, end: str) -> Iterator[tuple[str, str]]:
+def _list_copies(flux_source: Checkout, pattern: str, end: str) -> Iterator[tuple[str, str]]:
     """Yield each path that a pattern selects, and its path in the artifact."""
-    start = _joined(pattern)
+    start = _join(pattern)
     if pattern.endswith("/**") and not glob.has_magic(folder := pattern.removesuffix("/**")):
-        yield from ((_joined(folder, path), _joined(end, path)) for path in _in(source, folder))
+        yield from (
+            (_join(folder, path), _join(end, path)) for path in _select_files(flux_source, folder)
+        )
     elif glob.has_magic(pattern):
         # Flux uses Go's `fs.Glob` here, and copies each folder that matches with all of its files.
         matches, depth = matcher(start, GO_PATH), start.count("/") + 1
-        chosen = (path for path in source.paths if matches("/".join(path.split("/")[:depth])))
-        yield from ((path, _joined(end, path)) for path in chosen)
-    elif source.has(start):
-        yield start, _joined(end, posixpath.basename(start) if end.endswith("/") else "")
+        chosen = (path for path in flux_source.paths if matches("/".join(path.split("/")[:depth])))
+        yield from ((path, _join(end, path)) for path in chosen)
+    elif flux_source.has(start):
+        yield start, _join(end, posixpath.basename(start) if end.endswith("/") else "")
     else:
         # As with `cp -r`, a folder is copied into the destination under its own name.
         name = posixpath.basename(start)
-        yield from ((_joined(start, path), _joined(end, name, path)) for path in _in(source, start))
+        yield from (
+            (_join(start, path), _join(end, name, path))
+            for path in _select_files(flux_source, start)
+        )

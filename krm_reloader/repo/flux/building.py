@@ -15,8 +15,7 @@ from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp
 from krm_reloader.repo.apps.workspace import Rendered, Workspace
 from krm_reloader.repo.checkout.copies import Checkout, join
 from krm_reloader.repo.flux.artifacts import UNFILLED, UNFILLED_REASON
-from krm_reloader.repo.flux.entries import reads
-from krm_reloader.repo.flux.folders import kustomization_in, listed_by_flux
+from krm_reloader.repo.flux.folders import find_kustomization, list_build_inputs, list_resources
 from krm_reloader.repo.flux.substitution import Substitution
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.own_file import InOwnFile
@@ -92,11 +91,11 @@ class FluxBuild:
 
     @cached_property
     def _kustomization(self) -> str | None:
-        return kustomization_in(self._artifact, self._folder)
+        return find_kustomization(self._artifact, self._folder)
 
     @cached_property
     def _listed(self) -> list[str]:
-        return [] if self._kustomization else list(listed_by_flux(self._artifact, self._folder))
+        return [] if self._kustomization else list(list_resources(self._artifact, self._folder))
 
     @cached_property
     def _subfolders(self) -> list[str]:
@@ -113,7 +112,9 @@ class FluxBuild:
         starts = (posixpath.dirname(UNFILLED.split(f"./{folder}/")[0]) for folder in folders)
         inputs = set[str]()
         for start in map(posixpath.normpath, starts):
-            inputs.update(self._artifact.list_under(start), reads(self._artifact, start))
+            inputs.update(
+                self._artifact.list_under(start), list_build_inputs(self._artifact, start)
+            )
         field = "path" if UNFILLED.search(path) else "components"
         reason = f"its spec.{field} {UNFILLED_REASON}"
         return Gap(reason, self._find_originals(inputs))
@@ -124,7 +125,9 @@ class FluxBuild:
             posixpath.join(self._folder, name) for name in self._options().append["components"]
         )
         folders = map(posixpath.normpath, (self._folder, *components))
-        return self._find_originals(p for folder in folders for p in reads(self._artifact, folder))
+        return self._find_originals(
+            p for folder in folders for p in list_build_inputs(self._artifact, folder)
+        )
 
     @cached_property
     def _folder(self) -> str:
@@ -210,7 +213,7 @@ class FluxBuild:
         return frozenset(filter(None, map(self._in_checkout, paths)))
 
     def _kustomization_path(self, folder: str) -> str | None:
-        file = kustomization_in(self._artifact, folder)
+        file = find_kustomization(self._artifact, folder)
         return self._in_checkout(file) if file else None
 
     @cached_property

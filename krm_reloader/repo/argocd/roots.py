@@ -49,7 +49,7 @@ def find_roots(
     """Read the entries, or search the whole checkout if there are none."""
     checkout = workspace.checkout
     chart_of = {
-        path: _chart_file(checkout, path)
+        path: _find_chart_file(checkout, path)
         for path in list_searched(workspace, checkout.find_files_containing(f"{GROUP}/".encode()))
         if _KIND.search(checkout.files[path].read().replace(b"\0", b""))
     }
@@ -73,11 +73,13 @@ def find_roots(
         for path in plain:
             read(path)
         found = Found.UNCLAIMED if roots else Found.GUESSED
-        roots += [_made_up(chart, found) for chart in sorted(set(filter(None, chart_of.values())))]
+        roots += [
+            _make_up_root(chart, found) for chart in sorted(set(filter(None, chart_of.values())))
+        ]
     for entry in entries:
         paths = set(checkout.list_under(entry))
-        if marker := _builder_file(checkout, entry, paths):
-            roots.append(_made_up(marker, Found.NAMED))
+        if marker := _find_builder_file(checkout, entry, paths):
+            roots.append(_make_up_root(marker, Found.NAMED))
         else:
             for path in [entry] if entry in paths else [path for path in plain if path in paths]:
                 read(path)
@@ -94,14 +96,14 @@ def _is_whole(declaration: Resource) -> bool:
     return has_source and bool(value_at(spec, ("destination",)))
 
 
-def _chart_file(checkout: Checkout, path: str) -> str:
+def _find_chart_file(checkout: Checkout, path: str) -> str:
     """Return the Chart.yaml of the chart whose template `path` is, if it is one."""
     folder, is_template, _ = f"/{path}".rpartition("/templates/")
     file = f"{folder}/{CHART_FILE}".lstrip("/")
     return file if is_template and checkout.is_file(file) else ""
 
 
-def _builder_file(checkout: Checkout, entry: str, paths: set[str]) -> str:
+def _find_builder_file(checkout: Checkout, entry: str, paths: set[str]) -> str:
     """Return the kustomization or Chart.yaml of an entry, unless the entry is one of Flux's."""
     names = (posixpath.normpath(f"{entry}/{name}") for name in (*KUSTOMIZATIONS, CHART_FILE))
     marker = next((name for name in names if name in paths), "")
@@ -112,7 +114,7 @@ def _builder_file(checkout: Checkout, entry: str, paths: set[str]) -> str:
     )
 
 
-def _made_up(marker: str, found: Found) -> Root:
+def _make_up_root(marker: str, found: Found) -> Root:
     folder = posixpath.dirname(marker)
     data = {
         "metadata": {"name": posixpath.basename(folder) or "root"},

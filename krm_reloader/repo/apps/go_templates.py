@@ -10,10 +10,13 @@ import re
 from base64 import b64decode
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.render.programs import ProgramError, scratch
+from krm_reloader.yamltext.nodes import Bare
+from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS, typed
 
 _LITERAL = r"""/\*.*?\*/|"(?>(?:[^"\\]|\\.)*)"|`[^`]*`|'(?>(?:[^'\\]|\\.)*)'"""
 _ACTION = re.compile(rf"\{{\{{(?>(?:{_LITERAL}|[^}}])*)\}}\}}", re.DOTALL)
@@ -74,6 +77,21 @@ class GoTemplateError(Exception):
     """A template does not parse, or fails on its parameters."""
 
 
+def as_json(value: Any) -> Any:
+    """Type parsed YAML as a Go program does, which reads YAML 1.1's booleans.
+
+    >>> as_json({"a": [Bare("on"), Bare("010"), "on"]})
+    {'a': [True, 8, 'on']}
+    """
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [as_json(item) for item in value]
+    if isinstance(value, Bare) and value in TRUE_WORDS | FALSE_WORDS:
+        return value in TRUE_WORDS
+    return typed(value)
+
+
 def execute(
     jobs: Sequence[tuple[Sequence[str], Data]], *, strict: bool, timeout: float = DEFAULT_TIMEOUT
 ) -> list[list[str]]:
@@ -94,7 +112,7 @@ def execute(
         "set/Chart.yaml": _CHART,
         "set/templates/results.yaml": _MAIN,
         "set/templates/_functions": _FUNCTIONS,
-        **{file: for_helm(text, strict=strict) for text, file in files.items()},
+        **{file: reword_for_helm(text, strict=strict) for text, file in files.items()},
     }
     with scratch(timeout) as private:
         (private.folder / "set/templates").mkdir(parents=True)
@@ -106,19 +124,19 @@ def execute(
             )
         except ProgramError as error:
             lines = [result.message.removeprefix("helm: ") for result in error.results]
-            raise GoTemplateError(_reason("\n".join(lines), list(templates))) from None
+            raise GoTemplateError(_explain_failure("\n".join(lines), list(templates))) from None
     results: list[list[str]] = json.loads(b64decode(output.text.split()[-1]))
     return results
 
 
-def for_helm(template: str, *, strict: bool) -> str:
+def reword_for_helm(template: str, *, strict: bool) -> str:
     """Reword a template so that Helm gives what Argo CD would.
 
-    >>> for_helm('.a.b {{ .a.b | normalize | printf "%s.c.d" }}', strict=False)
+    >>> reword_for_helm('.a.b {{ .a.b | normalize | printf "%s.c.d" }}', strict=False)
     '.a.b {{ (.a).b | include "normalize" | printf "%s.c.d" }}'
     """
     slug_forms: set[tuple[str, str]] = set()
-    reword = partial(_reworded, strict=strict, slug_forms=slug_forms)
+    reword = partial(_reword, strict=strict, slug_forms=slug_forms)
     body = _ACTION.sub(lambda action: _WORD.sub(reword, action[0]), template)
     definitions = [
         f'{{{{ define "slugify {length} {whole_words}" }}}}'
@@ -129,9 +147,9 @@ def for_helm(template: str, *, strict: bool) -> str:
     return "".join(definitions) + body
 
 
-def _reworded(word: re.Match[str], *, strict: bool, slug_forms: set[tuple[str, str]]) -> str:
+def _reword(word: re.Match[str], *, strict: bool, slug_forms: set[tuple[str, str]]) -> str:
     if word["fields"]:
-        return _field_chain(word["fields"], strict=strict)
+        return _reword_fields(word["fields"], strict=strict)
     if word["string_index"]:
         # Labels and a generator's values are maps of strings, where an absent key reads as "".
         return "get"
@@ -144,7 +162,7 @@ def _reworded(word: re.Match[str], *, strict: bool, slug_forms: set[tuple[str, s
     return 'include "normalize"' if word["function"] == "normalize" else word[0]
 
 
-def _field_chain(chain: str, *, strict: bool) -> str:
+def _reword_fields(chain: str, *, strict: bool) -> str:
     """Helm fixes `missingkey=zero`, where `.a` may be absent and the `a` of `.a.b` may not."""
     variable, *keys = chain.split(".")
     if strict:
@@ -153,7 +171,7 @@ def _field_chain(chain: str, *, strict: bool) -> str:
     return "(" * (len(keys) - 1) + f"{variable}." + ").".join(keys)
 
 
-def _reason(helm_errors: str, templates: list[str]) -> str:
+def _explain_failure(helm_errors: str, templates: list[str]) -> str:
     """Keep Go's own words, and name the template instead of our chart's file."""
     words = " ".join(helm_errors.partition("Use --debug")[0].split())
     cause = re.split(r"error at \(\S+\): | at <.*?>: ", words)[-1]
@@ -161,5 +179,5 @@ def _reason(helm_errors: str, templates: list[str]) -> str:
     if not places:
         return cause
     index, line = map(int, places[-1])
-    source_line = templates[index].split("\n")[line - 1]
-    return f"{cause}, in `{source_line.strip()}`"
+    template_line = templates[index].split("\n")[line - 1]
+    return f"{cause}, in `{template_line.strip()}`"

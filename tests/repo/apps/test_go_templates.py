@@ -1,6 +1,6 @@
 import pytest
 
-from krm_reloader.repo.argocd.go_templates import GoTemplateError, execute
+from krm_reloader.repo.apps.go_templates import GoTemplateError, execute
 from tests.support.programs import require
 
 PARAMETERS = {

@@ -1,0 +1,110 @@
+"""How a cluster starts: its roots, the objects beside them, and which Flux sources are ours."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from krm_reloader.kinds.producers import CONFIG_MAP, SECRET
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.apps.model import Build, VariableUse
+from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout, join
+from krm_reloader.repo.flux.artifacts import (
+    BOOTSTRAP_NAME,
+    GENERATOR_GROUP,
+    SOURCE_GROUP,
+    SourceRef,
+)
+from krm_reloader.repo.flux.folders import find_kustomization, list_build_inputs, list_resources
+from krm_reloader.repo.flux.roots import GROUP, ClusterRoots, Declared, drop_ignored, read_objects
+from krm_reloader.repo.locations.location import KnownLocations
+from krm_reloader.repo.locations.own_file import InOwnFile
+from krm_reloader.yamltext.nodes import value_at
+
+# The Flux source of the bootstrap app. No object in a cluster can have this name.
+_CHECKOUT = SourceRef("GitRepository", BOOTSTRAP_NAME, "the checkout")
+
+
+class Bootstrap(NamedTuple):
+    """Stands for the person or the script that applies a cluster's roots."""
+
+    # A made-up Kustomization for the roots' folder.
+    declaration: Resource
+    # Set if the roots are plain files, which are applied without a build of their folder.
+    plain_files: Build | None
+    # The Flux sources that are this checkout, each with the folder that is its top.
+    own_sources: dict[SourceRef, str]
+
+
+def plan_bootstrap(workspace: Workspace, cluster: ClusterRoots) -> Bootstrap:
+    """Work out what is applied along with a cluster's roots."""
+    folder, roots = cluster.folder, cluster.roots
+    beside = list(_list_objects_beside(workspace, cluster))
+    spec = {"path": folder, "sourceRef": _CHECKOUT._asdict()}
+    data = {"metadata": {"name": "entry"}, "spec": spec}
+    plain_files = None
+    is_own_folder = cluster.name == folder and folder not in cluster.built_paths
+    if not (is_own_folder and _are_listed(workspace.checkout, folder, roots)):
+        resources = [root.resource for root in roots] + beside
+        files = {resource: resource.place.file if resource.place else "" for resource in resources}
+        plain_files = Build(
+            resources=resources,
+            locator=KnownLocations({r: InOwnFile(file, r) for r, file in files.items()}),
+            inputs=frozenset(files.values()),
+            variables=VariableUse(unfilled=()),
+        )
+    declaration = Resource(f"{GROUP}/v1", "Kustomization", data, None)
+    return Bootstrap(declaration, plain_files, _guess_own_sources(workspace, roots, beside))
+
+
+def _are_listed(checkout: Checkout, folder: str, roots: list[Declared]) -> bool:
+    """Say whether a kustomization in the folder lists the roots, and so may patch them."""
+    parts = [folder]
+    if not find_kustomization(checkout, folder):
+        parts = [join(folder, name) for name in list_resources(checkout, folder)]
+    listed = (list_build_inputs(checkout, part) for part in parts)
+    return any(root.file in files for files in listed for root in roots)
+
+
+def _list_objects_beside(workspace: Workspace, cluster: ClusterRoots) -> Iterator[Resource]:
+    """Yield the objects in the roots' folder that no app builds, other than Kustomizations.
+
+    If the ENTRY is a file, or the folder is the top of the checkout, the folder may hold anything.
+    Then only Flux sources, ConfigMaps and Secrets count, since a build may need those.
+    """
+    checkout, folder = workspace.checkout, cluster.folder
+    if find_kustomization(checkout, folder):
+        return
+    takes_all = cluster.name == folder != "."
+    files = (join(folder, name) for name in list_resources(checkout, folder))
+    for file in drop_ignored(workspace, (f for f in files if f not in cluster.built_paths)):
+        if "/." in f"/{file}" or (folder == "." and "/" in file):
+            continue
+        for resource in read_objects(workspace, file):
+            is_needed = resource.group in (SOURCE_GROUP, GENERATOR_GROUP) or (
+                (resource.group, resource.kind) in (CONFIG_MAP, SECRET)
+            )
+            if resource.namespace and resource.group != GROUP and (is_needed or takes_all):
+                yield resource
+
+
+def _guess_own_sources(
+    workspace: Workspace, roots: list[Declared], beside: list[Resource]
+) -> dict[SourceRef, str]:
+    urls = {
+        SourceRef(r.kind, r.namespace, r.name): str(value_at(r.data, ("spec", "url")))
+        for r in beside
+        if r.group == SOURCE_GROUP
+    }
+    direct = [root for root in roots if root.flux_source.kind != "ExternalArtifact"]
+    plausible = [root for root in direct if root.folder]
+    sure = [
+        root
+        for root in direct
+        if root.flux_source.name == BOOTSTRAP_NAME
+        or workspace.urls.is_remote(urls.get(root.flux_source, ""))
+        or (root.folder and root.flux_source not in urls)
+    ]
+    chosen = sure or plausible or (direct[:1] if len(direct) == len(roots) else [])
+    # If roots disagree on the top of a Flux source, a root whose path exists decides.
+    ordered = sorted(chosen, key=lambda root: (bool(root.folder), -len(root.top)))
+    return {_CHECKOUT: "."} | {root.flux_source: root.top or "." for root in ordered}
