@@ -19,6 +19,7 @@ from krm_reloader.stamping.targets.target import Addition
 from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Quoted, Route, value_at, with_value
 from krm_reloader.yamltext.render import dump
+from krm_reloader.yamltext.secret_text import reveal
 
 _UNPLACED = ("", "default")
 # The lists of a pod in which the API server lets two items have one merge key.
@@ -93,7 +94,7 @@ def target_for(resource: Resource, *, name_is_shared: bool = False) -> Data:
 
 def _escaped(name: str) -> str:
     """kustomize reads a target's name and namespace as regular expressions."""
-    return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", name)
+    return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", reveal(name))
 
 
 def list_additions(workload: Workload, owner: str) -> list[Addition]:

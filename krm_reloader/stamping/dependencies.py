@@ -1,8 +1,10 @@
 """A source as one target uses it."""
 
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from krm_reloader.stamping.carried import CarriedKey, CarriedVariable
 from krm_reloader.stamping.hashes import combined_hash
 from krm_reloader.stamping.references import Reference
 from krm_reloader.stamping.sources.coverage import Coverage
@@ -52,11 +54,18 @@ class Dependency(NamedTuple):
     rotation: Rotation | None = None
     has_checksum: bool = False
     doubt: str = ""
+    # The used keys whose Flux variables an annotation carries.
+    carried: Mapping[str, CarriedKey] = {}
 
     @property
     def hash(self) -> str | None:
         """The hash of everything behind the name."""
         return combined_hash((self.name, value) for value in self.hashes) if self.hashes else None
+
+    @property
+    def variables(self) -> list[CarriedVariable]:
+        """The expressions that the annotation carries for this source, sorted."""
+        return sorted({variable for key in self.carried.values() for variable in key.variables})
 
     @property
     def required_keys(self) -> set[str]:

@@ -1,10 +1,11 @@
 """What the caller knows about an object, which the object itself does not show."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.stamping.carried import CarriedKey
 from krm_reloader.stamping.selection import Annotated
 from krm_reloader.stamping.stamps import is_stamp_annotation
 
@@ -23,6 +24,11 @@ class Provenance(NamedTuple):
     # For each key of a ConfigMap that Flux's substitution changes, the text before that. It is
     # empty if Flux changes no key, and None if the caller does not know.
     variable_texts: Mapping[str, str] | None = None
+    # Fills in Flux's variables as they are filled in for this object, or for its HelmRelease. It is
+    # equal for the objects of one Kustomization, and None where Flux substitutes nothing.
+    fill_in: Callable[[str], str] | None = None
+    # The keys of a ConfigMap whose variables the workloads with the same `fill_in` may carry.
+    carried: Mapping[str, CarriedKey] = {}
     # Why the content may be different in the cluster, such as "it depends on an encrypted value".
     doubt: str = ""
     # The strategy, if the place where the stamps are committed can hold only one kind of stamp.

@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from krm_reloader.kinds.rows import SOURCE_KINDS
+from krm_reloader.stamping.carried import VARIABLES
 from krm_reloader.stamping.dependencies import Dependency, by_name
 from krm_reloader.stamping.hashes import combined_hash, sha256_hex
-from krm_reloader.yamltext.nodes import Route
+from krm_reloader.yamltext.nodes import Quoted, Route
 from krm_reloader.yamltext.secret_text import SecretText, derive, reveal
 
 LAST_RELOADED_FROM = "reloader.stakater.com/last-reloaded-from"
@@ -61,8 +62,13 @@ def stamp_names(kind: str, name: str) -> set[str]:
 def is_stamp_annotation(key: Any) -> bool:
     """Say whether an annotation is a stamp."""
     return isinstance(key, str) and (
-        key.startswith(_ANNOTATION_STARTS) or key == LAST_RELOADED_FROM
+        key.startswith(_ANNOTATION_STARTS) or key in (LAST_RELOADED_FROM, VARIABLES)
     )
+
+
+def quote_annotation(name: str, value: str) -> str:
+    """Return a stamp's value as it is written: in quotes, or for the variables as a block."""
+    return value if name == VARIABLES else derive(Quoted, value)
 
 
 def read_variable(entry: Any) -> tuple[Any, Any]:

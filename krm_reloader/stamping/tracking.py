@@ -9,6 +9,7 @@ from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.settings.values import Glob
 from krm_reloader.stamping import exclusions
+from krm_reloader.stamping.carried import CarriedKey
 from krm_reloader.stamping.checks.missing import MissingSources
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.live_mounts import rule_for_field
@@ -75,7 +76,29 @@ class Tracker:
             return exclusions.excluded(dependency, keys, "name-hashed")
         if self._catalog.locks and not sources.has_all_keys and not globs:
             self._check_narrowed(workload, dependency, keys)
+        if target.variables_route and self._provenance(workload).fill_in:
+            dependency = dependency._replace(carried=self._find_carried(workload, sources, keys))
+            texts = tuple((name, key.text) for name, key in dependency.carried.items())
+            coverage = coverage._replace(carried_texts=texts)
         return self._hashed(workload, dependency, coverage)
+
+    def _find_carried(
+        self, workload: Resource, sources: Namesakes, keys: frozenset[str] | None
+    ) -> dict[str, CarriedKey]:
+        """Return the used keys whose variables Flux fills in along with the workload's."""
+        source, *others = sources
+        known = self._provenance(source.resource)
+        if others or source.is_stand_in or known.fill_in != self._provenance(workload).fill_in:
+            return {}
+        # Reloader's hash, and the hash of a config file's parameters, cover the real content.
+        if self._settings.hash == "reloader":
+            return {}
+        parsed = self._catalog.hasher.parameters
+        return {
+            name: key
+            for name, key in known.carried.items()
+            if (keys is None or name in keys) and (source.resource, name) not in parsed
+        }
 
     def _counted(
         self,
@@ -150,8 +173,16 @@ class Tracker:
         doubt = ""
         if catalog.provenance.given:
             objects = (workload, *(source.resource for source in sources))
+            if self._carries_every_variable(dependency, coverage):
+                objects = (workload,)
             doubt = next(filter(None, (self._provenance(found).doubt for found in objects)), "")
         return dependency._replace(coverage=coverage, state="tracked", hashes=hashes, doubt=doubt)
+
+    def _carries_every_variable(self, dependency: Dependency, coverage: Coverage) -> bool:
+        source, carried = dependency.sources[0], dependency.carried
+        changed = self._provenance(source.resource).variable_texts or {}
+        used = changed.keys() & source.content.among(coverage.keys)
+        return bool(carried) and all(key in carried and carried[key].is_complete for key in used)
 
     def _note_missing(
         self, workload: Resource, dependency: Dependency, globs: tuple[Glob, ...]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from krm_reloader.plan.reasons import Rank, Reason, Verb, Why, name_object
 from krm_reloader.plan.restarts.source_edits import DependencyPair
+from krm_reloader.stamping.carried import VARIABLES
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.resolving import stem
 from krm_reloader.stamping.stamps import LAST_RELOADED_FROM, stamp_names
@@ -17,6 +18,8 @@ def find_causes(
     explained: set[str] = set()
     for pair in pairs:
         names = _name_stamps(pair.old, pair.new) | {LAST_RELOADED_FROM}
+        if pair.new.carried:
+            names.add(VARIABLES)
         if (pair.former_name or not names.isdisjoint(moves)) and (found := _describe_edits(pair)):
             reasons += found
             explained |= names

@@ -31,11 +31,13 @@ class Coverage(NamedTuple):
     """Which keys of a source are hashed (None for all), and which as parsed config files.
 
     `is_env_from` says that the pod takes it through `envFrom`, which passes over `binaryData`.
+    `carried_texts` are hashed in place of the values of their keys.
     """
 
     keys: frozenset[str] | None
     by_parameter: frozenset[str] = frozenset()
     is_env_from: bool = False
+    carried_texts: tuple[tuple[str, str], ...] = ()
 
 
 # Hashed in front of a null or a binary value, to tell it from text. UTF-8 never holds 0xFF.
@@ -65,6 +67,8 @@ class SourceHasher:
         values = source.content.among(coverage.keys)
         if random := self.random_keys.get(source.resource):
             values = {key: value for key, value in values.items() if key not in random}
+        if coverage.carried_texts:
+            values = values | {key: text.encode() for key, text in coverage.carried_texts}
         for key in coverage.by_parameter:
             if key in values and (parameters := self.parameters.get((source.resource, key))):
                 values = values | {key: parameters.canonical}
@@ -105,6 +109,9 @@ class SourceHasher:
             return reloader_hash(values, source.content.binary)
         content = source.content
         nulls = {key: _NULL + under for key, under in content.nulls.items() if key in values}
+        for key, _ in coverage.carried_texts:
+            # An empty variable makes the value null, and the hash must not follow the variable.
+            nulls.pop(key, None)
         if nulls and self._edition.has("null-is-not-empty"):
             values = values | nulls
         binary = content.binary & values.keys() if coverage.is_env_from else ()

@@ -1,7 +1,7 @@
 """Tell a source whose content is in the input from a pointer, whose content comes later."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from krm_reloader.results import shown_key
@@ -52,10 +52,11 @@ def find_pointer(
         return _left_out_of_lock(dependency)
     # If an empty Secret and a SealedSecret share a name, classify by the SealedSecret.
     deciding = [source for source in sources if source.is_stand_in or source.has_keys] or sources
+    carried = {name for name, key in dependency.carried.items() if key.is_complete}
     signs = [
         sign
         for source in deciding
-        for sign in _signs(source, dependency.coverage.keys, substitution, pod_variables)
+        for sign in _signs(source, dependency.coverage.keys, substitution, pod_variables, carried)
     ]
     # Where the run follows a mirror to its original, the copy's own mark says nothing new.
     followed = [source for source in deciding if isinstance(source, Mirror)]
@@ -104,6 +105,7 @@ def _signs(
     keys: frozenset[str] | None,
     substitution: Substitution,
     pod_variables: frozenset[str],
+    carried: Container[str] = (),
 ) -> Iterator[Pointer]:
     if source.is_stand_in and source.is_pointer and source.resource.kind != "Secret":
         reason = f"its {source.resource.kind} only says where the content comes from"
@@ -121,7 +123,7 @@ def _signs(
         is_bare = _VAULT_PATH in marks and _BARE_PLACEHOLDER.search(value)
         if is_bare or _STORE_PLACEHOLDER.search(value):
             yield Pointer("placeholder", f"{shown_key(key)} has a secret store's placeholder")
-        certainty = substitution.fills_in(source, key, pod_variables)
+        certainty = "no" if key in carried else substitution.fills_in(source, key, pod_variables)
         if certainty == "yes":
             yield Pointer("placeholder", f"{shown_key(key)} has a variable that is filled in later")
         elif certainty == "maybe":

@@ -16,10 +16,11 @@ from krm_reloader.stamping.stamps import (
     annotation_name,
     by_stamp_name,
     is_stamp_annotation,
+    quote_annotation,
     stamp_value,
 )
 from krm_reloader.stamping.targets.target import Addition, Target, part_routes
-from krm_reloader.yamltext.nodes import Quoted, Route, value_at
+from krm_reloader.yamltext.nodes import Route, value_at
 
 
 class AnnotationMap(Target):
@@ -27,6 +28,7 @@ class AnnotationMap(Target):
 
     def __init__(self, route: Route, fixed: int, references: list[Reference], parent: Data) -> None:
         super().__init__(route, fixed, references)
+        self.variables_route = route
         self._annotations = fields.mapping(parent, str(route[-1]), route[:-1])
 
     @classmethod
@@ -59,12 +61,12 @@ class AnnotationMap(Target):
             return data
         new = {key: value for key, value in old.items() if not is_stamp_annotation(key)}
         for name, value in sorted([(s.name, s.value) for s in stamps if s.route == self.route]):
-            new[name] = old[name] if old.get(name) == value else Quoted(value)
+            new[name] = old[name] if old.get(name) == value else quote_annotation(name, value)
         return data if list(new.items()) == list(old.items()) else self._put(data, new)
 
     def additions(self, stamps: list[Stamp]) -> list[Addition]:
         return [
-            Addition(route, name, {name: Quoted(value)})
+            Addition(route, name, {name: quote_annotation(name, value)})
             for route, name, value in stamps
             if route == self.route
         ]

@@ -54,6 +54,8 @@ class PodTemplate(Target):
             for template, (route, spec) in zip(templates, specs, strict=True):
                 merged = [other for other in specs if other[0] != route] if kind.merged else []
                 template.references = in_pod_spec(spec, route, has_key, merged) + references
+                if kind.strategy != "env-vars":
+                    template.variables_route = template._map.route
                 # With no containers it is only a kustomize patch, unless an operator adds them.
                 if template._envs or kind.partial:
                     yield template

@@ -14,10 +14,15 @@ from krm_reloader.stamping.references import Reference
 from krm_reloader.stamping.selection import Annotated, Annotation, Choices, choose, joined
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.resolving import viewpoint
-from krm_reloader.stamping.stamps import Stamp, annotation_name, is_stamp_annotation
+from krm_reloader.stamping.stamps import (
+    Stamp,
+    annotation_name,
+    is_stamp_annotation,
+    quote_annotation,
+)
 from krm_reloader.stamping.targets.annotation_map import annotation_stamps
 from krm_reloader.stamping.targets.target import Addition, Target, part_routes
-from krm_reloader.yamltext.nodes import Quoted, Route, TextError, value_at, with_value
+from krm_reloader.yamltext.nodes import Route, TextError, value_at, with_value
 from krm_reloader.yamltext.parse import parse_yaml
 from krm_reloader.yamltext.render import dump
 
@@ -39,6 +44,7 @@ class PostRenderer(Target):
         from krm_reloader.stamping.targets.release_values import ReleaseValues
 
         super().__init__(route, fixed, [])
+        self.variables_route = route
         spec = fields.mapping(release.data, "spec", ())
         self.namespace = fields.text(spec, "targetNamespace", ("spec",))
         parent = value_at(release.data, route[:-1]) or {}
@@ -127,7 +133,7 @@ class PostRenderer(Target):
         own = [entry for entry in self._entries if not self.stamps_in_entry(None, entry)]
         if not stamps:
             return own
-        wanted = {name: Quoted(value) for _, name, value in sorted(stamps)}
+        wanted = {name: quote_annotation(name, value) for _, name, value in sorted(stamps)}
         for entry in self._entries:
             is_selected_alike = value_at(entry, (*_PATCH, "target")) == self._selector
             if is_selected_alike and self.stamps_in_entry(None, entry) == wanted:

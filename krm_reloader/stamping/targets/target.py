@@ -8,6 +8,7 @@ from krm_reloader.kinds.paths import Path, find, reach
 from krm_reloader.kinds.rows import Kind, Part
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.stamping.carried import VARIABLES, write_annotation
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.references import Reference, in_shape
 from krm_reloader.stamping.selection import Annotated, Choices, choose
@@ -40,6 +41,8 @@ class Target(ABC):
     """
 
     namespace = release = ""
+    # Where the annotation with Flux's variables goes. None if no annotation restarts the pods.
+    variables_route: Route | None = None
 
     def __init__(self, route: Route, fixed: int, references: list[Reference]) -> None:
         self.route = route
@@ -96,7 +99,11 @@ class Target(ABC):
         """
         if not all(dependency.hashes for dependency in dependencies):
             dependencies = with_kept_hashes(dependencies, self.present())
-        return self.place(dependencies, strategy, namespace, clashes)
+        stamps = self.place(dependencies, strategy, namespace, clashes)
+        if self.variables_route and (carried := [d for d in dependencies if d.carried]):
+            text = write_annotation(v.expression for d in carried for v in d.variables)
+            stamps.append(Stamp(self.variables_route, VARIABLES, text))
+        return stamps
 
     def has_exactly(self, stamps: list[Stamp]) -> bool:
         """Say whether the target has exactly these stamps, in any order."""
