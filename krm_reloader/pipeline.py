@@ -61,7 +61,10 @@ def run(
     Without `with_infos`, no info describes each edit, which saves a twentieth of a large run.
     """
     results = list(settings.warnings)
-    workloads = find_workloads(resources, settings, results)
+    # The workloads of a HelmRelease that is rendered take the place of the release.
+    workloads = [
+        w for w in find_workloads(resources, settings, results) if w.resource not in rendered
+    ]
     parameters: ParameterViews = {}
     rewritten: list[Resource] = []
     created: list[Created] = []

@@ -24,8 +24,10 @@ def render_twice(
 
     The two renders run in parallel. They differ where a chart makes up random values.
     A render with `extra_values` is a trial beside the app's own render, and runs only once.
+    So does a HelmRelease, whose second render is given another version of the chart.
     """
-    is_trial = isinstance(app.options, Helm) and app.options.extra_values
+    options = app.options
+    is_trial = isinstance(options, Helm) and (options.extra_values or options.as_flux)
     first, *others = _renders(app, policy, read, helm_runs=1 if is_trial else 2)
     return first, others[0] if others else []
 

@@ -30,6 +30,7 @@ from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import Scratch, scratch
 from krm_reloader.results import failure
 
+_REVISION = re.compile(rb"(?<![$\w.)])[$\w.]*\.Release\.Revision\b")
 _RELEASE_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,51}[a-z0-9])?")
 
 
@@ -139,6 +140,10 @@ def _edit(chart: _OpenChart, options: Helm, policy: Policy) -> _OpenChart:
     if options.version_suffix:
         version = read_field(edited, "version").partition("+")[0]
         edited = with_version(edited, f"{version}+{options.version_suffix}")
+    if options.revision != 1:
+        number = str(options.revision).encode()
+        templates = (name for name in edited if "templates/" in name)
+        edited = {**edited, **{name: _REVISION.sub(number, edited[name]) for name in templates}}
     return chart if edited is chart.files else chart._replace(files=edited, is_on_disk=False)
 
 

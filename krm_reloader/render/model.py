@@ -136,6 +136,8 @@ class Helm:
     is_upgrade: bool = False
     no_hooks: bool = False
     as_flux: bool = False
+    # What templates get for `.Release.Revision`, which is always 1 under `helm template`.
+    revision: int = 1
 
 
 class JsonnetVariable(NamedTuple):

@@ -21,13 +21,18 @@ def explain_repository(choice: Choice) -> Report:
 
 def _explain_clusters(choice: Choice) -> Iterator[Report]:
     for cluster in choice.clusters:
-        yield explain(
+        report = explain(
             cluster.outcome,
             cluster.settings,
             app_of=cluster.name_app_of,
             unseen=[*cluster.unseen, *choice.uncommitted[cluster], *_list_doubted_apps(cluster)],
             has_variables=cluster.has_variables,
         )
+        rows = [
+            r._replace(release=cluster.name_release_of(r.workload.resource))
+            for r in report.workloads
+        ]
+        yield report._replace(workloads=rows)
         for _, settings, outcome in cluster.plugin_outcomes:
             report = explain(outcome, settings, app_of=cluster.name_app_of)
             # The cluster's report has the other unseen objects of the plugin's apps.

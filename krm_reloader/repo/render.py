@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -13,17 +13,25 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.inplace import FileChange, replace_files
 from krm_reloader.manifests.reading import Manifest
-from krm_reloader.manifests.resource import Resource
+from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.repo.apps.clusters import Cluster
-from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.apps.model import AppKey, BuiltApp
 from krm_reloader.repo.checkout.copies import RENDERED_HEADER
 from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.repo.locations.object_edits import ObjectEdit
+from krm_reloader.repo.locations.post_renderer import (
+    EntryEdit,
+    InPostRenderer,
+    list_our_entries,
+    make_entries,
+)
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
-from krm_reloader.repo.stamps.kept import Kept
+from krm_reloader.repo.stamps.kept import Deployed, Kept
 from krm_reloader.results import ObjectRef, Result, failure
 from krm_reloader.stamping.sources.source import Source
+from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.yamltext.nodes import without_value
 from krm_reloader.yamltext.render import dump
 from krm_reloader.yamltext.secret_text import reveal
@@ -52,14 +60,11 @@ def as_path(name: str) -> Path:
 def choose_rendered_stamps(repository: Repository, out: Path) -> Choice:
     """Choose the stamps. A stamp that is kept comes from the app's file of an earlier render."""
 
-    @cache
-    def read_file(path: Path) -> dict[ObjectRef, Resource]:
-        text = files.read([str(path)])[0] if _is_ours(path) else Text("", "")
-        return {resource.ref: resource for resource in Manifest(text.text, text.file).resources()}
-
     def read(cluster: Cluster, resource: Resource, location: StampLocation) -> Resource:
         built, original = cluster.origins[resource.place]
-        earlier = read_file(_find_file(out, built)).get(original.ref)
+        if isinstance(location, InPostRenderer):
+            return location.read_from(_read_release(repository, out, built))
+        earlier = _read_file(_find_file(out, built)).get(original.ref)
         return earlier or location.read(repository.checkout)
 
     apps = build_without_stamps(repository, may_fail=False)
@@ -69,7 +74,9 @@ def choose_rendered_stamps(repository: Repository, out: Path) -> Choice:
 def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
     """Warn about each app whose manifests keep a placeholder, or cannot be written."""
     for cluster in clusters:
-        for built in (built for built in cluster.apps if built.is_selected):
+        for built in (
+            built for built in cluster.apps if built.is_selected and not built.app.is_release
+        ):
             app, build = built.app, built.build
             if secret := next(filter(_has_ciphertext, build.resources), None):
                 message = (
@@ -97,9 +104,10 @@ def write_rendered(repository: Repository, choice: Choice, out: Path) -> Written
         head += f"# Exclude: {json.dumps(settings.exclude)}\n"
     wanted: dict[Path, bytes | None] = {}
     kept: set[Path] = set()
+    releases = _stamp_releases(repository, choice, out)
     for cluster in choice.clusters:
-        documents = _list_documents(cluster, choice)
-        for built in cluster.apps:
+        documents = _list_documents(cluster, choice, releases)
+        for built in (built for built in cluster.apps if not built.app.is_release):
             path = _find_file(out, built)
             if path in wanted or not path.resolve().is_relative_to(out.resolve()):
                 message = (
@@ -143,6 +151,42 @@ def _find_file(out: Path, built: BuiltApp) -> Path:
     return Path(f"{out / as_path(built.app.target_cluster) / as_path(built.name)}.yaml")
 
 
+def _read_file(path: Path) -> dict[ObjectRef, Resource]:
+    return _parse_file(files.read([str(path)])[0]) if _is_ours(path) else {}
+
+
+@lru_cache(maxsize=4)
+def _parse_file(text: Text) -> dict[ObjectRef, Resource]:
+    return {resource.ref: resource for resource in Manifest(text.text, text.file).resources()}
+
+
+def _read_release(repository: Repository, out: Path, built: BuiltApp) -> Resource:
+    """Return a HelmRelease with the stamps of the earlier render, or else the committed stamps."""
+    earlier = _read_file(_find_file(out, built.applied_by)).get(built.app.declaration.ref)
+    return earlier or built.locate_declaration().read(repository.checkout)
+
+
+def _stamp_releases(repository: Repository, choice: Choice, out: Path) -> dict[Place | None, Data]:
+    """Give each rendered HelmRelease its post-renderer. An unseen release keeps its own."""
+    placed: dict[AppKey, list[tuple[InPostRenderer, ObjectEdit]]] = {}
+    for user in choice.deployed:
+        if isinstance(user.location, InPostRenderer):
+            edit = user.make_edit(_choose_own_stamps(user))
+            placed.setdefault(user.built.key, []).append((user.location, edit))
+    stamped = {}
+    for built in (built for built in choice.apps if built.app.is_release):
+        entries = make_entries(placed.get(built.key, ()))
+        if built.build.gap:
+            entries = list_our_entries(_read_release(repository, out, built))
+        stamped[built.app.declaration.place] = EntryEdit(entries).apply(built.app.declaration)
+    return stamped
+
+
+def _choose_own_stamps(user: Deployed) -> list[Stamp]:
+    """Each app has a file of its own, so an unseen app shares no stamps with another app."""
+    return user.workload.stamps if user.kept is Kept.SHARED_WITH_UNSEEN else user.stamps
+
+
 def _has_ciphertext(resource: Resource) -> bool:
     """A generator's encrypted file gives a Secret that nothing could decrypt afterwards."""
     if resource.kind != "Secret" or resource.group or resource.is_encrypted:
@@ -156,15 +200,15 @@ def _is_ours(path: Path, head: str = RENDERED_HEADER) -> bool:
     return is_file and path.read_bytes().startswith(head.encode())
 
 
-def _list_documents(cluster: Cluster, choice: Choice) -> dict[tuple[str, str], list[Data]]:
+def _list_documents(
+    cluster: Cluster, choice: Choice, releases: Mapping[Place | None, Data]
+) -> dict[AppKey, list[Data]]:
     """Return each app's stamped objects, without a namespace that only its controller gives."""
     outcomes = [*(run.outcome for run in cluster.plugin_outcomes), cluster.outcome]
     changed = {r.place: r.data for outcome in outcomes for r in outcome.changed()}
-    changed = {**cluster.replaced, **changed}
+    changed = {**cluster.replaced, **changed, **releases}
     for user in choice.deployed:
-        # Each app has a file of its own, so an unseen app shares no stamps with it.
-        is_kept = user.stamps != user.workload.stamps and user.kept is not Kept.SHARED_WITH_UNSEEN
-        if user.cluster is cluster and is_kept:
+        if user.cluster is cluster and _choose_own_stamps(user) != user.workload.stamps:
             workload = user.workload.stamped
             changed[workload.place] = user.make_edit(user.stamps).apply(workload)
     documents: dict[tuple[str, str], list[Data]] = {}

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.inplace import remove_leftover, replace_files
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.render.cache import BuildCache
 from krm_reloader.render.charts import ChartResolver, RemoteCharts
@@ -28,6 +29,7 @@ from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout, Copies, is_within
 from krm_reloader.repo.checkout.versions import open_work_tree
 from krm_reloader.repo.flux import Flux
+from krm_reloader.repo.flux.releases import HelmReleases
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.settings.load import lock_in
@@ -57,6 +59,8 @@ class Request(NamedTuple):
     apps: Sequence[str] = ()
     ignored_apps: Sequence[str] = ()
     is_verbose: bool = False
+    # Which HelmReleases to render for detail, in an edition that stamps a release as a whole.
+    previews: Callable[[Resource], bool] = lambda _: False
     progress: Progress = lambda *_: None
     on_download: Callable[[RemoteChart], None] = lambda _: None
 
@@ -110,24 +114,27 @@ class Repository:
         faults = check_locks(self.settings.locks, names, sees_all=not self.request.entries)
         return self.settings.judged(faults)
 
-    def build_apps(self, checkout: Checkout, *, may_fail: bool = False) -> list[BuiltApp]:
+    def build_apps(
+        self, checkout: Checkout, *, may_fail: bool = False, is_bare: bool = False
+    ) -> list[BuiltApp]:
         """Build every app of a version of the work tree.
 
-        An app that fails ends the run. With `may_fail` it is returned, with its errors.
+        An app that fails ends the run. With `may_fail` it is returned, with its errors. With
+        `is_bare`, a HelmRelease is rendered without our own post-renderer.
         """
         entries = self.list_entries(self.settings)
         for entry in entries:
             if not checkout.list_under(entry):
                 message = "is no file or folder that Git would commit; check the ENTRY"
                 raise failure("entry-invalid", message, file=entry)
-        apps = self.walk(checkout, self.settings, entries)
+        apps = self.walk(checkout, self.settings, entries, is_bare=is_bare)
         for fault in (fault for built in apps for fault in built.errors):
             if fault.code == "program-missing":
                 raise ReloaderError(fault)
         if not may_fail and (errors := self.list_errors(apps)):
             raise ReloaderError(*errors)
         for glob in self.request.apps:
-            if not any(built.app.matches([glob]) for built in apps):
+            if not any(built.applied_by.app.matches([glob]) for built in apps):
                 cure = "give a glob on NAMESPACE/NAME, as repo explain shows it"
                 raise failure("no-apps", f'--apps "{glob}" matches no app; {cure}')
         if not apps and not self.request.allow_empty:
@@ -140,7 +147,12 @@ class Repository:
         return apps
 
     def walk(
-        self, checkout: Checkout, settings: Settings, entries: Sequence[str]
+        self,
+        checkout: Checkout,
+        settings: Settings,
+        entries: Sequence[str],
+        *,
+        is_bare: bool = False,
     ) -> list[BuiltApp]:
         """Build the apps of any version. An app that fails has its errors with it."""
         workspace = Workspace(
@@ -149,11 +161,15 @@ class Repository:
             settings,
             policy=self._make_policy(),
             hmac_key=self.request.hmac_key,
+            previews=self.request.previews,
+            is_bare=is_bare,
         )
         ignored = [*self.request.ignored_apps, *self.settings.repo.get("ignoreApps", ())]
         apps = walk(workspace, _make_controllers, entries, ignored, self.request.progress)
         if globs := self.request.apps:
-            apps = [built._replace(is_selected=built.app.matches(globs)) for built in apps]
+            apps = [
+                built._replace(is_selected=built.applied_by.app.matches(globs)) for built in apps
+            ]
         self.results = self.results or list(dict.fromkeys(workspace.results))
         return apps
 
@@ -238,11 +254,13 @@ class Repository:
 
 
 def _make_controllers(workspace: Workspace) -> list[Controller]:
+    flux = Flux(workspace)
+    controllers: list[Controller] = [flux, HelmReleases(workspace, flux.artifacts)]
     if not workspace.checkout.find_files_containing(b"argoproj.io/"):
-        return [Flux(workspace)]
+        return controllers
     from krm_reloader.repo.argocd import ArgoCD
 
-    return [Flux(workspace), ArgoCD(workspace)]
+    return [*controllers, ArgoCD(workspace)]
 
 
 def _find_path(top: Path, start: Path, name: str) -> str | None:

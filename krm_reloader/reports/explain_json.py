@@ -24,6 +24,7 @@ def _identity(resource: Resource, namespace: str, app: str) -> Data:
 
 def _workload(row: WorkloadRow) -> Data:
     return _identity(row.workload.resource, row.namespace, row.app) | {
+        **({"release": row.release} if row.release else {}),
         "skipped": row.workload.skipped or None,
         "sources": list(map(_source, row.sources)),
     }

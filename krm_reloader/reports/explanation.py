@@ -82,6 +82,8 @@ class WorkloadRow(NamedTuple):
     app: str
     sources: list[SourceRow]
     unmet: str
+    # The HelmRelease whose chart renders the workload.
+    release: str = ""
 
     @property
     def verdict(self) -> Verdict:

@@ -112,7 +112,7 @@ def make_patch(
 
     With `exact`, operations are also used where a merge would change something else.
     """
-    is_altered = exact and _is_altered_by_merge(resource.data)
+    is_altered = exact and (has_repeated_items(resource.data) or _has_null(resource.data))
     if not additions or is_altered or any(map(_involves_list, additions)):
         return _operations(resource.data, additions)
     merge = {
@@ -130,19 +130,24 @@ def _involves_list(addition: Addition) -> bool:
     return isinstance(addition.entry, list) or any(isinstance(s, int) for s in addition.route)
 
 
-def _is_altered_by_merge(value: Any, field: str = "") -> bool:
-    """Say whether a value holds a null or a repeated list item, which any merge patch drops.
+def has_repeated_items(value: Any, field: str = "") -> bool:
+    """Say whether a list has two items with one merge key. Any merge patch drops the first.
 
-    >>> _is_altered_by_merge({"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]})
+    >>> has_repeated_items({"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]})
     True
     """
     if isinstance(value, dict):
-        return any(_is_altered_by_merge(item, key) for key, item in value.items())
-    if isinstance(value, list):
-        keys = [
-            str(value_at(item, (_MERGE_KEYS[field],))) for item in value if field in _MERGE_KEYS
-        ]
-        return len(set(keys)) < len(keys) or any(map(_is_altered_by_merge, value))
+        return any(has_repeated_items(item, key) for key, item in value.items())
+    if not isinstance(value, list):
+        return False
+    keys = [str(value_at(item, (_MERGE_KEYS[field],))) for item in value if field in _MERGE_KEYS]
+    return len(set(keys)) < len(keys) or any(map(has_repeated_items, value))
+
+
+def _has_null(value: Any) -> bool:
+    """Any merge patch drops a null too."""
+    if isinstance(value, dict | list):
+        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
     return value is None
 
 

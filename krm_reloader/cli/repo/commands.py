@@ -79,7 +79,7 @@ def explain(
     from krm_reloader.repo.explain import explain_repository
     from krm_reloader.repo.stamps.run import survey_repository
 
-    with invocation.open() as repository:
+    with invocation.open(previews_charts=True) as repository:
         choice = survey_repository(repository)
         invocation.report(repository, choice.results)
         print_explained(explain_repository(choice), form, workload, source)
@@ -99,7 +99,7 @@ def plan(
     from krm_reloader.cli.plan import print_plan
     from krm_reloader.repo.plan.planning import plan_repository
 
-    with invocation.open() as repository:
+    with invocation.open(previews_charts=True) as repository:
         whole, failed = plan_repository(repository, base)
         results = invocation.shorten(whole.results)
         code = print_plan(whole._replace(results=results), form, fail_on, invocation.options)

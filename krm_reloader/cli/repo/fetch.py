@@ -11,7 +11,7 @@ from krm_reloader.results import ReloaderError, Result, failure, first_fault
 
 def run_fetch(invocation: Invocation) -> int:
     """Build every app, which gets its charts. Fail if some chart cannot be had."""
-    with invocation.open() as repository:
+    with invocation.open(previews_charts=True) as repository:
         charts, settings = repository.charts, repository.settings
         if charts.remotes.store.folder is None:
             cure = "set KRM_RELOADER_CACHE to a folder of your own"

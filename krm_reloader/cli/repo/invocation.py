@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -29,13 +29,14 @@ class Invocation(NamedTuple):
     repo_options: RepoOptions
 
     @contextmanager
-    def open(self, new_lock: str = "") -> Iterator[Repository]:
+    def open(self, new_lock: str = "", *, previews_charts: bool = False) -> Iterator[Repository]:
         """Open the work tree around the current folder."""
+        request = self._make_request(new_lock)._replace(previews=lambda _: previews_charts)
         try:
-            with open_repository(self._make_request(new_lock)) as repository:
+            with open_repository(request) as repository:
                 yield repository
         except ReloaderError as error:
-            raise ReloaderError(*map(_drop_build_line, error.results)) from None
+            raise ReloaderError(*self.shorten(error.results)) from None
         finally:
             self._show_progress("")
 
@@ -44,9 +45,11 @@ class Invocation(NamedTuple):
         self._show_progress("")
         console_for(self.options).report(self.shorten(repository.settings.judged(results)))
 
-    def report_failures(self, repository: Repository, apps: Iterable[BuiltApp]) -> int:
-        """Print the errors of the apps that failed, and return the exit code for them."""
-        errors = repository.list_errors(apps)
+    def report_failures(
+        self, repository: Repository, apps: Iterable[BuiltApp], others: Sequence[Result] = ()
+    ) -> int:
+        """Print the errors of the apps that failed and any `others`, and return the exit code."""
+        errors = [*repository.list_errors(apps), *self.shorten(others)]
         console_for(self.options).report(map(_drop_build_line, errors))
         return ERROR if errors else 0
 

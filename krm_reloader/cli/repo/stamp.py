@@ -22,23 +22,23 @@ _MOST_SUBJECTS = 4
 def run_stamp(invocation: Invocation, *, require_added: bool, is_check: bool) -> int:
     """Write the stamps, or with `is_check` say which files are stale."""
     with invocation.open() as repository:
-        choice, edits, results = stamp_repository(repository, is_dry_run=is_check)
+        choice, edits, results, errors = stamp_repository(repository, is_dry_run=is_check)
         invocation.report(repository, [*choice.results, *results, *choice.unchecked_warnings])
         if edits and is_check:
             lines = [_describe(edit, "missing", "stale", "not needed") for edit in edits]
             emit(f"{''.join(lines)}\nTo fix it, run: {invocation.spell_command('stamp')}\n")
-            return invocation.report_failures(repository, choice.apps) or FINDING
+            return invocation.report_failures(repository, choice.apps, errors) or FINDING
         lines = [_describe(edit, "created", "updated", "removed") for edit in edits]
         invocation.say("".join(lines) + _summarize(repository, choice))
-        code = invocation.report_failures(repository, choice.apps)
+        code = invocation.report_failures(repository, choice.apps, errors)
         return code or (_check_added(repository) if require_added else 0)
 
 
 def _summarize(repository: Repository, choice: Choice) -> str:
-    apps = sum(not built.app.is_bootstrap for built in choice.apps)
-    found = f"Found {counted(apps, 'app')} in {counted(len(choice.clusters), 'cluster')}"
+    apps = [b for b in choice.apps if not (b.app.is_bootstrap or b.app.is_release)]
+    found = f"Found {counted(len(apps), 'app')} in {counted(len(choice.clusters), 'cluster')}"
     if repository.request.apps:
-        found += f", of which --apps matches {sum(built.is_selected for built in choice.apps)}"
+        found += f", of which --apps matches {sum(built.is_selected for built in apps)}"
     if left_out := sum(result.severity == "info" for result in repository.results):
         found += f", and left out {left_out} that no app emits (--verbose names them)"
     checked = unchecked.summary(choice.checked_count, choice.unseen, kept=choice.kept_count)

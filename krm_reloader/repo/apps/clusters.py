@@ -12,7 +12,7 @@ from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.pipeline import Outcome
 from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.cluster_locks import select_locks
-from krm_reloader.repo.apps.model import BuiltApp, PluginRun
+from krm_reloader.repo.apps.model import BuiltApp, PluginRun, name_remote_cluster
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.results import ObjectRef
 from krm_reloader.settings.table import Settings
@@ -64,7 +64,7 @@ class Cluster:
         return [
             r.with_data(self.replaced[place])
             if place in self.replaced
-            else self._add_namespace(r, built)
+            else self.add_namespace(r, built)
             for place, (built, r) in self.origins.items()
         ]
 
@@ -93,7 +93,7 @@ class Cluster:
         return [
             Unseen(
                 resource,
-                "app-failed" if built.errors else "app-unavailable",
+                "app-failed" if built.errors else built.build.gap.code,
                 built.build.gap.reason,
             )
             for resource, built in self._unseen_apps.items()
@@ -129,10 +129,10 @@ class Cluster:
         changed: dict[Place | None, Resource] = {}
         created = []
         for built, _, outcome in self.plugin_outcomes:
-            changed |= {r.place: self._add_namespace(r, built) for r in outcome.changed()}
+            changed |= {r.place: self.add_namespace(r, built) for r in outcome.changed()}
             for data, _ in outcome.created:
                 resource = Resource(data["apiVersion"], data["kind"], data, None)
-                created.append(self._add_namespace(resource, built))
+                created.append(self.add_namespace(resource, built))
         return [changed.get(resource.place, resource) for resource in self.resources] + created
 
     @cached_property
@@ -170,12 +170,18 @@ class Cluster:
 
     def name_app(self, built: BuiltApp) -> str:
         """Name an app for a report."""
-        return built.name if self.is_alone else f"{built.name} ({self.name})"
+        name = built.applied_by.name
+        return name if self.is_alone else f"{name} ({self.name})"
 
     def name_app_of(self, resource: Resource) -> str:
         """Name the app of an object. The declaration of an unseen app stands for that app."""
         built = self._find_app(resource)
         return self.name_app(built) if built else ""
+
+    def name_release_of(self, resource: Resource) -> str:
+        """Name the HelmRelease whose chart renders an object, if there is one."""
+        origin = self.origins.get(resource.place)
+        return origin.built.app.plain_name if origin and origin.built.app.is_release else ""
 
     def is_selected(self, resource: Resource) -> bool:
         """Say whether `--apps` matches the app of an object."""
@@ -185,7 +191,7 @@ class Cluster:
     def locate(self, resource: Resource) -> StampLocation:
         """Say where a workload's stamps go."""
         built, original = self.origins[resource.place]
-        return built.build.locator.locate(original)
+        return built.locate(original)
 
     def apply_rules(self, built: BuiltApp) -> ApplyRules:
         """Return how an app's controller applies the app's objects."""
@@ -194,18 +200,24 @@ class Cluster:
     def has_variables(self, resource: Resource) -> bool | None:
         """Say whether a `${VAR}` in an object is filled in later, if that is known."""
         origin = self.origins.get(resource.place)
-        unfilled = origin.built.build.variables.unfilled if origin else None
-        return None if unfilled is None else resource.place in unfilled
+        if origin is None:
+            return None
+        built, place = origin.built, resource.place
+        if built.app.is_release and built.parent:
+            # A chart passes on the placeholders in its release's values.
+            built, place = built.parent, built.app.declaration.place
+        unfilled = built.build.variables.unfilled
+        return None if unfilled is None else place in unfilled
 
     def list_providing_apps(self, dependency: Dependency) -> list[BuiltApp]:
         """Return the apps that provide the objects behind a dependency."""
         places = (source.resource.place for source in dependency.sources)
-        return [self.origins[place].built for place in places if place in self.origins]
+        return [self.origins[place].built.applied_by for place in places if place in self.origins]
 
     def list_awaited_apps(self, built: BuiltApp) -> set[str]:
         """Name the apps that Flux applies a commit to before this app. A parent is not awaited."""
         found: set[str] = set()
-        pending = [built]
+        pending = [built.applied_by]
         while pending:
             names = set(pending.pop().app.depends_on or ()) - found
             found |= names
@@ -218,7 +230,11 @@ class Cluster:
     def waits_for(self, workload: Resource, source: Resource) -> bool:
         """Say whether Flux applies a workload's app only after the app of a source."""
         user, provider = (self.origins.get(resource.place) for resource in (workload, source))
-        return bool(user and provider and provider.built.name in self.list_awaited_apps(user.built))
+        return bool(
+            user
+            and provider
+            and provider.built.applied_by.name in self.list_awaited_apps(user.built)
+        )
 
     def _find_app(self, resource: Resource) -> BuiltApp | None:
         origin = self.origins.get(resource.place)
@@ -249,10 +265,9 @@ class Cluster:
         refs = value_at(resource.data, ("spec", "kubeConfig")) if is_release else None
         if not isinstance(refs, dict):
             return None
-        name = next((value_at(ref, ("name",)) for ref in refs.values()), None)
-        return self.all_clusters.get(f"{self.name} via {resource.namespace}/{name}")
+        return self.all_clusters.get(name_remote_cluster(self.name, resource.namespace, refs))
 
-    def _add_namespace(self, resource: Resource, built: BuiltApp) -> Resource:
+    def add_namespace(self, resource: Resource, built: BuiltApp) -> Resource:
         namespace = built.app.namespace
         if resource.namespace or not namespace:
             return resource

@@ -1,16 +1,21 @@
 """An app, its build, and what the `repo` commands ask of a GitOps controller's module."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
+from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.locations.chart_values.source import ChartSource
-from krm_reloader.repo.locations.location import KnownLocations, Locator
+from krm_reloader.repo.locations.location import KnownLocations, Locator, StampLocation
+from krm_reloader.repo.locations.post_renderer import locate_in_release
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.provenance import Provenance
+from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.secret_text import reveal
 
 # Lists the objects of the app's cluster that have a group, a kind and a namespace.
@@ -22,15 +27,17 @@ AppKey = tuple[str, str]
 class Gap(NamedTuple):
     """Why an app, or a part of an app, is unseen.
 
-    `inputs` are the files and folders of the checkout that the unseen part would read.
+    `inputs` are the files and folders of the checkout that the unseen part would read. `code` is
+    that of the warning.
     """
 
     reason: str
     inputs: frozenset[str] = frozenset()
+    code: str = "app-unavailable"
 
 
 class RepoApp(NamedTuple):
-    """One app: a Flux Kustomization or an Argo CD Application."""
+    """One app: a Flux Kustomization, a HelmRelease or an Argo CD Application."""
 
     controller: "Controller"
     # The object as its parent emits it.
@@ -52,6 +59,10 @@ class RepoApp(NamedTuple):
     is_bootstrap: bool = False
     # Set if the declaration is invalid. The app then fails as if its build had raised this.
     error: ReloaderError | None = None
+    # True of a HelmRelease. Reports name its parent as the app of its objects.
+    is_release: bool = False
+    # True of a release that is rendered only to add detail. Its objects join no cluster.
+    is_preview: bool = False
 
     @property
     def key(self) -> AppKey:
@@ -107,6 +118,21 @@ class Randomness(NamedTuple):
     objects: frozenset[Resource] = frozenset()
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReleaseChart(ChartSource):
+    """The chart of a HelmRelease, with its merged values. `objects` are before post-rendering."""
+
+    is_in_checkout: bool
+    # Whether Flux gives the chart a new version, and so upgrades the release, for every commit.
+    follows_commits: bool
+    # Whether some of the values are not in Git, or are encrypted.
+    has_stand_ins: bool
+
+    @cached_property
+    def folder(self) -> str:
+        return "." if self.is_in_checkout else ""
+
+
 class Build(NamedTuple):
     """What an app's controller would apply."""
 
@@ -121,6 +147,7 @@ class Build(NamedTuple):
     plugin_runs: Sequence[PluginRun] = ()
     # The sources of an Application whose stamps go in the values of their charts.
     charts: Sequence[ChartSource] = ()
+    release: ReleaseChart | None = None
     # What the build knows about an object, which the object does not show.
     provenance: Mapping[Resource, Provenance] = {}
     results: Sequence[Result] = ()
@@ -139,6 +166,9 @@ class BuiltApp(NamedTuple):
     declarations: Sequence[Resource] = ()
     errors: Sequence[Result] = ()
     is_selected: bool = True
+    parent: "BuiltApp | None" = None
+    # Its HelmReleases, in an edition that stamps each release as a whole.
+    previews: Sequence["BuiltApp"] = ()
 
     @property
     def key(self) -> AppKey:
@@ -149,6 +179,23 @@ class BuiltApp(NamedTuple):
     def name(self) -> str:
         """The app's name."""
         return self.app.name
+
+    @property
+    def applied_by(self) -> "BuiltApp":
+        """The app itself, or for a HelmRelease the Kustomization or Application above it."""
+        return self.parent.applied_by if self.parent and self.app.is_release else self
+
+    def locate(self, resource: Resource) -> StampLocation:
+        """Say where the stamps of one of the app's objects go."""
+        if not self.app.is_release:
+            return self.build.locator.locate(resource)
+        siblings, declaration = self.build.resources, self.app.declaration
+        return locate_in_release(resource, siblings, declaration, self.locate_declaration())
+
+    def locate_declaration(self) -> StampLocation:
+        """Say where an edit of the object that declares a child app goes."""
+        assert self.parent
+        return self.parent.locate(self.app.declaration)
 
 
 class Controller(Protocol):
@@ -172,3 +219,9 @@ class Controller(Protocol):
 
     def list_inputs(self, app: RepoApp, lookup: Lookup) -> frozenset[str]:
         """Return the paths in the checkout that a build would read, without building."""
+
+
+def name_remote_cluster(cluster: str, namespace: str, kube_config: Data) -> str:
+    """Name the cluster that the `spec.kubeConfig` of a Flux object leads to, if it has one."""
+    name = next((value_at(reference, ("name",)) for reference in kube_config.values()), None)
+    return f"{cluster} via {namespace}/{name}" if name else ""

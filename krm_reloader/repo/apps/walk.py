@@ -94,11 +94,20 @@ def _walk(
             apps = walker.visit(roots)
             earlier, roots = roots, walker.settle_roots(roots, apps, were_found=not entries)
             if not walker.learn(apps) and roots == earlier:
-                return apps
+                return _nest_previews(apps)
     finally:
         pool.shutdown(cancel_futures=True)
     message = "the apps do not settle, as each build changes another's variables or source"
     raise failure("app-cycle", f"{message}; define those in one place")
+
+
+def _nest_previews(apps: list[BuiltApp]) -> list[BuiltApp]:
+    """Move each release that is only a preview from the list of apps to its parent."""
+    previews: dict[AppKey, list[BuiltApp]] = {}
+    for built in apps:
+        if built.app.is_preview and built.build.release:
+            previews.setdefault(built.applied_by.key, []).append(built)
+    return [b._replace(previews=previews.get(b.key, ())) for b in apps if not b.app.is_preview]
 
 
 @dataclass
@@ -114,7 +123,7 @@ class _Walker:
 
     def visit(self, roots: list[RepoApp]) -> list[BuiltApp]:
         """Build in parallel, and take the results in an order that does not depend on timing."""
-        apps: list[BuiltApp] = []
+        apps: dict[AppKey, BuiltApp] = {}
         pending: deque[tuple[RepoApp, tuple[RepoApp, ...], Future[_Attempt]]] = deque()
         started: dict[AppKey, tuple[RepoApp, bool]] = {}
         self._emitted = {}
@@ -141,16 +150,18 @@ class _Walker:
             attempt = self._attempts[app.key] = future.result()
             line, declarations = (*ancestors, app), []
             for resource, children in self._find_children(app, attempt.build):
-                declarations.append(resource)
+                if not any(child.is_preview for child in children):
+                    declarations.append(resource)
                 for child in children:
                     self._emitted.setdefault(child.key, (child, line[0]))
                     if child.key == app.key:
                         self_emitting.add(app.key)
                     elif child.key not in self_emitting:
                         start(_refuse_cycle(child, line), line)
-            apps.append(BuiltApp(app, attempt.build, ancestors, declarations, attempt.errors))
+            built = BuiltApp(app, attempt.build, ancestors, declarations, attempt.errors)
+            apps[app.key] = built._replace(parent=apps[ancestors[-1].key] if ancestors else None)
             self._progress(len(apps), len(started))
-        return apps
+        return list(apps.values())
 
     def settle_roots(
         self, roots: list[RepoApp], apps: list[BuiltApp], *, were_found: bool
@@ -178,7 +189,7 @@ class _Walker:
         self._known = {}
         for built in apps:
             app = built.app
-            for resource in built.build.resources:
+            for resource in () if app.is_preview else built.build.resources:
                 namespace = resource.namespace or app.namespace
                 question = (app.target_cluster, resource.group, resource.kind, namespace)
                 self._known.setdefault(question, []).append(resource)
@@ -231,7 +242,7 @@ class _Walker:
         self, app: RepoApp, build: Build
     ) -> Iterator[tuple[Resource, list[RepoApp]]]:
         parent = app._replace(cluster=app.target_cluster)
-        for resource in build.resources:
+        for resource in () if app.is_preview else build.resources:
             for controller in self._controllers:
                 if (children := secrets.find_children(controller, parent, resource)) is not None:
                     yield resource, children

@@ -47,7 +47,7 @@ def _warn_overlaps(cluster: Cluster) -> Iterator[Result]:
 def _warn_unordered(cluster: Cluster) -> Iterator[Result]:
     """Warn where Flux may restart a workload before another app has written its source."""
     for workload in cluster.outcome.workloads:
-        user = cluster.origins[workload.resource.place].built
+        user = cluster.origins[workload.resource.place].built.applied_by
         if user.app.depends_on is None or not workload.stamps:
             continue
         hashed = [dependency for dependency in workload.dependencies if dependency.hashes]

@@ -17,7 +17,9 @@ from krm_reloader.settings.table import Settings
 class Workspace:
     """One version of the checkout, and the other checkouts that the user mapped.
 
-    `results` collects what a controller has to say about no single app.
+    `results` collects what a controller has to say about no single app. `previews` says which
+    HelmReleases to render in an edition that does not need that. With `is_bare`, a release is
+    rendered without our own post-renderer.
     """
 
     def __init__(
@@ -28,6 +30,8 @@ class Workspace:
         *,
         policy: Policy,
         hmac_key: Callable[[], bytes] = bytes,
+        previews: Callable[[Resource], bool] = lambda _: False,
+        is_bare: bool = False,
     ) -> None:
         self.results: list[Result] = []
         # How many characters Flux's variables add to each app, by its cluster and name.
@@ -37,6 +41,7 @@ class Workspace:
         self.timeout = policy.timeout
         self._policy = policy
         self.hmac_key = hmac_key
+        self.previews, self.is_bare = previews, is_bare
         self.urls = UrlResolver(checkout, mapped)
 
     def policy(self, root: Path, *, helm_charts: bool = False) -> Policy:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
-from krm_reloader.repo.apps.model import Build, Lookup, RepoApp
+from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, name_remote_cluster
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux.apply_rules import read_apply_rules
 from krm_reloader.repo.flux.artifacts import BOOTSTRAP_NAME, Artifacts, SourceRef
@@ -19,7 +19,6 @@ from krm_reloader.repo.flux.roots import (
     search_checkout,
 )
 from krm_reloader.results import ReloaderError
-from krm_reloader.yamltext.nodes import value_at
 
 
 class Flux:
@@ -30,7 +29,7 @@ class Flux:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._artifacts = Artifacts(workspace)
+        self.artifacts = Artifacts(workspace)
         self._plain_files: dict[str, Build | None] = {}
 
     def find_roots(self, entries: Sequence[str]) -> list[RepoApp]:
@@ -71,7 +70,7 @@ class Flux:
     def _prepare_build(self, app: RepoApp, lookup: Lookup) -> FluxBuild:
         reference = fields.mapping(app.declaration.data["spec"], "sourceRef", ("spec",))
         flux_source = SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
-        return FluxBuild(app, self._artifacts.of(flux_source, app.cluster, lookup), self._workspace)
+        return FluxBuild(app, self.artifacts.of(flux_source, app.cluster, lookup), self._workspace)
 
     def _make_app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:
         try:
@@ -94,13 +93,12 @@ class Flux:
         name = f"{namespace}/{resource.name}"
         app = RepoApp(self, resource, name, cluster, "default", depends_on=depends_on)
         # With a kubeConfig the objects go to another cluster, which has its own sources.
-        remote = next((value_at(ref, ("name",)) for ref in kube_config.values()), None)
-        return app._replace(destination=f"{cluster} via {namespace}/{remote}") if remote else app
+        return app._replace(destination=name_remote_cluster(cluster, namespace, kube_config))
 
     def _start_cluster(self, cluster: ClusterRoots) -> list[RepoApp]:
         name, roots = cluster.name, cluster.roots
         bootstrap = plan_bootstrap(self._workspace, cluster)
-        self._artifacts.own[name] = bootstrap.own_sources
+        self.artifacts.own[name] = bootstrap.own_sources
         self._plain_files[name] = bootstrap.plain_files
         if all(root.emits_itself for root in roots):
             return [

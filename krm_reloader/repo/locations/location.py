@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol, Self
 
+from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.checkout.copies import Checkout
@@ -25,6 +26,8 @@ class StampLocation:
     obstacle: str = field(default="", kw_only=True)
     # The first edition that commits stamps in this kind of place.
     edition: ClassVar[int] = 1
+    # Whether the place can hold any edit of an object, and not only stamps.
+    holds_any_object: ClassVar[bool] = False
 
     @property
     def key(self) -> Hashable:
@@ -42,6 +45,19 @@ class StampLocation:
     def read(self, checkout: Checkout) -> Resource:
         """Return `resource` with the stamps that are committed here, or raise `ReloaderError`."""
         return self.resource
+
+    @staticmethod
+    def strip(data: Data) -> Data:
+        """Return another object without what this kind of place may write in that object.
+
+        A rebuild must show every object that is no workload unchanged, apart from that.
+        """
+        return data
+
+    @property
+    def holder(self) -> Hashable:
+        """What holds the stamps, perhaps with those of other workloads: usually the file."""
+        return self.path
 
     @classmethod
     def write(cls, draft: "Draft", placed: Sequence[tuple[Self, ObjectEdit]]) -> None:
@@ -97,8 +113,10 @@ class Draft:
     checkout: Checkout
     kustomizations: Collection[str]
     placed: list[tuple[StampLocation, ObjectEdit]]
-    hidden: Collection[str]
+    hidden: Collection[Hashable]
     is_decided: Callable[[str], bool]
+    # The location of each HelmRelease that is rendered, and whether its post-renderer is kept.
+    releases: Sequence[tuple[StampLocation, bool]]
     # The stamps for each place of a chart's values that the run decides.
     chart_values: Mapping[ValuesPlace, ValuesStamps] = field(default_factory=dict)
     edits: dict[str, FileEdit] = field(default_factory=dict)

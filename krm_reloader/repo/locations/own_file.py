@@ -13,6 +13,8 @@ from krm_reloader.results import ObjectRef
 class InOwnFile(StampLocation):
     """`path` is the file that holds `resource`."""
 
+    holds_any_object = True
+
     @classmethod
     def write(cls, draft: Draft, placed: Sequence[tuple[Self, ObjectEdit]]) -> None:
         by_file: dict[str, dict[ObjectRef, list[ObjectEdit]]] = {}

@@ -3,7 +3,22 @@
 from typing import Any
 
 from krm_reloader.manifests.fields import Data
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.stamping.patterns import matches_whole
 from krm_reloader.yamltext.nodes import Route, overlaid, value_at, with_value
+
+_NAME = ("metadata", "name")
+
+
+def selects(target: Any, resource: Resource) -> bool:
+    """Say whether a patch's `target` selects an object. Each field is a regular expression."""
+    names = ("group", "kind", "name", "namespace")
+    patterns = {name: value_at(target, (name,)) for name in names}
+    return all(
+        matches_whole(str(pattern), getattr(resource, name))
+        for name, pattern in patterns.items()
+        if pattern
+    )
 
 
 def apply_patch(data: Data, patch: Any) -> Data:
@@ -16,7 +31,9 @@ def apply_patch(data: Data, patch: Any) -> Data:
     """
     try:
         if isinstance(patch, dict):
-            merged: Data = overlaid(data, patch)
+            # A patch's own kind and name do not count, since it has a target.
+            body = {key: patch[key] for key in patch.keys() - {"apiVersion", "kind"}}
+            merged: Data = with_value(overlaid(data, body), _NAME, value_at(data, _NAME))
             return merged
         for operation in patch:
             if operation["op"] != "test":

@@ -39,6 +39,8 @@ class StampPatch(NamedTuple):
 class InStampsFile(StampLocation):
     """`path` is the app's kustomization. `resource` is as its `transformers` see the workload."""
 
+    holds_any_object = True
+
     @staticmethod
     def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
         emptied = set(checkout.list_named(NAME))

@@ -17,7 +17,9 @@ def build_without_stamps(repository: Repository, *, may_fail: bool) -> list[Buil
     With `may_fail`, an app that fails is returned with its errors.
     """
     checkout, edition = repository.checkout, repository.settings.edition
-    apps = repository.build_apps(take_stamps_out(checkout, edition), may_fail=may_fail)
+    apps = repository.build_apps(
+        take_stamps_out(checkout, edition), may_fail=may_fail, is_bare=True
+    )
     stamped = stamps_file.list_stamped(checkout)
     shared = stamped.union(*(built.build.locator.kustomizations for built in apps))
     if not any((shared & b.build.inputs).difference(b.build.locator.kustomizations) for b in apps):
@@ -28,7 +30,7 @@ def build_without_stamps(repository: Repository, *, may_fail: bool) -> list[Buil
     for placement in choice.placements:
         stamped.add(placement.location.path)
         for user in placement.users:
-            own[user.built.key].add(placement.location.path)
+            own[user.built.applied_by.key].add(placement.location.path)
     bases = {built.key: (stamped & built.build.inputs) - own[built.key] for built in apps}
     # An overlay has more stamped bases than any of its bases has, so bases are rebuilt first.
     for index, count in enumerate(sorted(set(map(len, bases.values())) - {0})):
@@ -40,9 +42,9 @@ def build_without_stamps(repository: Repository, *, may_fail: bool) -> list[Buil
         edits = draft_edits(checkout, choice._replace(kustomizations=set()))
         edited = checkout.edit({edit.path: edit.new for edit in edits if edit.path in paths})
         rebuilt = repository.build_apps(
-            take_stamps_out(edited, edition, spared=paths), may_fail=may_fail
+            take_stamps_out(edited, edition, spared=paths), may_fail=may_fail, is_bare=True
         )
-        by_key = {built.key: built for built in rebuilt if built.key in keys}
+        by_key = {built.key: built for built in rebuilt if built.applied_by.key in keys}
         apps = [by_key.get(built.key, built) for built in apps]
     return apps
 

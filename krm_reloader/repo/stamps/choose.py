@@ -23,6 +23,7 @@ from krm_reloader.repo.stamps.kept import (
     View,
     choose_written_or_kept,
 )
+from krm_reloader.repo.stamps.releases import find_unseen_releases, warn_old_entries
 from krm_reloader.reports import unchecked
 from krm_reloader.results import ObjectRef, Result
 from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen, find_unseen
@@ -110,7 +111,8 @@ def choose_stamps(
     checkout, request = repository.checkout, repository.request
     apps = [built for cluster in clusters for built in cluster.apps]
     is_partial = bool(request.entries) or any(built.build.gap for built in apps)
-    view = View(is_partial, find_hidden_kustomizations(checkout, apps), bool(request.apps))
+    hidden = {**find_hidden_kustomizations(checkout, apps), **find_unseen_releases(checkout, apps)}
+    view = View(is_partial, hidden, bool(request.apps))
     charts = ChartValues(repository, apps if read is None else [])
     read = read or (lambda _cluster, _resource, location: charts.read(location))
     chosen = [choose_written_or_kept(cluster, view, read) for cluster in clusters]
@@ -132,6 +134,7 @@ def choose_stamps(
         *(result for cluster in clusters for result in _select_warnings(cluster)),
         *_warn_uncommitted(uncommitted),
         *_warn_shared(placements, view),
+        *warn_old_entries(deployed),
         *values.results,
     ]
     places = {at: new for at, new in values.places.items() if not checkout.find_submodule(at.path)}
@@ -163,8 +166,11 @@ def _place(deployed: list[Deployed], kustomizations: set[str]) -> Iterator[Place
     """Yield each object of the checkout that has stamps or a claim, or that loses them."""
     groups: dict[Hashable, list[Deployed]] = {}
     for user in deployed:
-        is_involved = user.stamps or user.committed or user.owner or user.workload.stamps
-        if is_involved and not user.location.obstacle:
+        workload = user.workload
+        has_stamps = user.stamps or user.committed or user.owner or workload.stamps
+        if (
+            has_stamps or workload.data is not workload.resource.data
+        ) and not user.location.obstacle:
             groups.setdefault(user.location.key, []).append(user)
     for users in groups.values():
         # A workload that is left alone cannot hold back another that is built from the same object.
@@ -217,7 +223,7 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
                 )
                 yield resource.warning("stamps-combined", message)
         elif selected and {*_combine_stamps(u.workload.stamps for u in users)} != {*edit.stamps}:
-            if unseen := view.hidden.get(location.path):
+            if unseen := view.hidden.get(location.holder) or view.hidden.get(location.path):
                 apps += f" and perhaps the unseen app {unseen}"
             message = (
                 f"keeps stamps that may be stale, since it is built from one place by {apps}; "

@@ -7,6 +7,7 @@ from krm_reloader.repo.locations import LOCATION_CLASSES
 from krm_reloader.repo.locations.location import Draft, FileEdit
 from krm_reloader.repo.locations.stamps_file import path_beside
 from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.releases import choose_releases
 from krm_reloader.results import failure
 from krm_reloader.yamltext.secret_text import has_secret
 
@@ -20,6 +21,7 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
         choice.kustomizations,
         [(placement.location, placement.edit) for placement in choice.placements],
         choice.view.hidden,
+        releases=choose_releases(checkout, choice.apps, choice.deployed, choice.kustomizations),
         is_decided=lambda path: (sees_all or path in read) and not checkout.find_submodule(path),
         chart_values=choice.chart_values,
     )

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.repo.apps.kustomizations import list_inputs
@@ -14,7 +14,7 @@ _DECLARES_APPS = re.compile(r"kustomize\.toolkit\.fluxcd\.io/v|argoproj\.io/v")
 _PATH = re.compile(r"""\bpath["']?: *["']?([^\s"',}]+)""")
 
 
-def find_hidden_kustomizations(checkout: Checkout, apps: Iterable[BuiltApp]) -> dict[str, str]:
+def find_hidden_kustomizations(checkout: Checkout, apps: Iterable[BuiltApp]) -> dict[Hashable, str]:
     """Return each such kustomization, with the name of the unseen app.
 
     An unseen app's files were not built and may be damaged, so they are searched as text.

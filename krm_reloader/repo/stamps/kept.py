@@ -3,7 +3,7 @@
 A run keeps the committed stamps of what it cannot see, and of what it was told to leave alone.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -67,13 +67,19 @@ class View(NamedTuple):
     """How much of the repository a run sees.
 
     `is_partial` says that some app is unseen, or may lie beyond the entries. `hidden` are the
-    kustomizations that an unseen app may build, each with the name of that app.
+    kustomizations and releases that an unseen app may build, each with the name of that app.
     `has_named_apps` says that `--apps` asks for the stamps of some apps, hidden or not.
     """
 
     is_partial: bool
-    hidden: Mapping[str, str]
+    hidden: Mapping[Hashable, str]
     has_named_apps: bool
+
+    def shares_with_unseen(self, location: StampLocation, committed: list[Stamp]) -> bool:
+        """Say whether the stamps of a location may hold the hashes of an unseen app too."""
+        if location.holder != location.path and location.holder in self.hidden:
+            return True
+        return bool(committed) and location.path in self.hidden and not self.has_named_apps
 
 
 class _Committed(NamedTuple):
@@ -102,8 +108,7 @@ def choose_written_or_kept(
     for workload in cluster.outcome.workloads:
         location, present, owner = committed[workload.resource.place]
         stamps = [*workload.stamps, *(_keep_optional(workload, present) if view.is_partial else ())]
-        is_shared = bool(present) and location.path in view.hidden and not view.has_named_apps
-        kept = _find_reason(cluster, workload, is_shared)
+        kept = _find_reason(cluster, workload, view.shares_with_unseen(location, present))
         owner = cluster.settings.id if workload.claimed and not kept else owner
         chosen = present if kept else stamps
         deployed.append(Deployed(cluster, workload, location, present, chosen, owner, kept))

@@ -8,6 +8,7 @@ from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
+from krm_reloader.repo.stamps.releases import refuse_unchecked_stamps
 from krm_reloader.repo.stamps.verify import verify_edits
 from krm_reloader.results import ReloaderError, Result
 
@@ -18,6 +19,8 @@ class StampRun(NamedTuple):
     choice: Choice
     edits: list[FileEdit]
     results: list[Result]
+    # The errors of a dry run, for stamps that it could not check.
+    errors: list[Result]
 
 
 def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
@@ -26,6 +29,9 @@ def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
     clusters = repository.decide(apps)
     choice = choose_stamps(repository, clusters)
     _refuse_config_edits(repository, choice)
+    errors = [e for c in choice.clusters for e in refuse_unchecked_stamps(repository.checkout, c)]
+    if errors and not is_dry_run:
+        raise ReloaderError(*errors)
     edits, results = draft_edits(repository.checkout, choice), list[Result]()
     for cluster in choice.clusters:
         if all(built.is_selected for built in cluster.apps if built.build.plugin_runs):
@@ -37,7 +43,7 @@ def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
         repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
         results += repository.settings.judged(verify_edits(repository, choice, edits))
         repository.write(edits)
-    return StampRun(choice, edits, results)
+    return StampRun(choice, edits, results, errors)
 
 
 def survey_repository(repository: Repository) -> Choice:

@@ -2,18 +2,22 @@
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
 
+from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.kustomizations import list_inputs
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.locations import stamps_file
-from krm_reloader.repo.locations.chart_values.places import drop_inline_values
+from krm_reloader.repo.locations import LOCATION_CLASSES, stamps_file
 from krm_reloader.repo.locations.location import FileEdit
+from krm_reloader.repo.locations.post_renderer import list_our_entries
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Deployed
+from krm_reloader.repo.stamps.releases import warn_dropped_items
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.stamping.stamps import Stamp
 
@@ -40,12 +44,23 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
     for path in git.list_ignored(repository.top, [e.path for e in edits if e.old is None]):
         message = "is ignored by Git, so it would never be committed; fix .gitignore"
         raise failure(_CODE, message, file=path)
+    # Edition 2 stamps a release as a whole. Its chart, if it can be had, shows what that drops.
+    request = repository.request._replace(previews=lambda release: bool(list_our_entries(release)))
     try:
-        rebuilt = repository.build_apps(checkout.edit({edit.path: edit.new for edit in edits}))
+        rebuilt = replace(repository, request=request).build_apps(
+            checkout.edit({edit.path: edit.new for edit in edits})
+        )
     except ReloaderError as error:
         message = f"an app fails with its {stamps_file.NAME}, so nothing is written"
         raise ReloaderError(Result("error", message).with_code(_CODE), *error.results) from None
-    return [*_compare_builds(choice, rebuilt), *_warn_other_overlays(checkout, choice, edits)]
+    dropped = [
+        r for built in rebuilt for shown in built.previews for r in warn_dropped_items(shown)
+    ]
+    return [
+        *_compare_builds(choice, rebuilt),
+        *dropped,
+        *_warn_other_overlays(checkout, choice, edits),
+    ]
 
 
 def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Result]:
@@ -65,9 +80,7 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
         for old, new in zip(olds, news, strict=True):
             if user := workloads.get(old.place):
                 yield from _compare_workload(user, old, new, wanted.get(old.place, []))
-            elif drop_inline_values(old.data) != drop_inline_values(new.data) and _is_stable(
-                built, old
-            ):
+            elif old.data != new.data and _strip(old) != _strip(new) and _is_stable(built, old):
                 yield old.result("error", _CODE, _ALTERED)
 
 
@@ -75,6 +88,10 @@ def _is_stable(built: BuiltApp, resource: Resource) -> bool:
     """Say whether every build gives the same object. A chart can print random text, or the time."""
     is_random = resource in built.build.randomness.objects
     return not is_random and not any(c.changes_with_time(resource) for c in built.build.charts)
+
+
+def _strip(resource: Resource) -> Data:
+    return reduce(lambda data, kind: kind.strip(data), LOCATION_CLASSES, resource.data)
 
 
 def _compare_workload(

@@ -27,6 +27,8 @@ from krm_reloader.yamltext.parse import parse_yaml
 from krm_reloader.yamltext.render import dump
 
 WORKLOADS = "krm-reloader.dev/workloads"
+# The first line of each patch in the entry that `repo stamp` writes in edition 3.
+PATCH_MARK = "# Written by `krm-reloader repo stamp`.\n"
 
 # kustomize ignores the patch's own kind and name, so the name is free to mark the entry as ours.
 _MARK = "krm-reloader"
@@ -124,13 +126,13 @@ class PostRenderer(Target):
     def additions(self, stamps: list[Stamp]) -> list[Addition]:
         if not stamps:
             return []
-        ours = (i for i, entry in enumerate(self._entries) if self.stamps_in_entry(None, entry))
+        ours = (i for i, entry in enumerate(self._entries) if is_our_entry(entry))
         entry = self._with_stamps(stamps)[-1:]
         return [Addition(self.route, _MARK, entry, next(ours, None), (*_PATCH, "target"))]
 
     def _with_stamps(self, stamps: list[Stamp]) -> list[Any]:
         """Return the user's entries, and then ours. An entry that is right keeps its text."""
-        own = [entry for entry in self._entries if not self.stamps_in_entry(None, entry)]
+        own = [entry for entry in self._entries if not is_our_entry(entry)]
         if not stamps:
             return own
         wanted = {name: quote_annotation(name, value) for _, name, value in sorted(stamps)}
@@ -139,6 +141,19 @@ class PostRenderer(Target):
             if is_selected_alike and self.stamps_in_entry(None, entry) == wanted:
                 return [*own, entry]
         return [*own, _entry(self._selector, dump(_patch(wanted)))]
+
+
+def is_our_entry(entry: Any) -> bool:
+    """Say whether a post-renderer holds our stamps and nothing else, in the form of any edition."""
+    return is_per_workload(entry) or bool(PostRenderer.stamps_in_entry(None, entry))
+
+
+def is_per_workload(entry: Any) -> bool:
+    """Say whether a post-renderer is ours, with a patch for each workload."""
+    patches = value_at(entry, _PATCH[:-1])
+    if not (patches and isinstance(patches, list) and entry == {"kustomize": {"patches": patches}}):
+        return False
+    return all(str(value_at(patch, ("patch",))).startswith(PATCH_MARK) for patch in patches)
 
 
 def is_selected_by(release: Resource, workload: Resource) -> bool:

@@ -4,8 +4,13 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from krm_reloader.manifests.fields import Data
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.locations.chart_values.places import read_files_containing, remove_all_stamps
+from krm_reloader.repo.locations.chart_values.places import (
+    drop_inline_values,
+    read_files_containing,
+    remove_all_stamps,
+)
 from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.location import Draft, StampLocation
 from krm_reloader.repo.locations.object_edits import ObjectEdit
@@ -32,6 +37,10 @@ class InChartValues(StampLocation):
         stamped = read_files_containing(checkout, b".krm-reloader.dev/")
         texts = {text: remove_all_stamps(text) for text in stamped}
         return {old.file: new.encoded() for old, new in texts.items() if new != old}
+
+    @staticmethod
+    def strip(data: Data) -> Data:
+        return drop_inline_values(data)
 
     @classmethod
     def write(cls, draft: Draft, placed: Sequence[tuple[Self, ObjectEdit]]) -> None:

@@ -1,0 +1,100 @@
+"""What is chosen for a HelmRelease as a whole: whether its post-renderer stays as committed."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.locations.location import StampLocation
+from krm_reloader.repo.locations.post_renderer import list_our_entries
+from krm_reloader.repo.stamps.kept import Deployed
+from krm_reloader.reports.patches import has_repeated_items
+from krm_reloader.results import ReloaderError, Result
+from krm_reloader.stamping.scope import Scope
+from krm_reloader.stamping.targets.post_renderer import is_per_workload, is_selected_by
+
+_PATCHED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+
+
+def find_unseen_releases(checkout: Checkout, apps: Sequence[BuiltApp]) -> dict[Hashable, str]:
+    """Return the location's key and the name of each unseen release that has committed stamps."""
+    return {
+        location.key: built.name
+        for built in apps
+        if built.app.is_release and built.build.gap
+        if list_our_entries((location := built.locate_declaration()).read(checkout))
+    }
+
+
+def choose_releases(
+    checkout: Checkout, apps: Sequence[BuiltApp], deployed: Sequence[Deployed], decided: set[str]
+) -> list[tuple[StampLocation, bool]]:
+    """Return each release of the checkout that the run may edit, and whether its entry is kept.
+
+    `decided` are the kustomizations whose stamps files the run writes anew.
+    """
+    users: dict[tuple[str, str], list[Deployed]] = {}
+    for user in deployed:
+        users.setdefault(user.built.key, []).append(user)
+    groups: dict[Hashable, tuple[StampLocation, list[BuiltApp]]] = {}
+    for built in apps:
+        if built.app.is_release and (location := built.locate_declaration()).holds_any_object:
+            groups.setdefault(location.key, (location, []))[1].append(built)
+    unseen = find_unseen_releases(checkout, apps)
+    chosen = []
+    for key, (location, releases) in groups.items():
+        own = [user for built in releases for user in users.get(built.key, ())]
+        is_selected = any(built.is_selected for built in releases)
+        if not is_selected and location.path not in decided:
+            continue
+        is_kept = key in unseen or not is_selected or _keeps_old_entry(checkout, location, own)
+        chosen.append((location, is_kept))
+    return chosen
+
+
+def _keeps_old_entry(checkout: Checkout, location: StampLocation, users: list[Deployed]) -> bool:
+    """Edition 2's entry stays while it gives each workload the right stamps: no upgrade is due."""
+    entries = []
+    with suppress(ReloaderError):
+        entries = list_our_entries(location.read(checkout))
+    if not entries or any(map(is_per_workload, entries)):
+        return False
+    is_harmless = all(u.kept or not has_repeated_items(u.workload.resource.data) for u in users)
+    return is_harmless and all(set(user.stamps) == set(user.committed) for user in users)
+
+
+def refuse_unchecked_stamps(checkout: Checkout, cluster: Cluster) -> Iterator[Result]:
+    """Yield an error for each release whose stamps may be stale, as its chart cannot be had."""
+    scope = Scope(cluster.resources, cluster.settings, [])
+    for built in cluster.apps:
+        gap, release = built.build.gap, built.app.declaration
+        if not (built.is_selected and gap and gap.code == "chart-unavailable"):
+            continue
+        is_left_alone, _ = scope.check([cluster.add_namespace(release, built.applied_by)])
+        if not is_left_alone and find_unseen_releases(checkout, [built]):
+            message = (
+                f"has committed stamps, which cannot be checked without its chart: {gap.reason}"
+            )
+            yield release.result("error", gap.code, message)
+
+
+def warn_old_entries(deployed: Sequence[Deployed]) -> Iterator[Result]:
+    """Warn about each release that is stamped as a whole, where its preview shows harm in that."""
+    for user in deployed:
+        for preview in user.built.previews if user.stamps else ():
+            if preview.app.declaration.place == user.workload.resource.place:
+                yield from warn_dropped_items(preview)
+
+
+def warn_dropped_items(built: BuiltApp) -> Iterator[Result]:
+    """Warn where edition 2's merge patch drops a list item from a workload of the chart."""
+    release, chart = built.app.declaration, built.build.release
+    for resource in chart.objects if chart else ():
+        is_patched = resource.kind in _PATCHED_KINDS and is_selected_by(release, resource)
+        if is_patched and has_repeated_items(resource.data):
+            message = (
+                f"its stamps are a merge patch, which drops a repeated port, env var or host alias "
+                f"of {resource.kind} {resource.name}; set edition: 3, which adds only the stamps"
+            )
+            yield release.warning("stamp-drops-items", message)
