@@ -48,7 +48,7 @@ class FluxBuild:
         except Unavailable as error:
             return Build(gap=Gap(first_fault(error), self.list_inputs()))
         output = "".join(text.text for text in rendered.texts)
-        filled = self._substitution.run(output, lookup)
+        filled = self.substitution.run(output, lookup)
         resources = list(map(_without_sops_keys, self._with_common_metadata(filled)))
         return Build(
             resources=resources,
@@ -56,8 +56,8 @@ class FluxBuild:
                 self._artifact.copies.locate(p)[1] for p in rendered.inputs
             ),
             locator=self,
-            variables=self._substitution.describe_use(),
-            provenance=self._substitution.find_provenance(resources),
+            variables=self.substitution.describe_use(),
+            provenance=self.substitution.find_provenance(resources),
         )
 
     @cached_property
@@ -66,9 +66,14 @@ class FluxBuild:
         folders = [self._folder] if self._kustomization else self._subfolders
         return list(filter(None, map(self._kustomization_path, folders)))
 
+    def list_stamp_holders(self) -> frozenset[str]:
+        """Return every path of the checkout that `locate` could name."""
+        files = (join(self._folder, name) for name in self._listed)
+        return self._find_originals(filter(self._artifact.has, files)).union(self.kustomizations)
+
     def locate(self, resource: Resource) -> StampLocation:
         """Say where the stamps of one of the build's objects go."""
-        built = self._substitution.read_original(resource)
+        built = self.substitution.read_original(resource)
         if self._kustomization:
             return _place(InStampsFile, self._in_checkout(self._kustomization), built)
         for part, found in self._by_origin.get((built.group, built.kind, built.name), []):
@@ -81,7 +86,8 @@ class FluxBuild:
         return refuse_stamps(built, obstacle)
 
     @cached_property
-    def _substitution(self) -> Substitution:
+    def substitution(self) -> Substitution:
+        """How the build's variables are filled in."""
         return Substitution(self._app, self._workspace)
 
     @property

@@ -38,6 +38,8 @@ class Substitution:
     """The substitution of one build. Call `run` first."""
 
     variables: Variables
+    # Whether Flux substitutes at all. Without any variable, it leaves every `${` as it is.
+    is_on = False
 
     def __init__(self, app: RepoApp, workspace: Workspace) -> None:
         self._app, self._workspace = app, workspace
@@ -50,6 +52,20 @@ class Substitution:
         resources = self._parse([document.after for document in documents])
         self._documents = {r.place: d for r, d in zip(resources, documents, strict=True)}
         return resources
+
+    def applies_to(self, resource: Resource) -> bool:
+        """Say whether Flux substitutes in an object. A label or an annotation can forbid that."""
+        sections = ("labels", "annotations")
+        switches = [value_at(resource.metadata, (name, _SWITCH)) for name in sections]
+        return self.is_on and "disabled" not in switches
+
+    def fill_in(self, text: str) -> str:
+        """Fill in the variables of a text that one of the objects holds or would hold."""
+        try:
+            return substitute(text, self.variables.value_of)
+        except (SubstitutionError, TooLargeError, RecursionError):
+            # The build of an object with such a text reports the error.
+            return text
 
     def read_original(self, resource: Resource) -> Resource:
         """Return one of the objects as it was before substitution."""
@@ -98,12 +114,12 @@ class Substitution:
     def _fill_in(self, texts: list[str]) -> Iterator[_Document]:
         post_build = fields.mapping(self._app.declaration.data["spec"], "postBuild", ("spec",))
         strategy = fields.text(post_build, "substituteStrategy", ("spec", "postBuild"))
-        is_on = self.variables.may_exist or strategy == "Always"
+        self.is_on = self.variables.may_exist or strategy == "Always"
         # What substitution adds to the input is limited for all apps together.
         growth, key = self._workspace.substitution_growth, self._app.key
         growth[key] = 0
         for text in texts:
-            if is_on and "$" in text and not self._is_exempt(text):
+            if self.is_on and "$" in text and not self._is_exempt(text):
                 document = self._fill_in_one(text, MAX_BYTES - sum([*growth.values()]))
                 growth[key] += max(len(document.after) - len(text), 0)
                 yield document
@@ -111,7 +127,7 @@ class Substitution:
                 yield _Document(text, text, [])
 
     def _is_exempt(self, text: str) -> bool:
-        return _SWITCH in text and is_exempt(self._parse([text])[0])
+        return _SWITCH in text and not self.applies_to(self._parse([text])[0])
 
     def _fill_in_one(self, text: str, limit: int) -> _Document:
         used: dict[str, Variable] = {}
@@ -147,9 +163,3 @@ class Substitution:
             message = f"is not valid once its variables are filled in: {problem}"
             raise failure("substitution-failed", message, file=file)
         return resources
-
-
-def is_exempt(resource: Resource) -> bool:
-    """Say whether a label or an annotation tells Flux to leave an object's variables alone."""
-    sections = ("labels", "annotations")
-    return any(value_at(resource.metadata, (name, _SWITCH)) == "disabled" for name in sections)
