@@ -9,8 +9,8 @@ import pytest
 
 from tests.support import argocd_repos
 from tests.support.argocd_repos import application, source
-from tests.support.chart_servers import Quiet, package, serving
-from tests.support.flux_repos import Repository
+from tests.support.chart_servers import Quiet, package, registry, serving
+from tests.support.flux_repos import Repository, cluster, helm_release, kustomization
 from tests.support.objects import dump, thing
 
 WEB = {name.removeprefix("./"): text for name, text in argocd_repos.chart(".").items()}
@@ -126,3 +126,25 @@ def test_charts_are_downloaded_in_parallel_with_progress_on_a_terminal(tmp_path)
         )
     assert b"Downloading chart web" in os.read(screen, 4096)
     os.close(screen), os.close(terminal)
+
+
+def test_fetch_covers_helm_releases_in_every_edition(tmp_path, server, served):
+    def flux_source(kind, **spec):
+        return thing("source.toolkit.fluxcd.io/v1", kind, "web", spec=spec)
+
+    with registry(tmp_path / "registry") as oci:
+        oci.push(served / "web-1.0.0.tgz")
+        indexed = {"chart": "web", "version": "1.0.0"}
+        indexed["sourceRef"] = {"kind": "HelmRepository", "name": "web"}
+        objects = dump(
+            flux_source("HelmRepository", url=server.url),
+            flux_source("OCIRepository", url=f"{oci.url}/web", ref={"tag": "1.0.0"}, insecure=True),
+            helm_release("a", chart={"spec": indexed}, chartRef=None, targetNamespace="a"),
+            helm_release("b", chartRef={"kind": "OCIRepository", "name": "web"}),
+        )
+        files = cluster(kustomization("app", targetNamespace="shop")) | {"app/all.yaml": objects}
+        repository = Repository(tmp_path / "repo", files)
+        assert "lacks 2 charts" in repository.run("fetch", code=1).stderr
+        repository.run("fetch", "--allow-host=127.0.0.1")
+    repository.run("check", "--edition=3", "--deny=chart-unavailable")
+    assert server.requests == ["/index.yaml", "/web-1.0.0.tgz"]

@@ -41,13 +41,18 @@ _FAILURES: list[tuple[str, Cause, str]] = [
         "needs a login that {host} accepts; run `helm {login}` first",
     ),
     (
-        r": 404 |status code 404|: not found|could not locate a version|"
+        r": 404 |status code 404|: not found|[Cc]ould not locate a version|"
         r"unable to locate any tags|improper constraint|invalid reference",
         "no such version",
         NO_SUCH_VERSION,
     ),
     (
-        r"x509:|tls:|HTTP response to HTTPS",
+        r"HTTP response to HTTPS",
+        "unreachable",
+        f"is on {{host}}, which has no TLS; set `insecure` on its Flux source, {_OR_CHECKOUT}",
+    ),
+    (
+        r"x509:|tls:",
         "unreachable",
         "is on {host}, which has no TLS certificate that Helm trusts; set SSL_CERT_FILE",
     ),

@@ -46,6 +46,7 @@ def each_helm(request, tmp_path, monkeypatch):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/helm").symlink_to(require(request.param))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -229,8 +230,10 @@ def test_a_registry_gives_a_version_a_range_or_a_digest(open_registry, each_helm
         remote._replace(version="^3"): "no such version",
         remote._replace(version="*", semver_filter="rc"): "no such version",
         remote._replace(name="other", version="*"): "no such version",
-        remote._replace(version="3.0.0", plain_http=False): "unreachable",
     }
+    # Helm 3 falls back to plain HTTP on loopback.
+    if each_helm == "helm4":
+        causes[remote._replace(version="3.0.0", plain_http=False)] = "unreachable"
     assert {each: failure(each, LOOPBACK).cause for each in causes} == causes
 
 
