@@ -115,11 +115,22 @@ def test_the_inline_values_of_an_application_that_another_app_applies(tmp_path, 
     added = rf'        podAnnotations:\n          {STAMP}: "\w+"\n'
     assert re.search(re.escape(helm) + added, text)
     repository.run("check")
+    repository.run("check", "apps")
 
 
 def test_an_application_that_nothing_applies_is_not_edited(tmp_path):
     files = {"web.yaml": app(valuesObject={"level": "debug"})}
     assert stamp_once(Repository(tmp_path, config() | chart() | files)) == ["chart/values.yaml"]
+
+
+def test_stamps_that_an_app_leaves_behind_for_the_plugin_stop_no_run(tmp_path):
+    files = chart() | chart(folder="other") | {"web.yaml": app()}
+    repository = Repository(tmp_path, config() | files)
+    repository.stamp()
+    plugin = application("web", source("chart", plugin={"name": "krm-reloader"}))
+    other = application("other", source("other"), namespace="other")
+    repository.write({"web.yaml": plugin + other})
+    assert repository.stamp() == ["other/values.yaml"]
 
 
 def test_a_chart_from_a_repository_with_a_values_source(tmp_path):
@@ -260,7 +271,7 @@ def test_workloads_that_share_a_path_restart_together(tmp_path):
     warning = repository.run("stamp").stderr
     assert "Deployment/api, Deployment/web" in warning
     assert "restart together" in warning
-    repository.run("check")
+    assert "Not checked" not in repository.run("check").stdout
     repository.commit()
     before = repository.files()
     repository.write(config(ignoreWorkloads=["Deployment/api"]))

@@ -22,12 +22,16 @@ from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.chart_values.needs import ChartNeed, ChartWorkload, find_chart_need
 from krm_reloader.repo.stamps.chart_values.readers import ValuesPlaces
 from krm_reloader.repo.stamps.kept import Deployed
-from krm_reloader.results import ObjectRef, Result, field_path
+from krm_reloader.results import ObjectRef, ReloaderError, Result, field_path
 from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.yamltext.nodes import value_at, with_value
 
 _Found = TypeVar("_Found")
 _MOST_NAMES = 4
+_OTHERS_FAIL = (
+    "the apps outside the ENTRY may read the same value files, and cannot be listed; "
+    "fix them, or list all your roots under repo.entries"
+)
 
 
 class ValuesChoice(NamedTuple):
@@ -78,6 +82,8 @@ class ChartValues:
             lambda c: find_chart_need(c, by_chart[c], places.list_committed(c), settings)
         )
         needed = {chart: need.stamps for chart, need in needs.items()}
+        if any(needed.values()) or any(places.committed.values()):
+            places = replace(places, others=self._list_other_apps())
         frozen = places.find_frozen([*self._list_kept_charts(by_chart, needed)])
         decided: dict[ValuesPlace, ValuesStamps] = {
             place: {} for c in by_chart for place in places.list_places(c) if place not in frozen
@@ -100,7 +106,7 @@ class ChartValues:
 
     @cached_property
     def _places(self) -> ValuesPlaces:
-        return ValuesPlaces(self.repository.checkout, self.apps, self._list_other_apps())
+        return ValuesPlaces(self.repository.checkout, self.apps, others=())
 
     @cached_property
     def _reached(self) -> dict[ChartSource, dict[ValuesRoute, tuple[ObjectRef, ...]]]:
@@ -143,7 +149,11 @@ class ChartValues:
             return []
         known = [built.app.declaration.data for built in self.apps]
         # This is the version that `apps` were built from, so an Application equals its own copy.
-        every = whole.walk(self._charts[0].workspace.checkout, settings, usual)
+        try:
+            every = whole.walk(self._charts[0].workspace.checkout, settings, usual)
+        except ReloaderError as error:
+            first = Result("error", _OTHERS_FAIL).with_code("app-failed")
+            raise ReloaderError(first, *error.results) from None
         return [built for built in every if built.app.declaration.data not in known]
 
 

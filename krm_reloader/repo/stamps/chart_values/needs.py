@@ -14,10 +14,8 @@ from krm_reloader.settings.values import glob_reader
 from krm_reloader.stamping.hashes import combined_hash
 
 _KEPT = "which this run leaves alone; include both workloads, or leave both out"
-_NO_PATH_CURE = (
-    "name the right value in repo.valuesPaths, name the plugin in the Application, "
-    "or deploy what repo render writes"
-)
+_OWN_CHART_CURE = "make the chart copy a value such as podAnnotations to the pod template alone"
+_OTHER_CHART_CURE = "name the plugin in the Application, or deploy what repo render writes"
 
 
 class ChartWorkload(NamedTuple):
@@ -65,7 +63,12 @@ def find_chart_need(
         chart.release, refs, settings, preferred=committed, overrides=overrides
     )
     paths = {ref: path for ref, path in found.items() if isinstance(path, ValuesPath)}
-    obstacles = {ref: f"{why}; {_NO_PATH_CURE}" for ref, why in found.items() if ref not in paths}
+    cure = _OWN_CHART_CURE if chart.folder else _OTHER_CHART_CURE
+    obstacles = {
+        ref: f"{why}; name the right value in repo.valuesPaths, or else {cure}"
+        for ref, why in found.items()
+        if ref not in paths
+    }
     stamps = {}
     for path in dict.fromkeys(paths.values()):
         kept = next((w.ref for w in workloads if w.is_kept and w.ref in path.reaches), None)

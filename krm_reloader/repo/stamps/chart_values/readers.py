@@ -110,7 +110,8 @@ class ValuesPlaces:
         stuck = [layer for layer in self.layers[chart] if layer.place in stamped]
         faults = []
         for layer in stuck[-1:] or order:
-            if not (place := layer.place):
+            place = layer.place
+            if not place or (place.at and place.path not in self._applied and not stuck):
                 continue
             if place not in frozen:
                 fault = self._find_fault(chart, layer, place, needs)
@@ -184,27 +185,31 @@ class ValuesPlaces:
         return readers
 
     @cached_property
+    def _applied(self) -> set[str]:
+        """The files that an app reads which applies Applications from plain files."""
+        apps = [*self.apps, *self.others]
+        return set().union(*(built.build.inputs for built in apps if _applies_plain_files(built)))
+
+    @cached_property
     def _declared(self) -> list[DeclaredSource]:
-        applied = set().union(*(b.build.inputs for b in [*self.apps, *self.others] if _applies(b)))
-        texts = (
-            t for t in read_files_containing(self.checkout, b"argoproj.io/") if t.file in applied
-        )
+        texts = read_files_containing(self.checkout, b"argoproj.io/")
         return [declared for text in texts for declared in list_declared_sources(text)]
 
     def _find_inline_place(
         self, chart: ChartSource, built: BuiltApp, by_key: Mapping[AppKey, BuiltApp]
     ) -> ValuesPlace | None:
-        """Find the chart's source in a plain file that another app applies."""
-        parent = by_key.get(built.ancestors[-1].key) if built.ancestors else None
-        declaration = built.app.declaration
-        if not parent or not _applies(parent) or declaration not in parent.declarations:
-            return None
+        """Find the chart's source in the plain file that declares its Application."""
+        declaration, files = built.app.declaration, frozenset([built.app.file])
+        if built.ancestors:
+            parent = by_key.get(built.ancestors[-1].key, built)
+            is_plain = declaration in parent.declarations and not parent.build.charts
+            files = parent.build.inputs if is_plain else frozenset()
         # An overlay may have added a prefix or a suffix to the Application's name.
         found = [
             declared
-            for declared in self._declared
-            if declared.app_name in declaration.name
-            and declared.place.path in parent.build.inputs
+            for declared in (self._declared if files else ())
+            if declared.place.path in files
+            and declared.app_name in (declaration.name if built.ancestors else [declaration.name])
             and all((declared.source.get(k) or "") == chart.declared[k] for k in ("chart", "path"))
         ]
         found = [d for d in found if d.app_name == declaration.name] or found
@@ -221,7 +226,7 @@ def _place_of(path: str) -> ValuesPlace | None:
     return ValuesPlace(path) if path.endswith(SUFFIXES) else None
 
 
-def _applies(built: BuiltApp) -> bool:
+def _applies_plain_files(built: BuiltApp) -> bool:
     """Say whether a real app applies Applications from plain files, and not from templates."""
     url = value_at(built.app.declaration.data, ("spec", "source", "repoURL"))
     is_real = not built.app.is_bootstrap and url != THIS_CHECKOUT
