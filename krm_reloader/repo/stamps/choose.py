@@ -22,6 +22,7 @@ from krm_reloader.repo.stamps.kept import (
     ReadCommitted,
     View,
     choose_written_or_kept,
+    keep_optional_stamps,
 )
 from krm_reloader.repo.stamps.releases import find_unseen_releases, warn_old_entries
 from krm_reloader.reports import unchecked
@@ -65,7 +66,8 @@ class Choice(NamedTuple):
     def kept_count(self) -> int:
         """How many stamps stay only because their source is not seen."""
         written = [user for user in self.deployed if not user.kept]
-        optional = sum(len({*u.stamps} & {*u.committed} - {*u.workload.stamps}) for u in written)
+        committed = (keep_optional_stamps(user.workload, user.committed) for user in written)
+        optional = len([*chain(*committed)]) if self.view.is_partial else 0
         return optional + unchecked.kept_count(user.workload for user in written)
 
     @property

@@ -107,7 +107,10 @@ def choose_written_or_kept(
     deployed = []
     for workload in cluster.outcome.workloads:
         location, present, owner = committed[workload.resource.place]
-        stamps = [*workload.stamps, *(_keep_optional(workload, present) if view.is_partial else ())]
+        stamps = [
+            *workload.stamps,
+            *(keep_optional_stamps(workload, present) if view.is_partial else ()),
+        ]
         kept = _find_reason(cluster, workload, view.shares_with_unseen(location, present))
         owner = cluster.settings.id if workload.claimed and not kept else owner
         chosen = present if kept else stamps
@@ -139,7 +142,7 @@ def _read(cluster: Cluster, workload: Workload, read: ReadCommitted) -> _Committ
     )
 
 
-def _keep_optional(workload: Workload, committed: list[Stamp]) -> Iterator[Stamp]:
+def keep_optional_stamps(workload: Workload, committed: list[Stamp]) -> Iterator[Stamp]:
     """Yield the stamps of optional sources that are missing, and may be in an unseen app."""
     missing = (d for d in workload.dependencies if d.state == "missing" and d.is_optional)
     names = {name for d in missing for name in stamp_names(d.kind, d.name)}

@@ -68,6 +68,9 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
     after = {built.key: built.build.resources for built in rebuilt}
     known = {built.key for built in choice.apps}
     workloads = {user.workload.resource.place: user for user in choice.deployed}
+    # The plugin replaces any stamp that is committed for its workloads.
+    outcomes = (run.outcome for cluster in choice.clusters for run in cluster.plugin_outcomes)
+    by_plugin = {workload.resource.place for outcome in outcomes for workload in outcome.workloads}
     for built in rebuilt:
         if built.key not in known:
             yield built.app.declaration.result("error", _CODE, _NEW_APP)
@@ -78,6 +81,8 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
             yield built.app.declaration.result("error", _CODE, _ALTERED)
             continue
         for old, new in zip(olds, news, strict=True):
+            if old.place in by_plugin:
+                continue
             if user := workloads.get(old.place):
                 yield from _compare_workload(user, old, new, wanted.get(old.place, []))
             elif old.data != new.data and _strip(old) != _strip(new) and _is_stable(built, old):
