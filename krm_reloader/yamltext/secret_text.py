@@ -67,10 +67,11 @@ def hide(real: str, shown: str) -> SecretText:
     return text
 
 
-def conceal(real: Any, shown: Any) -> Any:
+def conceal(real: Any, shown: Any, may_show: Callable[[str], object] = bool) -> Any:
     """Return `real`, with a `SecretText` wherever it differs from `shown`.
 
     `shown` must have been made without the Secret, so that whatever the two share is harmless.
+    A text of `shown` that `may_show` refuses is replaced by `HIDDEN`.
 
     >>> data = conceal({"image": "web:hunter2", "name": "c"}, {"image": "web:${pw}", "name": "c"})
     >>> data, data["image"] == "web:hunter2", reveal(data)["image"]
@@ -79,17 +80,20 @@ def conceal(real: Any, shown: Any) -> Any:
     if real == shown or isinstance(real, SecretText):
         return real
     if isinstance(real, str):
-        return hide(real, shown if isinstance(shown, str) and shown else HIDDEN)
+        return hide(real, shown if isinstance(shown, str) and may_show(shown) else HIDDEN)
     if isinstance(real, dict):
         shown = shown if isinstance(shown, dict) else {}
         unmatched = (key for key in shown if key not in real)
         pairs = ((key, key if key in shown else next(unmatched, None)) for key in real)
-        return {conceal(key, twin): conceal(real[key], shown.get(twin)) for key, twin in pairs}
+        return {
+            conceal(key, twin, may_show): conceal(real[key], shown.get(twin), may_show)
+            for key, twin in pairs
+        }
     if isinstance(real, list) or type(real) is tuple:
         twins = shown if isinstance(shown, list | tuple) else ()
         if len(twins) != len(real):
             twins = [item if item in twins else None for item in real]
-        items = list(map(conceal, real, twins))
+        items = [conceal(item, twin, may_show) for item, twin in zip(real, twins, strict=True)]
         return items if isinstance(real, list) else tuple(items)
     return real
 
@@ -104,9 +108,9 @@ def has_secret(value: Any) -> bool:
     return reveal(value) is not value
 
 
-def withhold(value: Any) -> Any:
+def withhold(value: Any, reword: Callable[[str], str] = str) -> Any:
     """Return a value with a `StandIn` for each `SecretText`: the value itself if it has none."""
-    return _replace(value, lambda text: StandIn(str.__str__(text)))
+    return _replace(value, lambda text: StandIn(reword(str.__str__(text))))
 
 
 def derive(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -5,6 +5,7 @@ built twice: with the text, and with harmless stand-ins. What both builds give i
 other scalar becomes a `SecretText`, and every other message is withheld.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Build, Controller, Lookup, RepoApp
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.yamltext.nodes import strings_in, value_at, with_value
-from krm_reloader.yamltext.secret_text import StandIn, conceal, has_secret, reveal, withhold
+from krm_reloader.yamltext.secret_text import HIDDEN, StandIn, conceal, has_secret, reveal, withhold
 
 # These fields of a spec choose what is built, so the second build needs their real text too.
 _CHOOSING_FIELDS = (
@@ -21,6 +22,9 @@ _CHOOSING_FIELDS = (
     ("postBuild", "substituteFrom"),
     *(("source", name) for name in ("repoURL", "path", "chart", "targetRevision")),
 )
+_EXPRESSION = re.compile(r"\$\{#?(\w+)(?:[^{}]|\{[^{}]*\})*\}")
+# Any other text of the second build, such as a chart's default, would mislead in a report.
+_HAS_STAND_IN = re.compile(r"(?i)\$\{|from-secret")
 _ENCRYPTED = StandIn("ENC[withheld]")
 _WITHHELD = (
     "a message about it is withheld, since the message may quote text from a Secret; "
@@ -102,7 +106,7 @@ def conceal_objects(real: Sequence[Resource], shown: Sequence[Resource]) -> None
     for resource in reversed(shown):
         if resource.ref not in real_refs:
             # An object whose kind holds a variable can be the twin of any kind.
-            renamed["" if "${" in resource.kind else resource.kind].append(resource)
+            renamed["" if _HAS_STAND_IN.search(resource.kind) else resource.kind].append(resource)
     for resource in real:
         twin = by_ref.get(resource.ref)
         if twin is None and (candidates := renamed[resource.kind] or renamed[""]):
@@ -110,7 +114,7 @@ def conceal_objects(real: Sequence[Resource], shown: Sequence[Resource]) -> None
         if twin:
             resource.api_version = conceal(resource.api_version, twin.api_version)
             resource.kind = conceal(resource.kind, twin.kind)
-        resource.replace_data(conceal(resource.data, twin.data if twin else {"metadata": {}}))
+        resource.replace_data(conceal(resource.data, twin and twin.data, _HAS_STAND_IN.search))
 
 
 class _Inputs:
@@ -129,7 +133,7 @@ class _Inputs:
         )
 
     def declare_harmless(self) -> Resource:
-        data = withhold(self._declaration.data)
+        data = withhold(self._declaration.data, _make_plain)
         for route in (("spec", *field) for field in _CHOOSING_FIELDS):
             value = value_at(self._declaration.data, route)
             if has_secret(value):
@@ -157,10 +161,12 @@ class _Inputs:
             # This is a source, such as a GitRepository.
             self.chooses_by_secret |= real is not resource.data
             return _with_data(resource, real)
-        data = withhold(resource.data)
+        data = withhold(resource.data, _make_plain)
         for route in _list_plain_values(resource):
             # The build then treats the Secret as it treats a Secret that SOPS has encrypted.
-            data = with_value(data, withhold(route), _ENCRYPTED) | {"sops": {"mac": _ENCRYPTED}}
+            data = with_value(data, withhold(route, _make_plain), _ENCRYPTED) | {
+                "sops": {"mac": _ENCRYPTED}
+            }
         return _with_data(resource, with_value(data, ("metadata",), real.get("metadata")))
 
 
@@ -171,6 +177,15 @@ def _list_plain_values(resource: Resource) -> Iterator[tuple[str, str]]:
         for key, value in values.items() if isinstance(values, dict) else ():
             if not str(value).startswith("ENC["):
                 yield field, key
+
+
+def _make_plain(text: str) -> str:
+    """Reword harmless text so that it fits a name or any place in YAML, and is no variable.
+
+    >>> _make_plain("web:${password//./-}")
+    'web:from-secret-password'
+    """
+    return _EXPRESSION.sub(r"from-secret-\1", text).replace(HIDDEN, "from-secret")
 
 
 def _try_build(app: RepoApp, lookup: Lookup) -> Build | ReloaderError:

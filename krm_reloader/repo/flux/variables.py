@@ -13,7 +13,6 @@ from krm_reloader.repo.apps.model import Lookup, RepoApp
 from krm_reloader.repo.flux.envsubst import Opaque
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.hashes import sha256_hex
-from krm_reloader.yamltext.nodes import strings_in
 from krm_reloader.yamltext.secret_text import StandIn
 
 _AT = ("spec", "postBuild")
@@ -100,13 +99,7 @@ def read_variables(app: RepoApp, lookup: Lookup, settings: Settings) -> Variable
     if not all(isinstance(key, StandIn) or _VALID_NAME.fullmatch(str(key)) for key in known):
         message = "gives a variable whose name Flux refuses; use letters, digits and _"
         raise app.declaration.error("substitution-failed", message, _AT)
-    # A stand-in in a patch holds an expression of the parent, which must not become empty here.
-    others = [
-        value for field, value in app.declaration.data["spec"].items() if field != "postBuild"
-    ]
-    has_stand_in = any(isinstance(text, StandIn) for text in strings_in(others))
-    other = Variable(StandIn() if has_stand_in else None, overriders=absent)
-    return Variables(sources, known, other, settings.edition)
+    return Variables(sources, known, Variable(overriders=absent), settings.edition)
 
 
 def _read_configured(settings: Settings, cluster: str, source: str) -> Mapping[str, str]:

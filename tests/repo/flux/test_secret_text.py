@@ -4,12 +4,13 @@ import random
 
 import pytest
 
-from tests.support.flux_repos import Repository, cluster, folder, kustomization, merge_patch
+from tests.support.flux_repos import STAMPS, Repository, cluster, folder, kustomization, merge_patch
 from tests.support.objects import (
     config_map,
     container,
     dump,
     key_ref,
+    load,
     reloader_config,
     secret,
     template,
@@ -17,6 +18,7 @@ from tests.support.objects import (
     workload,
 )
 from tests.support.programs import read_tree
+from tests.support.releases import ReleaseRepository, release
 
 # Each operator below leaves "zq" or "xj" of both values, in some case. No message has either.
 OLD, NEW = "zqzq.oldxj.zqxj", "zqxj.newzq.xjzq"
@@ -28,6 +30,14 @@ REPORTS = [
     ("plan", "--verbose"),
     *(("plan", f"--format={form}") for form in ("json", "markdown")),
 ]
+SHOUTING = """\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: own}
+data:
+  {{ upper .Values.color }}: x
+  app.properties: "{{ .Values.color }}=1"
+"""
 
 
 def holder(value, kind="Secret"):
@@ -175,3 +185,48 @@ def test_a_path_and_an_apps_name_can_come_from_a_secret(tmp_path):
     assert "child/krm-reloader.stamps.yaml" in repository.stamp()
     assert_silent(repository, [*REPORTS, ("render", "--out", tmp_path / "out")])
     assert f"clusters/prod/flux-system/app-{OLD}.yaml" in read_tree(tmp_path / "out")
+
+
+def with_values(value, kind, way):
+    """A release whose image, ConfigMap and second workload hold a value of `kind`."""
+    workloads = {"web": {"uses": "cfg", "image": f"web:{value}"}, f"db-{value}": {"uses": "cfg"}}
+    values = {"workloads": workloads, "color": value}
+    make = secret if kind == "Secret" else config_map
+    source = {"kind": kind, "name": "vars"}
+    files = {"chart/templates/own.yaml": SHOUTING}
+    if way == "variable":
+        declared = release(values=load(dump(values).replace(value, "${pw}"))[0])
+        app = kustomization("app", targetNamespace="shop", postBuild={"substituteFrom": [source]})
+        return declared, files | cluster(app) | holder(value, kind)
+    data = {"values.yaml": dump(values), "pw": value}
+    if way == "targetPath":
+        source |= {"valuesKey": "pw", "targetPath": "workloads.web.image"}
+    listed = {"resources": ["release.yaml", "cfg.yaml", "vars.yaml"]}
+    files |= {"app/vars.yaml": dump(make("vars", data)), "app/kustomization.yaml": dump(listed)}
+    return release(valuesFrom=[source]), files
+
+
+@pytest.mark.parametrize("way", ["variable", "valuesFrom", "targetPath"])
+def test_a_release_shows_no_value_of_a_secret(tmp_path, way):
+    declared, files = with_values(OLD, "Secret", way)
+    repository = ReleaseRepository(tmp_path / "secret", declared, files=files)
+    assert_silent(repository, [("stamp", "--verbose")])
+    declared, files = with_values(OLD, "ConfigMap", way)
+    twin = ReleaseRepository(tmp_path / "plain", declared, files=files)
+    twin.stamp()
+    assert repository.files()[f"app/{STAMPS}"] == twin.files()[f"app/{STAMPS}"]
+    repository.commit()
+    repository.write(
+        with_values(NEW, "Secret", way)[1]
+        | {"app/kustomization.yaml": repository.files()["app/kustomization.yaml"].decode()}
+    )
+    assert_silent(repository, [("stamp",), ("explain", "--format=json"), ("plan", "--verbose")])
+    assert "containers[main].image changes\n" in repository.run("plan").stdout
+
+
+def test_a_chart_that_fails_on_a_secrets_value_is_not_quoted(tmp_path):
+    declared, files = with_values(OLD, "Secret", "valuesFrom")
+    files["chart/templates/own.yaml"] = "{{ fail (upper .Values.color) }}"
+    repository = ReleaseRepository(tmp_path, declared, files=files)
+    assert "withheld" in say(repository, "stamp")
+    assert_silent(repository, [("stamp", "--verbose"), ("explain", "--format=json")])
