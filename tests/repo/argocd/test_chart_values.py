@@ -215,6 +215,16 @@ def test_a_file_that_an_unseen_app_may_read_is_not_edited(tmp_path):
     assert read(repository, "chart/values.yaml") == DEFAULTS
 
 
+def test_a_file_that_the_child_of_an_ignored_app_reads_is_not_edited(tmp_path):
+    files = {"web.yaml": app()} | under_root(staging=app("staging", values="level: debug"))
+    repository = Repository(
+        tmp_path, config(repo={"entries": ["web.yaml", "root.yaml"]}) | chart() | files
+    )
+    warnings = repository.run("stamp", "--ignore-apps=argocd/root").stderr
+    assert "may also be read by argocd/root, which is not rendered" in warnings
+    assert read(repository, "chart/values.yaml") == DEFAULTS
+
+
 def test_a_file_that_an_app_outside_the_entry_reads_is_not_edited(tmp_path):
     files = {"prod/a.yaml": app("prod"), "staging/a.yaml": app("staging", values="level: debug")}
     repository = Repository(tmp_path, config() | chart() | files)
@@ -238,11 +248,13 @@ def test_an_app_from_a_parent_chart(tmp_path):
 @pytest.mark.parametrize(
     "last",
     [
-        "level: ENC[AES256_GCM,data:a]\nsops: {mac: a}\n".replace("level", "password"),
+        "password: ENC[AES256_GCM,data:a]\nsops: {mac: a}\n",
         "podAnnotations: &shared {mine: x}\nother: *shared\n",
+        # Helm reads this file, which is nested past our limit.
+        f"deep: {'[' * 250}{']' * 250}\n",
     ],
 )
-def test_an_encrypted_file_or_a_shared_anchor_passes_the_stamps_to_the_next_place(tmp_path, last):
+def test_a_file_that_must_not_be_edited_passes_the_stamps_to_the_next_place(tmp_path, last):
     files = {"chart/last.yaml": last, "web.yaml": app(valueFiles=["last.yaml"])}
     assert stamp_once(Repository(tmp_path, config() | chart() | files)) == ["chart/values.yaml"]
 

@@ -34,6 +34,8 @@ class InChartValues(StampLocation):
 
     @staticmethod
     def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
+        if not checkout.find_files_containing(b"argoproj.io/"):
+            return {}
         stamped = read_files_containing(checkout, b".krm-reloader.dev/")
         texts = {text: remove_all_stamps(text) for text in stamped}
         return {old.file: new.encoded() for old, new in texts.items() if new != old}

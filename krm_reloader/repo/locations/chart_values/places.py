@@ -27,7 +27,7 @@ class ValuesPlace(NamedTuple):
 
     def read_values(self, text: Text) -> Any:
         """Parse the values that the file has here."""
-        values = value_at((parse_roots(text.text) or [None])[self.document], self.at)
+        values = value_at((_parse_or_skip(text) or [None])[self.document], self.at)
         return parse_values(values) if isinstance(values, str) else values
 
     def read_stamps(self, text: Text) -> ValuesStamps:
@@ -36,7 +36,7 @@ class ValuesPlace(NamedTuple):
 
     def write_stamps(self, text: Text, stamps: ValuesStamps) -> Text:
         """Return the file with exactly these stamps here. Raises `UneditableError`."""
-        roots = parse_roots(text.text)
+        roots = _parse_or_skip(text)
         if any(isinstance(value_at(root, ("sops",)), dict) for root in roots):
             raise UneditableError("is encrypted")
         return text._replace(text=set_stamps(text.text, stamps, self.document, self.at))
@@ -80,7 +80,8 @@ def list_declared_sources(text: Text) -> Iterator[DeclaredSource]:
 
 def remove_all_stamps(text: Text) -> Text:
     """Take the stamps out of a value file, or out of the Applications in a file."""
-    places = [declared.place for declared in list_declared_sources(text)]
+    declared = list_declared_sources(text) if "argoproj.io/" in text.text else ()
+    places = [source.place for source in declared]
     roots = _parse_or_skip(text)
     if roots and not all(value_at(roots[-1], (key,)) for key in ("apiVersion", "kind", "metadata")):
         places.append(ValuesPlace(text.file))
@@ -104,7 +105,7 @@ def _list_source_routes(root: Any) -> list[Route]:
 
 
 def _parse_or_skip(text: Text) -> list[Any]:
-    """A file that is not YAML, such as a template, holds no place."""
+    """A file that is not YAML, such as a template, holds no stamps."""
     try:
         return parse_roots(text.text)
     except TextError:

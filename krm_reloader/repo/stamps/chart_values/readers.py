@@ -9,10 +9,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests.files import SUFFIXES
-from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.repo.apps.model import AppKey, BuiltApp
-from krm_reloader.repo.argocd.applications import APPLICATION_SET
 from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
 from krm_reloader.repo.checkout.copies import Checkout, is_within
 from krm_reloader.repo.locations.chart_values.places import (
@@ -83,15 +81,19 @@ class ValuesPlaces:
     def find_frozen(self, kept: Collection[ChartSource]) -> dict[ValuesPlace, str]:
         """Return the places that this run must not change, each with an app that may read it."""
         frozen = dict(self._find_defaults_of_other_clusters())
-        for place, readers in self._readers.items():
-            for built in self.others:
-                if not set(readers).isdisjoint(built.build.charts):
-                    frozen[place] = f"{built.name}, which the ENTRY leaves out"
-            for built in self.apps:
-                if any(chart in kept and chart in readers for chart in built.build.charts):
-                    frozen[place] = f"{built.name}, which this run leaves alone"
-                elif not place.at and _may_read_unseen(built, place.path, self.checkout):
+        for built in self.apps:
+            globs = [*self._list_unseen_globs(built)]
+            for place in self._readers if built.build.gap else ():
+                is_named = any(fnmatchcase(place.path, glob) for glob in globs)
+                if not place.at and (is_named or _is_in_gap(built, place.path, self.checkout)):
                     frozen[place] = f"{built.name}, which is not rendered"
+            for chart in filter(kept.__contains__, built.build.charts):
+                reader = f"{built.name}, which this run leaves alone"
+                frozen |= dict.fromkeys(self.list_places(chart), reader)
+        for built in self.others:
+            for chart in built.build.charts:
+                reader = f"{built.name}, which the ENTRY leaves out"
+                frozen |= dict.fromkeys(self.list_places(chart), reader)
         return frozen
 
     def choose(
@@ -154,6 +156,21 @@ class ValuesPlaces:
         except UneditableError as error:
             return f"{error}; change that, or {_OWN_FILE}"
         return ""
+
+    def _list_unseen_globs(self, built: BuiltApp) -> Iterator[str]:
+        """Yield globs for the values of the Applications that an unseen app or set would make."""
+        if not (gap := built.build.gap):
+            return
+        sources = [
+            declared.source
+            for declared in self._declared
+            if any(is_within(declared.place.path, start) for start in gap.inputs)
+        ]
+        template = value_at(built.app.declaration.data, ("spec", "template", "spec"))
+        listed = value_at(template, ("sources",))
+        sources += [value_at(template, ("source",)), *(listed if isinstance(listed, list) else ())]
+        for source in sources:
+            yield from _list_value_globs(source)
 
     def _find_defaults_of_other_clusters(self) -> Iterator[tuple[ValuesPlace, str]]:
         """Yield each `values.yaml` that a root app outside Git, as from Terraform, may deploy.
@@ -249,34 +266,25 @@ def _reads_indirectly(built: BuiltApp, path: str) -> bool:
     return path in inputs and any(name in word for word in words)
 
 
-def _may_read_unseen(built: BuiltApp, path: str, checkout: Checkout) -> bool:
+def _is_in_gap(built: BuiltApp, path: str, checkout: Checkout) -> bool:
     """Say whether the part of an app that could not be built may read a file of values."""
-    if not built.build.gap:
-        return False
-    if built.app.declaration.kind == APPLICATION_SET:
-        return any(fnmatchcase(path, glob) for glob in _list_value_globs(built.app.declaration))
     # Of the files in a chart's folder, Helm reads only `values.yaml` unasked.
+    is_defaults = posixpath.basename(path) == "values.yaml"
     return any(
         is_within(path, start)
-        and (
-            posixpath.basename(path) == "values.yaml"
-            or not checkout.has(posixpath.join(start, CHART_FILE))
-        )
-        for start in built.build.gap.inputs
+        and (is_defaults or not checkout.has(posixpath.join(start, CHART_FILE)))
+        for start in (built.build.gap.inputs if built.build.gap else ())
     )
 
 
-def _list_value_globs(application_set: Resource) -> Iterator[str]:
-    """Yield a glob for each file of values that the template of an ApplicationSet can name."""
-    spec = value_at(application_set.data, ("spec", "template", "spec"))
-    listed = value_at(spec, ("sources",))
-    for source in [value_at(spec, ("source",)), *(listed if isinstance(listed, list) else ())]:
-        folder = str(value_at(source, ("path",)) or "")
-        for name in ["values.yaml", *strings_in(value_at(source, ("helm", "valueFiles")))]:
-            from_root = re.fullmatch(r"(?:\$[\w-]+)?/(.*)", name)
-            if from_root or folder:
-                path = from_root[1] if from_root else posixpath.join(folder, name)
-                yield posixpath.normpath(re.sub(r"\{\{.*?\}\}", "*", path))
+def _list_value_globs(source: Any) -> Iterator[str]:
+    """Yield a glob for each file of values that a source names. A template becomes `*`."""
+    folder = str(value_at(source, ("path",)) or "")
+    for name in ["values.yaml", *strings_in(value_at(source, ("helm", "valueFiles")))]:
+        from_root = re.fullmatch(r"(?:\$[\w-]+)?/(.*)", name)
+        if from_root or folder:
+            path = from_root[1] if from_root else posixpath.join(folder, name)
+            yield posixpath.normpath(re.sub(r"\{\{.*?\}\}", "*", path))
 
 
 def _hides(values: Any, stamps: ValuesStamps) -> bool:
