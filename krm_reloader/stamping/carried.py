@@ -11,6 +11,8 @@ VARIABLES = "krm-reloader.dev/variables"
 
 # With this line first, the annotation is a literal block, which no value can end or retype.
 _FIRST_LINE = "variables:"
+# kustomize trims a patch, which would cut the blanks off a value in the last line.
+_LAST_LINE = "end"
 
 
 class CarriedVariable(NamedTuple):
@@ -35,11 +37,11 @@ def write_annotation(expressions: Iterable[str]) -> str:
     r"""Return the annotation's value.
 
     >>> write_annotation(["${B}", "${A:=1}", "${B}"])
-    'variables:\n${A:=1}\n${B}\n'
+    'variables:\n${A:=1}\n${B}\nend'
     """
-    return "".join(f"{line}\n" for line in (_FIRST_LINE, *sorted(set(expressions))))
+    return "\n".join([_FIRST_LINE, *sorted(set(expressions)), _LAST_LINE])
 
 
 def join_annotations(values: Iterable[str]) -> str:
     """Return one annotation with the expressions of all."""
-    return write_annotation(line for value in values for line in value.splitlines()[1:])
+    return write_annotation(line for value in values for line in value.splitlines()[1:-1])
