@@ -51,6 +51,11 @@ def _run() -> int:
         options = flags.plain_options(arguments)
         if options is not None:
             return stamping.stamp([], options)
+        if arguments[:1] == ["repo"]:
+            from krm_reloader.cli.repo.shortcut import run_directly
+
+            if (code := run_directly(arguments[1:])) is not None:
+                return code
         from krm_reloader.cli.app import run_app
 
         return run_app(arguments, console.say)

@@ -87,6 +87,11 @@ def plain_options(arguments: list[str]) -> Options | None:
     """Read a filter run's options. None leaves commands, help and mistakes to the full parser."""
     if os.isatty(0) or "_KRM_RELOADER_COMPLETE" in os.environ:
         return None
+    return read_shared_options(arguments)
+
+
+def read_shared_options(arguments: list[str]) -> Options | None:
+    """Read arguments that are all shared options. Return None if one of them is anything else."""
     settings: dict[str, Any] = {}
     others: dict[str, Any] = {}
     rest = iter(arguments)

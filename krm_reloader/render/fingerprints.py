@@ -12,6 +12,7 @@ import krm_reloader
 from krm_reloader.render.programs import scratch
 from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError
+from krm_reloader.yamltext.secret_text import SecretText
 
 # The packages whose code decides what a render returns.
 _RENDERING_PACKAGES = ("render", "manifests", "yamltext", "repo/argocd")
@@ -29,14 +30,18 @@ def flatten(value: object, name_path: Callable[[Path], object]) -> object:
 
     The class of a scalar is kept, since it is all that tells YAML's `true` from `"true"`.
     """
+    if type(value) is str:
+        return value
+    if isinstance(value, SecretText):
+        return "secret", flatten(value.real, name_path), ascii(value)
     if isinstance(value, Path):
         return name_path(value)
-    if dataclasses.is_dataclass(value):
-        return type(value).__name__, flatten(vars(value), name_path)
-    if isinstance(value, Mapping):
-        return "mapping", [flatten(item, name_path) for item in value.items()]
     if isinstance(value, list | tuple):
         return [flatten(item, name_path) for item in value]
+    if isinstance(value, Mapping):
+        return "mapping", [(flatten(k, name_path), flatten(v, name_path)) for k, v in value.items()]
+    if dataclasses.is_dataclass(value):
+        return type(value).__name__, flatten(vars(value), name_path)
     return type(value).__name__, getattr(value, "tag", ""), ascii(value)
 
 

@@ -12,7 +12,9 @@ import pytest
 
 import krm_reloader
 from krm_reloader import processes
-from krm_reloader.render import fingerprints, store
+from krm_reloader.render import Kustomize, fingerprints, store
+from krm_reloader.yamltext.nodes import Bare
+from krm_reloader.yamltext.secret_text import hide
 from tests.support import argocd_repos, chart_servers
 from tests.support.argocd_repos import URL, application, chart, source
 from tests.support.flux_repos import CONFIG, WEB, Repository, cluster, folder, kustomization
@@ -170,22 +172,23 @@ def test_a_folder_that_is_linked_anew_is_seen(tmp_path):
     check_change_is_seen(repository, lambda: link(current, repository.folder / "blue"))
 
 
-def test_quotes_around_a_number_are_part_of_the_key():
-    from krm_reloader.render import Kustomize
-    from krm_reloader.yamltext.nodes import Bare
-
-    bare, quoted = (Kustomize(images=[{"newTag": tag}]) for tag in (Bare("1.10"), "1.10"))
-    assert fingerprints.flatten(bare, str) != fingerprints.flatten(quoted, str)
+def test_options_that_print_alike_have_different_keys():
+    tags = [Bare("1.10"), "1.10", hide("a", "1.10"), hide("b", "1.10")]
+    options = [Kustomize(images=[{"newTag": tag}]) for tag in tags]
+    assert len({fingerprints.digest(fingerprints.flatten(one, str)) for one in options}) == 4
 
 
-def test_another_chart_at_the_same_version_is_seen(tmp_path):
+def test_an_outside_chart_and_its_value_files_are_inputs(tmp_path):
     require("helm")
     remote = {"repoURL": "https://charts.example", "chart": "web", "targetRevision": "1.0.0"}
-    repository = Repository(tmp_path / "repo", {"apps.yaml": application("web", remote)})
+    app = application("web", {**remote, "helm": VALUE_FILES}, {"repoURL": URL, "ref": "own"})
+    repository = Repository(tmp_path / "repo", {"apps.yaml": app, "values/a.yaml": "other: 1\n"})
     write_tree(tmp_path, chart("web"))
     option = f"--checkout=https://charts.example/web={tmp_path / 'web'}"
     edit = {"web/values.yaml": "mode: blue\n"}
     check_change_is_seen(repository, lambda: write_tree(tmp_path, edit), option)
+    values = {"values/a.yaml": "mode: green\n"}
+    check_change_is_seen(repository, lambda: repository.write(values), option)
 
 
 def test_a_build_with_a_remote_file_is_never_kept(tmp_path, started):

@@ -96,14 +96,9 @@ def plan(
     fail_on: FailOnOption = None,
 ) -> int:
     """Show what the work tree will restart, why, and what will be refused."""
-    from krm_reloader.cli.plan import print_plan
-    from krm_reloader.repo.plan.planning import plan_repository
+    from krm_reloader.cli.repo.plan import run_plan
 
-    with invocation.open(previews_charts=True) as repository:
-        whole, failed = plan_repository(repository, base)
-        results = invocation.shorten(whole.results)
-        code = print_plan(whole._replace(results=results), form, fail_on, invocation.options)
-        return invocation.report_failures(repository, failed) or code
+    return run_plan(invocation, base, form, fail_on)
 
 
 @_add_command

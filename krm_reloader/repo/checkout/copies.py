@@ -1,7 +1,7 @@
 """A version of a work tree. Builds read private copies of its files, never the work tree.
 
 A checkout answers questions from its list of files, and copies a file only when a program needs it.
-So files that no app uses cost almost nothing. The exception is `root`, which copies every file.
+So files that no app uses cost almost nothing.
 """
 
 import os
@@ -102,13 +102,6 @@ class Checkout:
     def paths(self) -> tuple[str, ...]:
         """Every file and symlink, sorted."""
         return tuple(self._iterate_under("."))
-
-    @cached_property
-    def root(self) -> Path:
-        """The folder, with a copy of every file. This is slow in a large repository."""
-        for path in self.paths:
-            self._copy(path)
-        return self.folder
 
     @property
     def folder(self) -> Path:
@@ -274,8 +267,11 @@ class Checkout:
             return path, ()
         if path.startswith("/"):
             return None, ()
-        real, passed, links = ".", list[str](), 0
-        steps = path.split("/")[::-1]
+        # Start from the parent if that is a real folder, as it nearly always is.
+        parent, _, name = path.rpartition("/")
+        is_plain = parent and self._followed.get(parent) == (parent, ())
+        real, steps = (parent, [name]) if is_plain else (".", path.split("/")[::-1])
+        passed, links = list[str](), 0
         while steps:
             step = steps.pop()
             if self.has(real) or (step == ".." and real == ".") or links > _MOST_LINKS:

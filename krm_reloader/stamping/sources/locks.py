@@ -7,7 +7,6 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.results import ReloaderError, shown_key
 from krm_reloader.settings.lock_schema import LOCK_SCHEMA
-from krm_reloader.settings.nested import schema_faults
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.placeholders import Substitution
 from krm_reloader.stamping.sources.pointers import find_pointer, is_content
@@ -109,6 +108,9 @@ class Locks:
 
 def read_lock(lock: Resource) -> list[LockEntry]:
     """Check a Lock object, and return its entries."""
+    # jsonschema takes long to load, and most runs have no lock.
+    from krm_reloader.settings.nested import schema_faults
+
     data = typed(lock.data)
     if faults := schema_faults(LOCK_SCHEMA, data):
         # A key in a route could be a value, if someone pasted a Secret here.

@@ -1,0 +1,55 @@
+"""Start `repo stamp`, `repo check` and `repo plan` without the full parser, as a hook calls them.
+
+With a full cache, setting the parser up would be a fifth of such a run. Every argument must be a
+switch or have the form `--option=value`. Anything else is left to the full parser.
+"""
+
+from typing import Any
+
+from krm_reloader.cli.context import console_for
+from krm_reloader.cli.flags import read_shared_options
+
+_SWITCHES = {"--allow-remote": "allow_remote", "--no-cache": "no_cache"}
+_LISTS = {"--allow-host": "allowed_hosts", "--checkout": "checkouts"}
+
+
+def run_directly(arguments: list[str]) -> int | None:
+    """Run the arguments after `repo` and return the exit code, or None for the full parser."""
+    command, *words = arguments or [""]
+    if command not in ("stamp", "check", "plan") or not all(w.startswith("--") for w in words):
+        return None
+    given: dict[str, Any] = {}
+    shared, base, require_added = [], "HEAD", False
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if word in _SWITCHES:
+            given[_SWITCHES[word]] = True
+        elif equals and flag in _LISTS:
+            given.setdefault(_LISTS[flag], []).append(value)
+        elif equals and flag == "--base" and command == "plan":
+            base = value
+        elif word == "--require-added" and command != "plan":
+            require_added = True
+        else:
+            shared.append(word)
+    # An option that is followed by its value would take the wrong word here.
+    if not all(read_shared_options([word]) for word in shared):
+        return None
+    options = read_shared_options(shared)
+    assert options
+
+    def run() -> int:
+        from krm_reloader.cli.repo.invocation import Invocation
+        from krm_reloader.cli.repo.options import RepoOptions
+
+        invocation = Invocation(options, RepoOptions(**given))
+        if command == "plan":
+            from krm_reloader.cli.plan import Form
+            from krm_reloader.cli.repo.plan import run_plan
+
+            return run_plan(invocation, base, Form.table, None)
+        from krm_reloader.cli.repo.stamp import run_stamp
+
+        return run_stamp(invocation, require_added=require_added, is_check=command == "check")
+
+    return console_for(options).guard(run)
