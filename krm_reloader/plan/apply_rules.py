@@ -31,6 +31,15 @@ class IgnoredField(NamedTuple):
     effect: Literal["kept", "no-sync", "unknown"] = "kept"
 
 
+def parse_pointer(pointer: str) -> Path:
+    """Turn a JSON pointer into a path.
+
+    >>> parse_pointer("/metadata/labels/a~1b")
+    ('metadata', 'labels', 'a/b')
+    """
+    return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
+
+
 class ApplyRules(NamedTuple):
     """How objects are applied. Each text is empty, or says why: "its app has spec.force"."""
 

@@ -94,6 +94,7 @@ def _edited(guard: PathGuard, folder: Path, options: Kustomize) -> Text | None:
     if roots and not isinstance(roots[0], dict):
         raise failure("render-failed", "is not a kustomization; make it a mapping", file=file)
     data = {**(roots[0] if roots else {}), **options.replace}
+    data = {name: value for name, value in data.items() if value is not None}
     for name, entries in options.append.items():
         present = _list(data, name, file)
         if name == "components":

@@ -77,10 +77,10 @@ class Policy(NamedTuple):
 class Kustomize:
     """A kustomization, and the changes to make in a copy of it first.
 
-    `replace` sets fields and `append` adds to lists. An entry of `images` takes the place of the
-    one with its name. Each of `edits` is the arguments of a `kustomize edit` that names no path.
-    A folder needs no kustomization if `replace` has `resources`. `kube_version` and
-    `api_versions` are for `helmCharts`.
+    `replace` sets fields, and removes a field that it gives as None. `append` adds to lists. An
+    entry of `images` takes the place of the one with its name. Each of `edits` is the arguments of
+    a `kustomize edit` that names no path. A folder needs no kustomization if `replace` has
+    `resources`. `kube_version` and `api_versions` are for `helmCharts`.
     """
 
     replace: Mapping[str, Any] = field(default_factory=dict)

@@ -30,6 +30,7 @@ from krm_reloader.repo.checkout.copies import Checkout, Copies, is_within
 from krm_reloader.repo.checkout.versions import open_work_tree
 from krm_reloader.repo.flux import Flux
 from krm_reloader.repo.flux.releases import HelmReleases
+from krm_reloader.repo.flux.resource_sets import ResourceSets
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.settings.load import lock_in
@@ -255,7 +256,11 @@ class Repository:
 
 def _make_controllers(workspace: Workspace) -> list[Controller]:
     flux = Flux(workspace)
-    controllers: list[Controller] = [flux, HelmReleases(workspace, flux.artifacts)]
+    controllers: list[Controller] = [
+        flux,
+        ResourceSets(workspace),
+        HelmReleases(workspace, flux.artifacts),
+    ]
     if not workspace.checkout.find_files_containing(b"argoproj.io/"):
         return controllers
     from krm_reloader.repo.argocd import ArgoCD

@@ -58,7 +58,7 @@ def _controller_paragraphs(report: Report) -> Iterator[Paragraph]:
     else:
         yield "Unknown: no workload here can be stamped.", []
     if doubtful:
-        sentence = f"{_workloads(doubtful)} may need it, for a doubtful or absent optional source:"
+        sentence = f"{_workloads(doubtful)} may need it, for a doubt or an absent optional source:"
         yield sentence, _first_obstacles(doubtful)
     yield from _not_seen(report)
     if covered and report.verdict != Verdict.YES:
@@ -167,4 +167,5 @@ def _obstacles(row: WorkloadRow) -> str:
     labels = list(dict.fromkeys(s.label for s in row.sources if s.verdict == row.verdict))
     if len(labels) > _MOST_SOURCES + 1:
         labels[_MOST_SOURCES:] = [f"and {len(labels) - _MOST_SOURCES} more"]
-    return f"{_name(row)}: {', '.join(filter(None, [row.unmet, *labels]))}"
+    undelivered = row.undelivered and row.undelivered.reason
+    return f"{_name(row)}: {', '.join(filter(None, [row.unmet, undelivered, *labels]))}"

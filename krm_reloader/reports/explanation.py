@@ -84,11 +84,16 @@ class WorkloadRow(NamedTuple):
     unmet: str
     # The HelmRelease whose chart renders the workload.
     release: str = ""
+    # Why its controller may not apply a new stamp, or may apply the stamp before the config.
+    undelivered: Pointer | None = None
 
     @property
     def verdict(self) -> Verdict:
         """Whether the workload can do without the controller."""
-        return Verdict.NO if self.unmet else worst(source.verdict for source in self.sources)
+        if self.unmet or (self.undelivered and not self.undelivered.is_doubtful):
+            return Verdict.NO
+        own = Verdict.UNKNOWN if self.undelivered else Verdict.YES
+        return worst([own, *(source.verdict for source in self.sources)])
 
 
 class UnseenRow(NamedTuple):

@@ -176,6 +176,10 @@ _REPO = object_of(
         "checkouts": _STRING_MAP,
         "clusters": array_of(_CLUSTER),
         "locks": array_of(_WORD),
+        "plugins": {
+            "type": "object",
+            "additionalProperties": {"enum": ["kustomize", "helm", "directory"]},
+        },
         "valuesPaths": _VALUES_PATHS,
         "variables": _VARIABLES,
     }

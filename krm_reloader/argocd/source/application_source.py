@@ -19,6 +19,7 @@ from krm_reloader.manifests.reading import Manifest
 from krm_reloader.render.model import App, Helm, Policy, RemoteChart, unavailable
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.results import failure, field_path
+from krm_reloader.yamltext.nodes import value_at
 
 TYPES = (*BLOCKS, "plugin")
 
@@ -41,17 +42,25 @@ def read_source(
     policy: Policy,
     environment: BuildEnvironment,
     refs: Mapping[str, Path] = MappingProxyType({}),
+    plugins: Mapping[str, str] = MappingProxyType({}),
 ) -> SourceApp:
-    """Read a source whose repository is at `policy.root`. `refs` has the roots of the others."""
+    """Read a source whose repository is at `policy.root`. `refs` has the roots of the others.
+
+    `plugins` gives, by a plugin's name, the type of source that the user says it renders.
+    """
     try:
-        return _read(dict(source), PathGuard.from_policy(policy), environment, refs)
+        return _read(dict(source), PathGuard.from_policy(policy), environment, refs, plugins)
     except FieldError as error:
         message = f"the source's {field_path(error.route)} {error.message}"
         raise failure("source-invalid", message) from None
 
 
 def _read(
-    source: Data, guard: PathGuard, environment: BuildEnvironment, refs: Mapping[str, Path]
+    source: Data,
+    guard: PathGuard,
+    environment: BuildEnvironment,
+    refs: Mapping[str, Path],
+    plugins: Mapping[str, str],
 ) -> SourceApp:
     place = checked(source, _PLACE, (), strict=False)
     environment = environment._replace(
@@ -69,6 +78,7 @@ def _read(
         raise failure("source-invalid", f"{message}; keep one")
     detected = "helm" if place["chart"] else type_of(folder)
     name = types[0] if types else detected
+    name = plugins.get(str(value_at(blocks, ("plugin", "name"))), name)
     parameters = None
     if name == "plugin":
         entries = _own_parameters(blocks["plugin"])
@@ -129,6 +139,7 @@ def _own_parameters(block: Any) -> list[Data]:
     plugin = checked(block, _PLUGIN, ("plugin",), strict=False)
     # A plugin with a version is named NAME-VERSION.
     if not f"{plugin['name']}-".startswith(f"{PLUGIN_NAME}-"):
-        which = f'the plugin "{plugin["name"]}"' if plugin["name"] else "a plugin"
-        raise unavailable(f"it is rendered by {which}, which only Argo CD can run")
+        which = f'the plugin "{plugin["name"]}"' if plugin["name"] else "a plugin with no name"
+        cure = "if it only runs kustomize or Helm, or reads a folder, name it under repo.plugins"
+        raise unavailable(f"it is rendered by {which}, which only Argo CD can run; {cure}")
     return list(plugin["parameters"])

@@ -1,6 +1,7 @@
 """Gather the apps' objects by cluster, and run the pipeline once for each cluster."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +13,9 @@ from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.pipeline import Outcome
 from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.cluster_locks import select_locks
-from krm_reloader.repo.apps.model import BuiltApp, PluginRun, name_remote_cluster
+from krm_reloader.repo.apps.model import AppKey, BuiltApp, PluginRun, name_remote_cluster
 from krm_reloader.repo.locations.location import StampLocation
-from krm_reloader.results import ObjectRef
+from krm_reloader.results import ObjectRef, ReloaderError
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import Unseen
 from krm_reloader.stamping.dependencies import Dependency
@@ -195,7 +196,9 @@ class Cluster:
 
     def apply_rules(self, built: BuiltApp) -> ApplyRules:
         """Return how an app's controller applies the app's objects."""
-        return built.app.controller.read_apply_rules(built.app)
+        awaited = filter(None, map(self._by_name.get, sorted(self.list_awaited_apps(built))))
+        waits = (self._own_rules[other.key].waits for other in (built, built.applied_by, *awaited))
+        return self._own_rules[built.key]._replace(waits=next(filter(None, waits), ""))
 
     def has_variables(self, resource: Resource) -> bool | None:
         """Say whether a `${VAR}` in an object is filled in later, if that is known."""
@@ -219,7 +222,7 @@ class Cluster:
         found: set[str] = set()
         pending = [built.applied_by]
         while pending:
-            names = set(pending.pop().app.depends_on or ()) - found
+            names = set(self._list_direct_waits(pending.pop())) - found
             found |= names
             pending += [self._by_name[name] for name in names if name in self._by_name]
         if found - self._by_name.keys():
@@ -239,6 +242,25 @@ class Cluster:
     def _find_app(self, resource: Resource) -> BuiltApp | None:
         origin = self.origins.get(resource.place)
         return self._unseen_apps.get(resource) or (origin.built if origin else None)
+
+    def _list_direct_waits(self, built: BuiltApp) -> Iterator[str]:
+        feed = built.build.feed
+        for name in set(built.app.depends_on or ()) - feed.ready_expressions:
+            other = self._by_name.get(name)
+            if other is None or other.build.feed.flux_source in ("", feed.flux_source):
+                yield name
+
+    @cached_property
+    def _own_rules(self) -> dict[AppKey, ApplyRules]:
+        """The rules of each app and its parents, without the waits that come from other apps."""
+        found = {}
+        for built in (one for app in self.apps for one in (app, app.applied_by, *app.previews)):
+            rules = ApplyRules()
+            # The API server refuses a declaration with a malformed field, so no rule applies.
+            with suppress(ReloaderError):
+                rules = built.app.controller.read_apply_rules(built.app)
+            found[built.key] = rules._replace(waits=rules.waits or built.build.feed.waits)
+        return found
 
     @cached_property
     def _by_name(self) -> dict[str, BuiltApp]:

@@ -1,4 +1,4 @@
-"""Run an ApplicationSet's Go templates in Helm, which has the same engine and Sprig.
+"""Run the Go templates of an ApplicationSet or a ResourceSet in Helm, which has the same engine.
 
 Each template becomes a file of a temporary chart, and gets only its parameters as the dot. So it
 has no `.Files`, and Helm has no function that reads the environment. Where Helm and Argo CD set the
@@ -14,17 +14,18 @@ from typing import Any
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.render.cache import BuildCache
 from krm_reloader.render.programs import ProgramError, scratch
 from krm_reloader.yamltext.nodes import Bare
 from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS, typed
 
-_LITERAL = r"""/\*.*?\*/|"(?>(?:[^"\\]|\\.)*)"|`[^`]*`|'(?>(?:[^'\\]|\\.)*)'"""
-_ACTION = re.compile(rf"\{{\{{(?>(?:{_LITERAL}|[^}}])*)\}}\}}", re.DOTALL)
+LITERAL = r"""/\*.*?\*/|"(?>(?:[^"\\]|\\.)*)"|`[^`]*`|'(?>(?:[^'\\]|\\.)*)'"""
+_ACTION = re.compile(rf"\{{\{{(?>(?:{LITERAL}|[^}}])*)\}}\}}", re.DOTALL)
 _LABELS = r"metadata\.(?:labels|annotations)\s"
 # A list generator's values may be nested, so only an index with one key counts.
 _ONE_VALUE = r"values\s+[^\s|)}]+\s*(?:[|)]|-?\}\})"
 _WORD = re.compile(
-    rf"""{_LITERAL}
+    rf"""{LITERAL}
     | (?<![\w.$)]) (?:
         (?P<fields> (?:\$\w*)? (?:\.[^\W\d]\w*)+ )
       | (?P<string_index> index (?=\s+\$?\.(?:{_LABELS}|{_ONE_VALUE})) )
@@ -74,7 +75,14 @@ _FUNCTIONS = """
 
 
 class GoTemplateError(Exception):
-    """A template does not parse, or fails on its parameters."""
+    """A template does not parse, or fails on its parameters.
+
+    `cause` has Go's own words. Unlike the whole message, it quotes no line of the template.
+    """
+
+    def __init__(self, cause: str, line: str = "") -> None:
+        super().__init__(f"{cause}, in `{line}`" if line else cause)
+        self.cause = cause
 
 
 def as_json(value: Any) -> Any:
@@ -93,12 +101,25 @@ def as_json(value: Any) -> Any:
 
 
 def execute(
-    jobs: Sequence[tuple[Sequence[str], Data]], *, strict: bool, timeout: float = DEFAULT_TIMEOUT
+    jobs: Sequence[tuple[Sequence[str], Data]],
+    *,
+    strict: bool,
+    timeout: float = DEFAULT_TIMEOUT,
+    cache: BuildCache | None = None,
 ) -> list[list[str]]:
     """Fill each job's templates with its parameters, all in one run of Helm.
 
     `strict` is Go's option `missingkey=error`.
     """
+    request = ("go templates", json.dumps(jobs), strict)
+    return (cache or BuildCache()).remember(
+        request, partial(_run, jobs, strict, timeout), "helm", timeout
+    )
+
+
+def _run(
+    jobs: Sequence[tuple[Sequence[str], Data]], strict: bool, timeout: float
+) -> list[list[str]]:
     templates = dict.fromkeys(text for texts, _ in jobs for text in texts)
     if not templates:
         return [[] for _ in jobs]
@@ -124,7 +145,7 @@ def execute(
             )
         except ProgramError as error:
             lines = [result.message.removeprefix("helm: ") for result in error.results]
-            raise GoTemplateError(_explain_failure("\n".join(lines), list(templates))) from None
+            raise _explain_failure("\n".join(lines), list(templates)) from None
     results: list[list[str]] = json.loads(b64decode(output.text.split()[-1]))
     return results
 
@@ -171,13 +192,13 @@ def _reword_fields(chain: str, *, strict: bool) -> str:
     return "(" * (len(keys) - 1) + f"{variable}." + ").".join(keys)
 
 
-def _explain_failure(helm_errors: str, templates: list[str]) -> str:
+def _explain_failure(helm_errors: str, templates: list[str]) -> GoTemplateError:
     """Keep Go's own words, and name the template instead of our chart's file."""
     words = " ".join(helm_errors.partition("Use --debug")[0].split())
     cause = re.split(r"error at \(\S+\): | at <.*?>: ", words)[-1]
     places = re.findall(r"set/templates/_(\d+):(\d+)", words)
     if not places:
-        return cause
+        return GoTemplateError(cause)
     index, line = map(int, places[-1])
     template_line = templates[index].split("\n")[line - 1]
-    return f"{cause}, in `{template_line.strip()}`"
+    return GoTemplateError(cause, template_line.strip())

@@ -57,6 +57,8 @@ class RepoApp(NamedTuple):
     destination: str = ""
     # True of the app that stands for whatever applies the roots. No object declares that app.
     is_bootstrap: bool = False
+    # True of an ENTRY that declares no app. It is built only if no controller finds apps in it.
+    is_plain_entry: bool = False
     # Set if the declaration is invalid. The app then fails as if its build had raised this.
     error: ReloaderError | None = None
     # True of a HelmRelease. Reports name its parent as the app of its objects.
@@ -133,6 +135,19 @@ class ReleaseChart(ChartSource):
         return "." if self.is_in_checkout else ""
 
 
+class Feed(NamedTuple):
+    """How the commits of a repository reach an app. A field is empty where that is not known."""
+
+    url: str = ""
+    branch: str = ""
+    # Follows "waits until", if no new commit reaches the app.
+    waits: str = ""
+    # Flux's `dependsOn` waits for a commit only between apps that have the same Flux source.
+    flux_source: str = ""
+    # The apps of `dependsOn` that have a `readyExpr`, and so are not asked for the commit.
+    ready_expressions: frozenset[str] = frozenset()
+
+
 class Build(NamedTuple):
     """What an app's controller would apply."""
 
@@ -150,6 +165,7 @@ class Build(NamedTuple):
     release: ReleaseChart | None = None
     # What the build knows about an object, which the object does not show.
     provenance: Mapping[Resource, Provenance] = {}
+    feed: Feed = Feed()
     results: Sequence[Result] = ()
 
 

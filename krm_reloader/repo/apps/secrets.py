@@ -54,6 +54,10 @@ def build_app(app: RepoApp, lookup: Lookup) -> Build:
     sources = [originals.get(source.place, source) for source in real.variables.sources]
     return real._replace(
         gap=gap,
+        feed=real.feed._replace(
+            branch=conceal(real.feed.branch, trusted.feed.branch),
+            waits=conceal(real.feed.waits, trusted.feed.waits),
+        ),
         results=_withhold_results(app, real.results, trusted.results),
         variables=real.variables._replace(
             sources=sources, doubt=conceal(real.variables.doubt, trusted.variables.doubt)

@@ -13,7 +13,9 @@ from krm_reloader.render import Unavailable
 from krm_reloader.repo.apps import secrets
 from krm_reloader.repo.apps.kustomizations import find_overlays
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Controller, Gap, RepoApp
+from krm_reloader.repo.apps.root_files import list_searched
 from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.results import ReloaderError, Result, failure, first_fault
 
 # Told how many apps are built, and how many are known.
@@ -56,6 +58,8 @@ def walk(
     deployed = {path for built in apps if not built.app.is_bootstrap for path in built.build.inputs}
     roots = {built.app.file for built in apps if built.app.file and not entries}
     overlays = find_overlays(workspace.checkout, roots - deployed, read)
+    searched = list_searched(workspace, (f"{folder}/" for folder in overlays))
+    overlays = {folder: files for folder, files in overlays.items() if f"{folder}/" in searched}
     if not overlays:
         return apps
     through = _walk(make_controllers(workspace), entries, overlays, ignored, progress)
@@ -82,10 +86,15 @@ def _walk(
     walk is repeated with the objects of the last pass, until no build would get another answer.
     """
     roots = [root for controller in controllers for root in controller.find_roots(entries)]
+    files = [root.file for root in roots if not root.is_plain_entry]
+    roots = [
+        r for r in roots if not (r.is_plain_entry and any(is_within(f, r.file) for f in files))
+    ]
     if overlays:
         included = set().union(*overlays.values())
         roots = [root for root in roots if root.file not in included]
-        roots += [root for controller in controllers for root in controller.find_roots([*overlays])]
+        found = (root for controller in controllers for root in controller.find_roots([*overlays]))
+        roots += [root for root in found if not root.is_plain_entry]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     pool = ThreadPoolExecutor((cores or 1) + 1)
     try:

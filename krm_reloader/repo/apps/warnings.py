@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from krm_reloader.repo.apps.cluster_locks import refuse_foreign_locks
 from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.delivery import find_delivery_faults
 from krm_reloader.results import Result
 
 
@@ -22,7 +23,7 @@ def collect_warnings(cluster: Cluster) -> list[Result]:
             for u in cluster.unseen
             if u.code != "app-failed"
         ),
-        *_warn_unordered(cluster),
+        *(f.workload.warning(f.code, f.message) for f in find_delivery_faults(cluster)),
         *_warn_overlaps(cluster),
         *(
             r
@@ -33,7 +34,7 @@ def collect_warnings(cluster: Cluster) -> list[Result]:
 
 
 def _warn_overlaps(cluster: Cluster) -> Iterator[Result]:
-    """Two apps with one workload are likely for two clusters that look like one."""
+    """If two apps apply one workload, they are probably for two clusters that look like one."""
     workloads = {workload.resource.place for workload in cluster.outcome.workloads}
     for first, second, resource in cluster.overlaps:
         if resource.place in workloads:
@@ -42,31 +43,3 @@ def _warn_overlaps(cluster: Cluster) -> Iterator[Result]:
                 "different clusters, run the commands once for each, with its ENTRY"
             )
             yield resource.warning("apps-overlap", message)
-
-
-def _warn_unordered(cluster: Cluster) -> Iterator[Result]:
-    """Warn where Flux may restart a workload before another app has written its source."""
-    for workload in cluster.outcome.workloads:
-        user = cluster.origins[workload.resource.place].built.applied_by
-        if user.app.depends_on is None or not workload.stamps:
-            continue
-        hashed = [dependency for dependency in workload.dependencies if dependency.hashes]
-        for dependency in hashed:
-            providers = {built.name: built.app for built in cluster.list_providing_apps(dependency)}
-            if providers and providers.keys().isdisjoint(
-                {user.name, *cluster.list_awaited_apps(user)}
-            ):
-                provider = providers[min(providers)]
-                owner = (
-                    f"the entry {provider.cluster}"
-                    if provider.is_bootstrap
-                    else f"the app {provider.name}"
-                )
-                # A parent that waits for its children cannot be waited for.
-                is_parent = provider.name in (app.name for app in user.ancestors)
-                cure = "move it to an app in" if is_parent else "add that app to"
-                message = (
-                    f"uses {dependency.kind} {dependency.name} of {owner}, and may restart "
-                    f"before that is applied; {cure} the dependsOn of {user.name}"
-                )
-                yield workload.resource.warning("depends-on-missing", message)

@@ -18,7 +18,7 @@ from krm_reloader.render.model import CHART_FILE, unavailable
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.random_values import random_keys
 from krm_reloader.repo.apps.kustomizations import list_inputs
-from krm_reloader.repo.apps.model import Build, Gap, PluginRun, Randomness, RepoApp
+from krm_reloader.repo.apps.model import Build, Feed, Gap, PluginRun, Randomness, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import (
     list_app_sources,
@@ -67,7 +67,7 @@ def build_application(
     pins = list(_describe_pins(app_sources, workspace.checkout, urls))
     parts, reasons = [], []
     unseen_inputs: set[Path] = set()
-    for app_source in filter(_has_manifests, app_sources):
+    for app_source in _list_rendered(app_sources):
         try:
             parts.append(renderer.render(app_source))
         except Unavailable as error:
@@ -95,6 +95,7 @@ def build_application(
         plugin_runs=[part.plugin_run for part in parts if part.plugin_run],
         charts=[part.chart for part in parts if part.chart],
         provenance={r: known for part in parts for r, known in part.provenance.items()},
+        feed=_read_feed(app_sources),
         results=[*replaced.values(), *configs.values()],
     )
 
@@ -105,16 +106,29 @@ def list_application_inputs(app: RepoApp, workspace: Workspace, urls: RepoUrls) 
     renderer = _SourceRenderer(app, app_sources, workspace, urls)
     paths = (
         path
-        for app_source in filter(_has_manifests, app_sources)
+        for app_source in _list_rendered(app_sources)
         for path in renderer.list_named_paths(app_source)
     )
     return frozenset(filter(None, map(workspace.path_of, paths)))
 
 
-def _has_manifests(app_source: Data) -> bool:
-    """A source with only a `ref` lends its files to the others."""
-    is_only_ref = app_source["ref"] and not app_source["path"] and not app_source["chart"]
-    return not is_only_ref or app_source["repoURL"].startswith("oci://")
+def _list_rendered(app_sources: list[Data]) -> list[Data]:
+    """Among several sources, one with no path and no chart only lends its files to the others."""
+    return [
+        one
+        for one in app_sources
+        if one["path"]
+        or one["chart"]
+        or one["repoURL"].startswith("oci://")
+        or (len(app_sources) == 1 and not one["ref"])
+    ]
+
+
+def _read_feed(app_sources: list[Data]) -> Feed:
+    """Return the repository and the branch of the first source that is in Git."""
+    for one in (one for one in app_sources if not one["chart"]):
+        return Feed(one["repoURL"], one["targetRevision"].removeprefix("refs/heads/") or "HEAD")
+    return Feed()
 
 
 def _describe_pins(app_sources: list[Data], checkout: Checkout, urls: RepoUrls) -> Iterator[str]:
@@ -170,7 +184,8 @@ class _SourceRenderer:
         if not app_source["chart"]:
             # This tells the search for roots that a chart has an app, even if it cannot be built.
             self.read.add(Path(os.path.normpath(root / app_source["path"] / CHART_FILE)))
-        app, plugin = read_source(app_source, policy, environment, self._refs)
+        plugins = workspace.settings.repo.get("plugins", {})
+        app, plugin = read_source(app_source, policy, environment, self._refs, plugins)
         texts, inputs, again = workspace.render(app, policy)
         self.read |= inputs
         if not isinstance(app.options, Directory):

@@ -3,10 +3,11 @@
 import posixpath
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
-from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp
+from krm_reloader.repo.apps.model import AppKey, Build, Gap, Lookup, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.application_build import build_application, list_application_inputs
 from krm_reloader.repo.argocd.application_sets import expand
@@ -19,6 +20,7 @@ from krm_reloader.repo.argocd.applications import (
 from krm_reloader.repo.argocd.apply_rules import read_apply_rules
 from krm_reloader.repo.argocd.cluster_generator import IN_CLUSTER, list_clusters
 from krm_reloader.repo.argocd.generators import UnansweredError
+from krm_reloader.repo.argocd.ignore_differences import Rule, find_global_rules, search_global_rules
 from krm_reloader.repo.argocd.repo_urls import RepoUrls, ask_for_checkout
 from krm_reloader.repo.argocd.roots import DEFAULT_NAMESPACE, Found, Root, find_roots
 from krm_reloader.repo.checkout.copies import Checkout
@@ -47,6 +49,9 @@ class ArgoCD:
         self._guessed: set[Resource] = set()
         self._emitted: dict[Resource, list[ObjectRef]] = {}
         self._first_parents: dict[tuple[str, ObjectRef], str] = {}
+        # The cluster whose Argo CD has each app, and the rules in each such cluster's argocd-cm.
+        self._hosts: dict[AppKey, str] = {}
+        self._global_rules: dict[str, list[Rule]] = {}
 
     def find_roots(self, entries: Sequence[str]) -> list[RepoApp]:
         """Return the apps that the entries declare, or that any file does."""
@@ -75,6 +80,11 @@ class ArgoCD:
 
     def find_children(self, parent: RepoApp, resource: Resource) -> list[RepoApp] | None:
         """Return the apps of an Application or ApplicationSet that `parent` applies."""
+        if (resource.kind, resource.name) == ("ConfigMap", "argocd-cm"):
+            rules = find_global_rules(
+                resource.data, "ignoreDifferences in argocd-cm", is_certain=True
+            )
+            self._global_rules[parent.cluster] = list(rules)
         if not declares_apps(resource):
             return None
         apps = self._make_apps(resource, self._name_cluster_below(parent), parent.namespace)
@@ -99,11 +109,18 @@ class ArgoCD:
 
     def read_apply_rules(self, app: RepoApp) -> ApplyRules:
         """Return how Argo CD applies an app. That is not known for a root that Git lacks."""
-        return ApplyRules("Argo CD") if app.declaration in self._made_up else read_apply_rules(app)
+        if app.declaration in self._made_up:
+            return ApplyRules("Argo CD")
+        rules = self._global_rules.get(self._hosts.get(app.key, ""))
+        return read_apply_rules(app, self._rules_in_files if rules is None else rules)
 
     def list_inputs(self, app: RepoApp, lookup: Lookup) -> frozenset[str]:
         """Return the folders and files that the Application's sources name."""
         return list_application_inputs(app, self._workspace, self._urls)
+
+    @cached_property
+    def _rules_in_files(self) -> list[Rule]:
+        return search_global_rules(self._workspace)
 
     def _name_cluster_below(self, parent: RepoApp) -> str:
         """Name the cluster whose Argo CD takes the parent's Applications."""
@@ -141,6 +158,7 @@ class ArgoCD:
             )
             for application in applications
         ]
+        self._hosts |= {app.key: local for app in apps}
         if unanswered:
             name = f"{namespace}/{declaration.name} (set)"
             apps.append(RepoApp(self, declaration, name, local, "", gap=Gap("; ".join(unanswered))))

@@ -1,6 +1,5 @@
 """Fill the strings of an ApplicationSet's template, in either of its two syntaxes."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -35,11 +34,8 @@ class Syntax(NamedTuple):
             for tree, parameters in jobs
         ]
         if self.go:
-            results = (self.cache or BuildCache()).remember(
-                ("go templates", json.dumps(batch), self.strict),
-                lambda: go_templates.execute(batch, strict=self.strict, timeout=self.timeout),
-                "helm",
-                self.timeout,
+            results = go_templates.execute(
+                batch, strict=self.strict, timeout=self.timeout, cache=self.cache
             )
         else:
             results = [[_fill_tags(text, values) for text in texts] for texts, values in batch]

@@ -13,7 +13,14 @@ from krm_reloader.render.store import Store
 from krm_reloader.repo.checkout.files import File, hash_blob
 
 # A search for a word that holds none of these works too, but reads every manifest.
-_MARKS = (b"fluxcd", b"FluxInstance", b"argoproj", b"krm-reloader", b"KRM_RELOADER")
+_MARKS = (
+    b"fluxcd",
+    b"FluxInstance",
+    b"argoproj",
+    b"ignoreDifferences",
+    b"krm-reloader",
+    b"KRM_RELOADER",
+)
 
 
 @dataclass(eq=False)

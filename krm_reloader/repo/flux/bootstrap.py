@@ -1,24 +1,41 @@
 """How a cluster starts: its roots, the objects beside them, and which Flux sources are ours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
+from krm_reloader.kinds.built_in import BUILT_IN
 from krm_reloader.kinds.producers import CONFIG_MAP, SECRET
+from krm_reloader.manifests import fields
+from krm_reloader.manifests.fields import FieldError
+from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Build, VariableUse
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import Checkout, join
+from krm_reloader.repo.flux.artifact_generators import join_inside
 from krm_reloader.repo.flux.artifacts import (
     BOOTSTRAP_NAME,
     GENERATOR_GROUP,
     SOURCE_GROUP,
     SourceRef,
 )
+from krm_reloader.repo.flux.envsubst import SubstitutionError, substitute
 from krm_reloader.repo.flux.folders import find_kustomization, list_build_inputs, list_resources
-from krm_reloader.repo.flux.roots import GROUP, ClusterRoots, Declared, drop_ignored, read_objects
+from krm_reloader.repo.flux.resource_sets import OPERATOR_GROUP, PROVIDER
+from krm_reloader.repo.flux.roots import (
+    GROUP,
+    ClusterRoots,
+    Declared,
+    declares_app,
+    drop_ignored,
+    is_kustomization,
+    read_objects,
+)
 from krm_reloader.repo.locations.location import KnownLocations
 from krm_reloader.repo.locations.own_file import InOwnFile
-from krm_reloader.yamltext.nodes import value_at
+from krm_reloader.yamltext.nodes import value_at, with_value
 
 # The Flux source of the bootstrap app. No object in a cluster can have this name.
 _CHECKOUT = SourceRef("GitRepository", BOOTSTRAP_NAME, "the checkout")
@@ -43,8 +60,9 @@ def plan_bootstrap(workspace: Workspace, cluster: ClusterRoots) -> Bootstrap:
     data = {"metadata": {"name": "entry"}, "spec": spec}
     plain_files = None
     is_own_folder = cluster.name == folder and folder not in cluster.built_paths
-    if not (is_own_folder and _are_listed(workspace.checkout, folder, roots)):
+    if not (is_own_folder and (not roots or _are_listed(workspace.checkout, folder, roots))):
         resources = [root.resource for root in roots] + beside
+        resources = resources if roots else read_objects(workspace, cluster.name)
         files = {resource: resource.place.file if resource.place else "" for resource in resources}
         plain_files = Build(
             resources=resources,
@@ -54,6 +72,40 @@ def plan_bootstrap(workspace: Workspace, cluster: ClusterRoots) -> Bootstrap:
         )
     declaration = Resource(f"{GROUP}/v1", "Kustomization", data, None)
     return Bootstrap(declaration, plain_files, _guess_own_sources(workspace, roots, beside))
+
+
+def holds_workloads(workspace: Workspace, entry: str) -> bool:
+    """Say whether an ENTRY is a kustomization, or a file or a folder with a workload in it."""
+    checkout = workspace.checkout
+    kinds = {*BUILT_IN, *((row.group, row.kind) for row in workspace.settings.kinds)}
+    files = [entry] if checkout.is_file(entry) else list_build_inputs(checkout, entry)
+    found = (r for file in files if file.endswith(SUFFIXES) for r in read_objects(workspace, file))
+    return bool(find_kustomization(checkout, entry)) or any(
+        (r.group, r.kind) in kinds for r in found
+    )
+
+
+def find_self_applying_root(
+    emitted: Sequence[Resource], folder: str, own_sources: dict[SourceRef, str]
+) -> Resource | None:
+    """Return the Kustomization that a folder's build emits for that same folder.
+
+    The path in the result has the Kustomization's own variables filled in.
+    """
+    for resource in sorted(
+        filter(is_kustomization, emitted), key=lambda r: r.name != BOOTSTRAP_NAME
+    ):
+        spec = resource.data["spec"]
+        with suppress(FieldError, SubstitutionError):
+            flux_source = SourceRef.read(
+                spec["sourceRef"], (), resource.namespace or BOOTSTRAP_NAME
+            )
+            values = fields.mapping(fields.mapping(spec, "postBuild", ()), "substitute", ())
+            path = substitute(fields.text(spec, "path", ()), partial(fields.text, values, at=()))
+            top = own_sources.get(flux_source)
+            if top and join_inside(top, path) == folder and not spec.get("kubeConfig"):
+                return resource.with_data(with_value(resource.data, ("spec", "path"), path))
+    return None
 
 
 def _are_listed(checkout: Checkout, folder: str, roots: list[Declared]) -> bool:
@@ -81,9 +133,10 @@ def _list_objects_beside(workspace: Workspace, cluster: ClusterRoots) -> Iterato
             continue
         for resource in read_objects(workspace, file):
             is_needed = resource.group in (SOURCE_GROUP, GENERATOR_GROUP) or (
-                (resource.group, resource.kind) in (CONFIG_MAP, SECRET)
+                (resource.group, resource.kind) in (CONFIG_MAP, SECRET, (OPERATOR_GROUP, PROVIDER))
             )
-            if resource.namespace and resource.group != GROUP and (is_needed or takes_all):
+            is_app = resource.group == GROUP or declares_app(resource)
+            if resource.namespace and not is_app and (is_needed or takes_all):
                 yield resource
 
 
@@ -95,7 +148,7 @@ def _guess_own_sources(
         for r in beside
         if r.group == SOURCE_GROUP
     }
-    direct = [root for root in roots if root.flux_source.kind != "ExternalArtifact"]
+    direct = [root for root in roots if root.flux_source.kind not in ("", "ExternalArtifact")]
     plausible = [root for root in direct if root.folder]
     sure = [
         root

@@ -16,6 +16,7 @@ from krm_reloader.repo.apps.workspace import Rendered, Workspace
 from krm_reloader.repo.checkout.copies import Checkout, join
 from krm_reloader.repo.flux.artifacts import UNFILLED, UNFILLED_REASON
 from krm_reloader.repo.flux.folders import find_kustomization, list_build_inputs, list_resources
+from krm_reloader.repo.flux.lenient import list_corrections
 from krm_reloader.repo.flux.substitution import Substitution
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.own_file import InOwnFile
@@ -26,7 +27,6 @@ from krm_reloader.yamltext.render import Flow
 
 _SPEC = ("spec",)
 _RENAMES = {"targetNamespace": "namespace", "namePrefix": "namePrefix", "nameSuffix": "nameSuffix"}
-_METADATA = ("labels", "annotations")
 
 
 @dataclass(eq=False)
@@ -41,7 +41,7 @@ class FluxBuild:
         """Return what kustomize-controller would apply."""
         if gap := self._find_unfilled_path():
             return Build(gap=gap)
-        options = self._options()
+        options = self._make_options()
         is_empty = not (self._kustomization or self._listed or options.append["components"])
         try:
             rendered = Rendered([]) if is_empty else self._render(self._folder, options)
@@ -49,7 +49,7 @@ class FluxBuild:
             return Build(gap=Gap(first_fault(error), self.list_inputs()))
         output = "".join(text.text for text in rendered.texts)
         filled = self.substitution.run(output, lookup)
-        resources = list(map(_without_sops_keys, self._with_common_metadata(filled)))
+        resources = list(map(_drop_sops_keys, add_common_metadata(filled, self._spec)))
         return Build(
             resources=resources,
             inputs=self._find_originals(
@@ -64,7 +64,7 @@ class FluxBuild:
     def kustomizations(self) -> list[str]:
         """The kustomizations that can take a stamps file."""
         folders = [self._folder] if self._kustomization else self._subfolders
-        return list(filter(None, map(self._kustomization_path, folders)))
+        return list(filter(None, map(self._find_own_kustomization, folders)))
 
     def list_stamp_holders(self) -> frozenset[str]:
         """Return every path of the checkout that `locate` could name."""
@@ -75,13 +75,13 @@ class FluxBuild:
         """Say where the stamps of one of the build's objects go."""
         built = self.substitution.read_original(resource)
         if self._kustomization:
-            return _place(InStampsFile, self._in_checkout(self._kustomization), built)
+            return _make_location(InStampsFile, self._find_original(self._kustomization), built)
         for part, found in self._by_origin.get((built.group, built.kind, built.name), []):
             if not self._spec.get("targetNamespace") and found.namespace != built.namespace:
                 continue
             if part in self._subfolders:
-                return _place(InStampsFile, self._kustomization_path(part), found)
-            return _place(InOwnFile, self._in_checkout(part), found)
+                return _make_location(InStampsFile, self._find_own_kustomization(part), found)
+            return _make_location(InOwnFile, self._find_original(part), found)
         obstacle = "a component or a patch makes it; give the app's folder a kustomization"
         return refuse_stamps(built, obstacle)
 
@@ -128,7 +128,7 @@ class FluxBuild:
     def list_inputs(self) -> frozenset[str]:
         """Return the files of the checkout that a build would read, had it all that it needs."""
         components = (
-            posixpath.join(self._folder, name) for name in self._options().append["components"]
+            posixpath.join(self._folder, name) for name in self._make_options().append["components"]
         )
         folders = map(posixpath.normpath, (self._folder, *components))
         return self._find_originals(
@@ -152,9 +152,9 @@ class FluxBuild:
             raise self._app.declaration.error("render-failed", message, ("spec", "path"))
         return folder
 
-    def _options(self) -> Kustomize:
+    def _make_options(self) -> Kustomize:
         spec = self._spec
-        replace: dict[str, Any] = {
+        replace = self._corrections | {
             name: fields.text(spec, key, _SPEC) for key, name in _RENAMES.items() if spec.get(key)
         }
         if not self._kustomization:
@@ -181,22 +181,27 @@ class FluxBuild:
         return Kustomize(
             replace=replace,
             append=append,
-            images=[self._image(image) for _, image in fields.mappings(spec, "images", _SPEC)],
+            images=[
+                self._merge_image(image) for _, image in fields.mappings(spec, "images", _SPEC)
+            ],
             ignore_missing_components=fields.flag(spec, "ignoreMissingComponents", _SPEC),
         )
 
     @cached_property
     def _own(self) -> Readings:
-        return (
-            Readings.of(self._artifact.read(self._kustomization))
-            if self._kustomization
-            else Readings([], "")
-        )
+        path = self._kustomization
+        return Readings.of(self._artifact.read(path)) if path else Readings([], "")
 
-    def _image(self, image: Data) -> Data:
-        """Lay an entry of `images` over the kustomization's own entry of that name."""
-        entries = (entry for entry in self._own.at("images").nodes if isinstance(entry, dict))
-        own = next((entry for entry in entries if entry.get("name") == image.get("name")), {})
+    @cached_property
+    def _corrections(self) -> dict[str, Any]:
+        return list_corrections(next(iter(self._own.nodes), None))
+
+    def _merge_image(self, image: Data) -> Data:
+        """Lay an item of `images` over the kustomization's own item of that name."""
+        items = self._corrections.get("images") or self._own.at("images").nodes
+        own: Data = next(
+            (item for item in items if value_at(item, ("name",)) == image.get("name")), {}
+        )
         if image.get("newTag") or image.get("digest"):
             own = {key: value for key, value in own.items() if key not in ("newTag", "digest")}
         return own | {key: value for key, value in image.items() if value}
@@ -205,22 +210,15 @@ class FluxBuild:
         root = self._artifact.folder
         return self._workspace.render(App(root / folder, options), self._workspace.policy(root))
 
-    def _with_common_metadata(self, resources: list[Resource]) -> list[Resource]:
-        common = fields.mapping(self._spec, "commonMetadata", _SPEC)
-        for section in _METADATA:
-            if added := fields.mapping(common, section, ("spec", "commonMetadata")):
-                resources = [_with_metadata(resource, section, added) for resource in resources]
-        return resources
-
-    def _in_checkout(self, path: str) -> str | None:
+    def _find_original(self, path: str) -> str | None:
         return self._workspace.checkout.find_original(self._artifact, path)
 
     def _find_originals(self, paths: Iterable[str]) -> frozenset[str]:
-        return frozenset(filter(None, map(self._in_checkout, paths)))
+        return frozenset(filter(None, map(self._find_original, paths)))
 
-    def _kustomization_path(self, folder: str) -> str | None:
+    def _find_own_kustomization(self, folder: str) -> str | None:
         file = find_kustomization(self._artifact, folder)
-        return self._in_checkout(file) if file else None
+        return self._find_original(file) if file else None
 
     @cached_property
     def _by_origin(self) -> dict[tuple[str, str, str], list[tuple[str, Resource]]]:
@@ -238,13 +236,24 @@ class FluxBuild:
         return found
 
 
-def _place(kind: type[StampLocation], path: str | None, resource: Resource) -> StampLocation:
+def add_common_metadata(resources: list[Resource], spec: Data) -> list[Resource]:
+    """Return the objects with the labels and annotations of a spec's `commonMetadata`."""
+    common = fields.mapping(spec, "commonMetadata", _SPEC)
+    for section in ("labels", "annotations"):
+        if added := fields.mapping(common, section, ("spec", "commonMetadata")):
+            resources = [_add_metadata(resource, section, added) for resource in resources]
+    return resources
+
+
+def _make_location(
+    kind: type[StampLocation], path: str | None, resource: Resource
+) -> StampLocation:
     if path is None:
         return refuse_stamps(resource, "its files are in another checkout")
     return kind(path, resource)
 
 
-def _without_sops_keys(resource: Resource) -> Resource:
+def _drop_sops_keys(resource: Resource) -> Resource:
     """Flux decrypts a generator's env file first, so SOPS' own entries never become keys."""
     data = resource.data.get("data")
     if resource.kind != "Secret" or not isinstance(data, dict) or "sops_mac" not in data:
@@ -253,7 +262,7 @@ def _without_sops_keys(resource: Resource) -> Resource:
     return resource.with_data(with_value(resource.data, ("data",), kept))
 
 
-def _with_metadata(resource: Resource, section: str, added: Data) -> Resource:
+def _add_metadata(resource: Resource, section: str, added: Data) -> Resource:
     with resource.checked():
         present = fields.mapping(resource.metadata, section, ("metadata",))
     return resource.with_data(with_value(resource.data, ("metadata", section), present | added))

@@ -1,15 +1,21 @@
 """Flux's Kustomizations as the apps of a repository."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from krm_reloader.manifests import fields
+from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
-from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, name_remote_cluster
+from krm_reloader.repo.apps.model import Build, Lookup, RepoApp, VariableUse, name_remote_cluster
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux.apply_rules import read_apply_rules
 from krm_reloader.repo.flux.artifacts import BOOTSTRAP_NAME, Artifacts, SourceRef
-from krm_reloader.repo.flux.bootstrap import plan_bootstrap
+from krm_reloader.repo.flux.bootstrap import (
+    find_self_applying_root,
+    holds_workloads,
+    plan_bootstrap,
+)
 from krm_reloader.repo.flux.building import FluxBuild
 from krm_reloader.repo.flux.roots import (
     GROUP,
@@ -37,7 +43,10 @@ class Flux:
         clusters = [read_entry(self._workspace, entry) for entry in entries]
         apps = []
         for cluster in clusters or search_checkout(self._workspace):
-            apps += self._start_cluster(cluster) if cluster.roots else []
+            if cluster.roots or (
+                not cluster.unreadable and holds_workloads(self._workspace, cluster.name)
+            ):
+                apps += self._start_cluster(cluster)
             apps += [
                 file.make_app(self, cluster.name, is_among_roots=bool(entries or cluster.roots))
                 for file in cluster.unreadable
@@ -53,10 +62,23 @@ class Flux:
 
     def build(self, app: RepoApp, lookup: Lookup) -> Build:
         """Build an app from the artifact of its Flux source."""
-        if app.is_bootstrap and (plain_files := self._plain_files[app.cluster]):
-            return plain_files
         with app.declaration.checked():
-            return self._prepare_build(app, lookup).run(lookup)
+            is_made_up = app.is_bootstrap or app.is_plain_entry
+            plain_files = self._plain_files[app.cluster] if is_made_up else None
+            built = plain_files or self._prepare_build(app, lookup).run(lookup)
+            if app.is_plain_entry:
+                # Whatever applies the ENTRY may fill in variables that this run knows nothing of.
+                return built._replace(variables=VariableUse(), provenance={})
+            if app.is_bootstrap:
+                return built
+            dependencies = _read_dependencies(app.declaration, app.own_namespace)
+            by_expression = frozenset(
+                name for name, item in dependencies.items() if item.get("readyExpr")
+            )
+            feed = (
+                _read_flux_source(app).read_feed(lookup)._replace(ready_expressions=by_expression)
+            )
+        return built._replace(feed=feed)
 
     def list_inputs(self, app: RepoApp, lookup: Lookup) -> frozenset[str]:
         """Return the files that the app's folder and components name."""
@@ -65,12 +87,11 @@ class Flux:
 
     def read_apply_rules(self, app: RepoApp) -> ApplyRules:
         """Return how kustomize-controller applies an app."""
-        return read_apply_rules(app)
+        return ApplyRules() if app.is_plain_entry else read_apply_rules(app)
 
     def _prepare_build(self, app: RepoApp, lookup: Lookup) -> FluxBuild:
-        reference = fields.mapping(app.declaration.data["spec"], "sourceRef", ("spec",))
-        flux_source = SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
-        return FluxBuild(app, self.artifacts.of(flux_source, app.cluster, lookup), self._workspace)
+        artifact = self.artifacts.of(_read_flux_source(app), app.cluster, lookup)
+        return FluxBuild(app, artifact, self._workspace)
 
     def _make_app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:
         try:
@@ -84,11 +105,7 @@ class Flux:
             raise resource.error("field-invalid", "is missing; add it", ("spec", "sourceRef"))
         spec = resource.data["spec"]
         with resource.checked():
-            depends_on = tuple(
-                f"{fields.text(other, 'namespace', at) or namespace}/"
-                + fields.text(other, "name", at)
-                for at, other in fields.mappings(spec, "dependsOn", ("spec",))
-            )
+            depends_on = tuple(_read_dependencies(resource, namespace))
             kube_config = fields.mapping(spec, "kubeConfig", ("spec",))
         name = f"{namespace}/{resource.name}"
         app = RepoApp(self, resource, name, cluster, "default", depends_on=depends_on)
@@ -100,10 +117,31 @@ class Flux:
         bootstrap = plan_bootstrap(self._workspace, cluster)
         self.artifacts.own[name] = bootstrap.own_sources
         self._plain_files[name] = bootstrap.plain_files
-        if all(root.emits_itself for root in roots):
+        if roots and all(root.emits_itself for root in roots):
             return [
                 self._make_app(root.resource, name, BOOTSTRAP_NAME)._replace(file=root.file)
                 for root in roots
             ]
-        app = RepoApp(self, bootstrap.declaration, "entry", name, "default", roots[0].file)
-        return [app._replace(is_bootstrap=True)]
+        file = roots[0].file if roots else name
+        app = RepoApp(self, bootstrap.declaration, "entry", name, "default", file)
+        app = app._replace(is_bootstrap=bool(roots), is_plain_entry=not roots)
+        if roots and not bootstrap.plain_files:
+            # If this build fails, the walk builds the app again and reports why.
+            with suppress(ReloaderError):
+                emitted = self.build(app, lambda *_: ()).resources
+                if root := find_self_applying_root(emitted, cluster.folder, bootstrap.own_sources):
+                    return [self._make_app(root, name, BOOTSTRAP_NAME)._replace(file=file)]
+        return [app]
+
+
+def _read_flux_source(app: RepoApp) -> SourceRef:
+    reference = fields.mapping(app.declaration.data["spec"], "sourceRef", ("spec",))
+    return SourceRef.read(reference, ("spec", "sourceRef"), app.own_namespace)
+
+
+def _read_dependencies(kustomization: Resource, namespace: str) -> dict[str, Data]:
+    """Return each item of `dependsOn`, by the name of its app."""
+    return {
+        f"{fields.text(item, 'namespace', at) or namespace}/{fields.text(item, 'name', at)}": item
+        for at, item in fields.mappings(kustomization.data["spec"], "dependsOn", ("spec",))
+    }

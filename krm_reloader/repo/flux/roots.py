@@ -15,18 +15,19 @@ from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.repo.flux import sourceignore
 from krm_reloader.repo.flux.artifacts import BOOTSTRAP_NAME, SourceRef
 from krm_reloader.repo.flux.folders import list_build_inputs
+from krm_reloader.repo.flux.resource_sets import OPERATOR_GROUP, is_resource_set
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import value_at
 
 GROUP = "kustomize.toolkit.fluxcd.io"
 
-_DECLARATION = re.compile(rf"apiVersion\W*{re.escape(GROUP)}/")
+_DECLARATION = re.compile(rf"apiVersion\W*{re.escape(GROUP)}/|kind: ResourceSet\b")
 _PATH_FIELD = re.compile(r"""\bpath: *["']?([-./\w]+)""")
 _SWITCHED_OFF = "no app emits it, so it is taken as switched off; name it as an ENTRY if it is not"
 
 
 class Declared(NamedTuple):
-    """A Kustomization as its file has it.
+    """A Kustomization or a ResourceSet as its file has it.
 
     Its path leads from the folder `top` of the checkout to `folder`. Both are empty if the path
     leads nowhere. `inputs` are the files and folders that a build of `folder` names.
@@ -64,9 +65,14 @@ def is_kustomization(resource: Resource) -> bool:
     return (resource.group, resource.kind) == (GROUP, "Kustomization") and is_whole
 
 
+def declares_app(resource: Resource) -> bool:
+    """Say whether an object is a Kustomization or a ResourceSet."""
+    return is_kustomization(resource) or is_resource_set(resource)
+
+
 def search_checkout(workspace: Workspace) -> list[ClusterRoots]:
     """Find the roots, and group them by folder. A folder inside another's joins that cluster."""
-    files = drop_ignored(workspace, workspace.checkout.find_files_containing(GROUP.encode()))
+    files = drop_ignored(workspace, _list_candidates(workspace))
     declared = list(_read_declarations(workspace, files))
     roots, switched_off = _select_roots(declared)
     workspace.results += [k.resource.info(_SWITCHED_OFF) for k in switched_off if not k.unreadable]
@@ -86,12 +92,12 @@ def read_entry(workspace: Workspace, entry: str) -> ClusterRoots:
         try:
             workspace.read(checkout.read(entry))
         except ReloaderError as error:
-            unreadable = UnreadableFile.inspect(workspace, entry, error, is_kustomization)
+            unreadable = UnreadableFile.inspect(workspace, entry, error, declares_app)
             return ClusterRoots(entry, entry, [], [unreadable], set())
         declared = list(_read_declarations(workspace, [entry]))
         return _gather(entry, posixpath.dirname(entry) or ".", declared, declared)
     named = {*checkout.list_under(entry), *list_build_inputs(checkout, entry)}
-    files = filter(named.__contains__, checkout.find_files_containing(GROUP.encode()))
+    files = filter(named.__contains__, _list_candidates(workspace))
     declared = list(_read_declarations(workspace, list_searched(workspace, files)))
     return _gather(entry, entry, _select_roots(declared)[0], declared)
 
@@ -110,6 +116,11 @@ def drop_ignored(workspace: Workspace, files: Iterable[str]) -> list[str]:
     return [file for file in list_searched(workspace, files) if not is_ignored(file)]
 
 
+def _list_candidates(workspace: Workspace) -> list[str]:
+    search = workspace.checkout.find_files_containing
+    return sorted({*search(GROUP.encode()), *search(OPERATOR_GROUP.encode())})
+
+
 def _gather(name: str, folder: str, roots: list[Declared], every: list[Declared]) -> ClusterRoots:
     valid = [root for root in roots if not root.unreadable]
     folders = {posixpath.dirname(root.file) for root in valid}
@@ -124,11 +135,13 @@ def _read_declarations(workspace: Workspace, files: Iterable[str]) -> Iterator[D
         try:
             resources = workspace.read(workspace.checkout.read(file))
         except ReloaderError as error:
-            unreadable = UnreadableFile.inspect(workspace, file, error, is_kustomization)
+            unreadable = UnreadableFile.inspect(workspace, file, error, declares_app)
             if unreadable.declared_apps_at_head or _DECLARATION.search(unreadable.text):
                 yield from _guess_kustomizations(workspace, unreadable)
         else:
             yield from (_locate(workspace, file, r) for r in resources if is_kustomization(r))
+            for resource_set in filter(is_resource_set, resources):
+                yield Declared(file, resource_set, SourceRef("", "", ""), "", "", frozenset())
 
 
 def _guess_kustomizations(workspace: Workspace, unreadable: UnreadableFile) -> Iterator[Declared]:
@@ -170,8 +183,13 @@ def _select_roots(declared: Sequence[Declared]) -> tuple[list[Declared], list[De
     for found in declared:
         by_file.setdefault(found.file, []).append(found)
     emitted = {file for k in declared for file in k.inputs & by_file.keys() if file != k.file}
-    # In a cycle, each Kustomization is emitted by another. The walk reports the cycle.
-    unemitted = [found for found in declared if found.file not in emitted] or list(declared[:1])
+    unemitted = [found for found in declared if found.file not in emitted]
+    reached = {k.file for root in unemitted for k in _list_descendants(root, by_file)}
+    # The rest descend from a cycle, such as two Kustomizations that both build the roots' folder.
+    for found in sorted(declared, key=_rank_in_cycle):
+        if found.file not in reached and found.inputs & by_file.keys():
+            unemitted.append(found)
+            reached |= {k.file for k in _list_descendants(found, by_file)}
     owners: dict[str, set[str]] = {}
     for root in unemitted:
         for folder in _list_app_folders(root, by_file):
@@ -185,18 +203,27 @@ def _select_roots(declared: Sequence[Declared]) -> tuple[list[Declared], list[De
     return (roots, switched_off) if roots else (unemitted, [])
 
 
+def _rank_in_cycle(found: Declared) -> tuple[bool, bool]:
+    return not found.emits_itself, found.resource.name != BOOTSTRAP_NAME
+
+
+def _list_descendants(root: Declared, by_file: dict[str, list[Declared]]) -> list[Declared]:
+    """List a Kustomization, and every Kustomization in another file that it leads to."""
+    found, seen = [root], {root.file}
+    for parent in found:
+        for file in (parent.inputs & by_file.keys()) - seen:
+            seen.add(file)
+            found += by_file[file]
+    return found
+
+
 def _list_app_folders(root: Declared, by_file: dict[str, list[Declared]]) -> set[str]:
     folders: set[str] = set()
-    seen, pending = {root.file}, [root]
     outside = set(_list_parents(root.file))
-    while pending:
-        found = pending.pop()
+    for found in _list_descendants(root, by_file):
         if found.emits_itself or found.folder not in outside:
             folders |= found.inputs
-        for file in (found.inputs & by_file.keys()) - seen:
-            seen.add(file)
-            pending += by_file[file]
-            folders |= set(_list_parents(file)) - outside
+        folders |= set(_list_parents(found.file)) - outside
     return folders
 
 

@@ -1,11 +1,11 @@
 """Which files source-controller leaves out of an artifact."""
 
-import posixpath
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
 
-from pathspec import PathSpec, Pattern
-
+from krm_reloader.render.globs import GO_PATH, is_glob, matcher
 from krm_reloader.repo.checkout.copies import Checkout
 
 _FILE = ".sourceignore"
@@ -18,50 +18,81 @@ _UNLESS_CONFIGURED = [
 ]
 
 
-def read_rules(checkout: Checkout, extra: str = "", *, is_git: bool) -> Callable[[str], bool]:
-    """Return a test for the paths that Flux leaves out. `extra` is a source's `spec.ignore`."""
-    # source-controller archives no symlink. What pushes another kind of source may follow them.
-    paths = (p for p in checkout.list_named(_FILE) if not (is_git and checkout.is_link(p)))
-    real_paths = {path: checkout.follow(path)[0] or "" for path in paths if checkout.is_file(path)}
+def read_rules(
+    checkout: Checkout, extra: str = "", *, is_git: bool, sparse: tuple[str, ...] = ()
+) -> Callable[[str], bool]:
+    """Return a test for the paths that Flux leaves out.
+
+    `extra` is a Flux source's `spec.ignore`, and `sparse` is its `spec.sparseCheckout`.
+    """
+
+    def is_absent(path: str) -> bool:
+        # source-controller archives no symlink. What pushes another kind of source may follow them.
+        # To go-git a sparse folder is a prefix, so `apps/web` also checks out `apps/web2`.
+        return (is_git and checkout.is_link(path)) or not path.startswith(sparse or "")
+
+    paths = (p for p in checkout.list_named(_FILE) if checkout.is_file(p) and not is_absent(p))
     # To Flux, a byte order mark is part of the first pattern.
-    texts = {
-        p: checkout.files[real].read().decode(errors="replace") for p, real in real_paths.items()
-    }
-    is_ignored = compile_rules(texts, extra)
-    return lambda path: (is_git and checkout.is_link(path)) or is_ignored(path)
+    contents = {path: checkout.files[checkout.follow(path)[0] or path].read() for path in paths}
+    is_ignored = compile_rules({p: c.decode(errors="replace") for p, c in contents.items()}, extra)
+    return lambda path: is_absent(path) or is_ignored(path)
 
 
 def compile_rules(texts: Mapping[str, str], extra: str = "") -> Callable[[str], bool]:
     """Compile `.sourceignore` files, given by their paths, and then `extra`.
 
-    The last pattern that matches a file decides. Unlike in Git, that can bring back a file from a
-    folder that is left out.
+    The last pattern that matches a file, or a folder above the file, decides. Unlike in Git, that
+    can bring back a file from a folder that is left out.
 
     >>> is_ignored = compile_rules({".sourceignore": "/*\\n!/apps", "apps/.sourceignore": "*.md"})
-    >>> [is_ignored(path) for path in ("apps/a.yaml", "apps/b.md", "c.yaml")]
+    >>> [is_ignored(path) for path in ("apps/a.yaml", "apps/b.md", "docs/c.yaml")]
     [False, True, True]
     """
     files = sorted(texts, key=lambda path: path.count("/"))
-    patterns = [line for file in files for line in _patterns(texts[file], posixpath.dirname(file))]
-    patterns += _patterns(extra, "")
-    return _matcher([*_ALWAYS, *(patterns or _UNLESS_CONFIGURED)]).match_file
+    rules = [rule for file in files for rule in _parse(texts[file], file.removesuffix(_FILE))]
+    rules += _parse(extra, "")
+    rules = [*_parse("\n".join(_ALWAYS), ""), *(rules or _parse("\n".join(_UNLESS_CONFIGURED), ""))]
+    return lambda path: next((not r.is_negated for r in reversed(rules) if r.matches(path)), False)
 
 
-def _patterns(text: str, folder: str) -> Iterable[str]:
-    """Yield a file's patterns as if they stood at the top."""
-    prefix = "".join(f"\\{c}" if c in "\\*?[" else c for c in folder)
+class _Rule(NamedTuple):
+    """One line. Libraries for Git's rules differ from Flux on `/*`, `**` and `[!a]`."""
+
+    # The folder of the line's file, which is empty or ends in a slash.
+    prefix: str
+    steps: list[str]
+    is_negated: bool
+    is_for_folders: bool
+
+    def matches(self, path: str) -> bool:
+        if not path.startswith(self.prefix):
+            return False
+        names = path[len(self.prefix) :].split("/")
+        names = names[:-1] if self.is_for_folders else names
+        if len(self.steps) == 1:
+            return any(_matches_name(self.steps[0], name) for name in names)
+        remaining, is_matched, skips = iter(names), False, False
+        for step in self.steps:
+            if step not in ("", "**"):
+                # After `**`, Flux takes the first name that matches, and never tries a later name.
+                tried = remaining if skips else islice(remaining, 1)
+                is_matched = "**" not in step and any(_matches_name(step, name) for name in tried)
+                if not is_matched:
+                    return False
+            skips = step == "**"
+        return is_matched
+
+
+def _parse(text: str, prefix: str) -> Iterator[_Rule]:
     for line in text.splitlines():
-        if line.startswith("#") or not line.removeprefix("!").strip("/ \t"):
-            continue
-        negation, pattern = ("!", line[1:]) if line.startswith("!") else ("", line)
-        anywhere = "" if "/" in pattern.rstrip("/ ") else "**/"
-        yield f"{negation}/{prefix}/{anywhere}{pattern.lstrip('/')}" if folder else line
+        if line.strip() and not line.startswith("#"):
+            pattern = (line if line.endswith("\\ ") else line.rstrip(" ")).removeprefix("!")
+            steps = pattern.removesuffix("/").split("/")
+            yield _Rule(prefix, steps, line.startswith("!"), pattern.endswith("/"))
 
 
-def _matcher(lines: list[str]) -> "PathSpec[Pattern]":
-    patterns: list[Pattern] = []
-    for line in lines:
-        # Flux takes a malformed pattern for one that matches nothing.
-        with suppress(ValueError):
-            patterns += PathSpec.from_lines("gitignore", [line]).patterns
-    return PathSpec(patterns)
+@lru_cache(maxsize=65536)
+def _matches_name(pattern: str, name: str) -> bool:
+    return (
+        matcher(pattern, GO_PATH)(name) if is_glob(pattern) or "\\" in pattern else pattern == name
+    )

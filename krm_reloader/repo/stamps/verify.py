@@ -20,7 +20,9 @@ from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.repo.stamps.releases import warn_dropped_items
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.stamping.stamps import Stamp
+from krm_reloader.yamltext.nodes import with_value, without_value
 
+_TRANSFORMATIONS = "alpha.config.kubernetes.io/transformations"
 _CODE = "stamp-not-applied"
 _LOST = (
     "would not get its stamps, so nothing is written; look for a patch that replaces the field, "
@@ -80,13 +82,24 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
         if len(olds) != len(news) or any(_is_stable(built, old) for old in renamed):
             yield built.app.declaration.result("error", _CODE, _ALTERED)
             continue
-        for old, new in zip(olds, news, strict=True):
+        for old, rebuilt_object in zip(olds, news, strict=True):
+            new = _copy_transformations(old, rebuilt_object)
             if old.place in by_plugin:
                 continue
             if user := workloads.get(old.place):
                 yield from _compare_workload(user, old, new, wanted.get(old.place, []))
             elif old.data != new.data and _strip(old) != _strip(new) and _is_stable(built, old):
                 yield old.result("error", _CODE, _ALTERED)
+
+
+def _copy_transformations(old: Resource, new: Resource) -> Resource:
+    """With `buildMetadata`, kustomize lists every transformer in an annotation, and so ours too."""
+    if _TRANSFORMATIONS not in new.annotations:
+        return new
+    route = ("metadata", "annotations", _TRANSFORMATIONS)
+    if listed := old.annotations.get(_TRANSFORMATIONS):
+        return new.with_data(with_value(new.data, route, listed))
+    return new.with_data(without_value(new.data, route, keep=1))
 
 
 def _is_stable(built: BuiltApp, resource: Resource) -> bool:

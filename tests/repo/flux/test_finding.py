@@ -15,6 +15,7 @@ from tests.support.flux_repos import (
     cluster,
     folder,
     kustomization,
+    merge_patch,
     stamps_by_workload,
 )
 from tests.support.objects import config_map, dump, reloader_config, thing
@@ -157,3 +158,42 @@ def test_a_variable_that_git_does_not_hold_is_reported(tmp_path):
     repository = Repository(tmp_path / "git", cluster(app) | COLORED)
     assert "variable" in repository.run("explain").stdout
     assert "[placeholders-kept]" in repository.run("render", "--out", tmp_path / "out").stderr
+
+
+def test_a_root_that_applies_itself_has_its_own_patches_and_variables(tmp_path):
+    root = kustomization("flux-system", "./clusters/${STAGE}")
+    files = {"common/root.yaml": dump(root), "teams/a.yaml": dump(kustomization("a", "./${STAGE}"))}
+    for stage in ("prod", "stg"):
+        variables = merge_patch("Kustomization", postBuild={"substitute": {"STAGE": stage}})
+        variables["target"]["name"] = "flux-system"
+        listed = {"resources": ["../../common/root.yaml", "../../teams/a.yaml"]}
+        files[f"clusters/{stage}/kustomization.yaml"] = dump(listed | {"patches": [variables]})
+        files |= folder(stage)
+    done = Repository(tmp_path, files).run("stamp")
+    assert done.stdout.endswith(
+        "4 apps in 2 clusters.\nStamps are current. Workloads checked: 2.\n"
+    )
+    assert done.stderr == ""
+
+
+def test_two_kustomizations_may_build_the_folder_of_the_roots(tmp_path):
+    files = folder("app")
+    for name in ("prod", "stg"):
+        files |= cluster(APP, kustomization("twin", f"clusters/{name}"), name=name)
+        files[f"clusters/{name}/sync.yaml"] = dump(kustomization("flux-system", f"clusters/{name}"))
+    assert "6 apps in 2 clusters" in Repository(tmp_path, files).run("stamp").stdout
+
+
+@pytest.mark.parametrize(
+    ("files", "entry", "stamped"),
+    [
+        (folder("app"), "app", STAMPED),
+        ({"app/web.yaml": WEB, "app/cfg.yaml": CONFIG}, "app", ["app/web.yaml"]),
+        ({"all.yaml": f"{WEB}---\n{CONFIG}"}, "all.yaml", ["all.yaml"]),
+    ],
+)
+def test_an_entry_that_declares_no_app_is_one_app(tmp_path, files, entry, stamped):
+    repository = Repository(tmp_path, files | {"notes/a.yaml": CONFIG})
+    assert repository.stamp(entry) == stamped
+    assert "Found 1 app" in repository.run("check", entry).stdout
+    assert "[no-apps]" in repository.error("stamp", "notes")

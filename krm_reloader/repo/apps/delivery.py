@@ -1,0 +1,140 @@
+"""Find the stamps that a controller will not apply, or may apply before the config."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from krm_reloader.kinds.paths import Path
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.plan.apply_rules import ApplyRules
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.checkout.urls import is_same_repository
+from krm_reloader.reports.explanation import Verdict
+from krm_reloader.stamping.dependencies import Dependency
+from krm_reloader.yamltext.nodes import Route
+
+# Only the Git host knows which branch HEAD is. It is taken for either of these.
+_DEFAULT_BRANCHES = {"HEAD", "main", "master"}
+_IGNORED = {
+    "kept": (Verdict.NO, "covers its stamp, so a new stamp is never applied"),
+    "no-sync": (Verdict.UNKNOWN, "covers its stamp, so a new stamp alone starts no sync"),
+    "unknown": (Verdict.UNKNOWN, "may cover its stamp, and then a new stamp is not applied"),
+}
+
+
+class DeliveryFault(NamedTuple):
+    """Why a workload's new stamp may not restart it with its new config.
+
+    `verdict` is the best that the answer of `explain` can be for the workload.
+    """
+
+    workload: Resource
+    code: str
+    message: str
+    verdict: Verdict = Verdict.YES
+
+
+def find_delivery_faults(cluster: Cluster) -> Iterator[DeliveryFault]:
+    """Yield the faults of each stamped workload."""
+    for workload in (w for outcome in cluster.outcomes for w in outcome.workloads if w.stamps):
+        built, values = (
+            cluster.origins[workload.resource.place].built,
+            {s.value for s in workload.stamps},
+        )
+        user, holder, routes = (
+            built.applied_by,
+            workload.resource,
+            _find_routes(workload.data, values),
+        )
+        if built.app.is_release:
+            holder, routes = built.app.declaration, iter([("spec", "postRenderers")])
+        if fault := _check_applied(cluster.apply_rules(user).for_object(holder), holder, routes):
+            yield DeliveryFault(workload.resource, "stamp-ignored", *fault)
+        for dependency in workload.dependencies:
+            providers = cluster.list_providing_apps(dependency) if dependency.hashes else []
+            if providers and all(provider.key != user.key for provider in providers):
+                for code, problem, verdict in _check_order(cluster, user, providers):
+                    message = f"uses {_describe(dependency, providers)}{problem}"
+                    yield DeliveryFault(workload.resource, code, message, verdict)
+
+
+def _check_applied(
+    rules: ApplyRules, holder: Resource, routes: Iterator[Route]
+) -> tuple[str, Verdict] | None:
+    """Say why the stamps at `routes` of the object `holder` are not applied, if they are not."""
+    if rules.never_updates:
+        cure = "remove that setting, or restart the workload in another way"
+        return (
+            f"{rules.never_updates}, so {rules.tool} never applies a new stamp; {cure}",
+            Verdict.NO,
+        )
+    ignored = rules.ignored_fields(holder)
+    covering = ignored and [f for route in routes for f in ignored if _covers(f.path, route)]
+    if not covering:
+        return None
+    field = min(covering, key=lambda field: list(_IGNORED).index(field.effect))
+    verdict, problem = _IGNORED[field.effect]
+    return f"{field.setting} {problem}; narrow the rule to the fields that others change", verdict
+
+
+def _find_routes(node: Any, values: set[str], at: Route = ()) -> Iterator[Route]:
+    """Yield the route of each string that holds one of the values."""
+    if isinstance(node, dict | list):
+        for step, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _find_routes(child, values, (*at, step))
+    elif isinstance(node, str) and any(value in node for value in values):
+        yield at
+
+
+def _covers(path: Path, route: Route) -> bool:
+    steps = zip(path, route, strict=False)
+    return len(path) <= len(route) and all(own in (None, str(step)) for own, step in steps)
+
+
+def _check_order(
+    cluster: Cluster, user: BuiltApp, providers: list[BuiltApp]
+) -> Iterator[tuple[str, str, Verdict]]:
+    """Compare a workload's app with the other apps that provide one of the workload's sources."""
+    provider = min(providers, key=lambda built: built.name)
+    ours, theirs = user.build.feed, provider.build.feed
+    branches = {ours.branch, theirs.branch}
+    is_default = "HEAD" in branches and branches <= _DEFAULT_BRANCHES
+    if len(branches - {""}) > 1 and not is_default and is_same_repository(ours.url, theirs.url):
+        problem = (
+            f", which follows {theirs.branch} while {user.name} follows {ours.branch}, so the "
+            "stamp can change before the config does; let both apps follow one branch"
+        )
+        yield "source-other-branch", problem, Verdict.UNKNOWN
+    waits = cluster.apply_rules(provider).waits
+    if waits and not cluster.apply_rules(user).waits:
+        problem = (
+            f", whose changes wait until {waits}; a new stamp restarts the pods at once, with the "
+            "old config, so apply that app first"
+        )
+        yield "source-app-waits", problem, Verdict.YES
+    awaited = cluster.list_awaited_apps(user)
+    if user.app.depends_on is not None and awaited.isdisjoint(built.name for built in providers):
+        problem = f", and may restart before that is applied; {_advise(user, provider)}"
+        yield "depends-on-missing", problem, Verdict.YES
+
+
+def _advise(user: BuiltApp, provider: BuiltApp) -> str:
+    """Say how a Flux app can be made to wait for the app of a source."""
+    app, feed = user.app, user.build.feed
+    if provider.name in feed.ready_expressions:
+        return "a dependsOn with a readyExpr does not wait for the commit, so remove the readyExpr"
+    if provider.build.feed.flux_source not in ("", feed.flux_source):
+        return (
+            "dependsOn waits for the commit only between apps with one sourceRef, so move the "
+            f"source into {app.name}, or give both apps one sourceRef and a dependsOn"
+        )
+    # A parent that waits for its children cannot be waited for.
+    is_parent = provider.name in (ancestor.name for ancestor in user.ancestors)
+    cure = "move it to an app in" if is_parent else "add that app to"
+    return f"{cure} the dependsOn of {app.name}"
+
+
+def _describe(dependency: Dependency, providers: list[BuiltApp]) -> str:
+    app = min(providers, key=lambda built: built.name).app
+    owner = f"the entry {app.cluster}" if app.is_bootstrap else f"the app {app.name}"
+    return f"{dependency.kind} {dependency.name} of {owner}"
