@@ -14,8 +14,8 @@ from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.secret_text import SecretText
 
-# The packages whose code decides what a render returns.
-_RENDERING_PACKAGES = ("render", "manifests", "yamltext", "repo/argocd")
+# The packages whose code decides what a render or a Go template returns.
+_RENDERING_PACKAGES = ("render", "manifests", "yamltext", "repo/apps")
 # A smaller file may be a version manager's shim, which stays the same when the version changes.
 _SMALLEST_PROGRAM = 10 << 20
 

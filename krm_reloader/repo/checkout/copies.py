@@ -177,8 +177,15 @@ class Checkout:
 
     def list_named(self, *names: str) -> list[str]:
         """List the files and symlinks, in any folder, that have one of these names."""
-        near = (path for path in self._sorted if path.endswith(names))
-        return [path for path in near if posixpath.basename(path) in names and self.has(path)]
+        paths = (path for name in names for path in self.list_ending(name))
+        return sorted({path for path in paths if posixpath.basename(path) in names})
+
+    def list_ending(self, suffix: str) -> list[str]:
+        """List the files and symlinks whose paths end in `suffix`."""
+        # One search of a long text is much quicker than a look at each path.
+        text = self._listing
+        ends = (match.end() - 1 for match in re.finditer(re.escape(f"{suffix}\0"), text))
+        return list(filter(self.has, (text[text.rfind("\0", 0, end) + 1 : end] for end in ends)))
 
     def describe_entries(self, folder: str) -> list[tuple[str, bool, bool]]:
         """List the names in a real folder, and for each whether it is a symlink and a folder."""
@@ -221,7 +228,7 @@ class Checkout:
         """Return a view that lacks some paths. `hides` is asked only about paths that are used."""
         assert not self.hides
         view = replace(self, hides=cache(hides))
-        view._sorted = self._sorted
+        view._sorted, view._listing = self._sorted, self._listing
         return view
 
     def select_folder(self, folder: str) -> "Checkout":
@@ -251,6 +258,10 @@ class Checkout:
     @cached_property
     def _sorted(self) -> list[str]:
         return sorted(self.files)
+
+    @cached_property
+    def _listing(self) -> str:
+        return "\0".join([*self._sorted, ""])
 
     def _iterate_under(self, folder: str) -> Iterator[str]:
         start, end = 0, len(self._sorted)

@@ -4,7 +4,7 @@ The searches of the `repo` commands are for Flux's objects, Argo CD's objects an
 cache keeps the ids of the Git blobs that mention none of those, and such files are not read again.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from threading import Lock
 
@@ -37,20 +37,21 @@ class WordSearch:
         """List the YAML and JSON files that hold `word`, sorted."""
         if any(mark in word for mark in _MARKS):
             with self._lock:
-                self._mark([file for file in files.values() if file not in self._seen])
+                if not self._seen.issuperset(files.values()):
+                    self._mark(set(files.values()) - self._seen)
                 near = [file for file in self._marked if files.get(file.path) is file]
             return sorted(file.path for file in near if word in _as_ascii(file.read()))
-        manifests = filter(_is_manifest, files.values())
+        manifests = _list_manifests(files.values())
         return sorted(file.path for file in manifests if word in _as_ascii(file.peek()))
 
-    def _mark(self, new: list[File]) -> None:
+    def _mark(self, new: set[File]) -> None:
         key = f"unmarked blobs {_MARKS} {self.key}"
         # Only the first version, the work tree, has many new files.
         store = Store() if self._seen else self.store
         known = set((store.get(key) or b"").decode().split())
-        unknown = [file for file in new if not (file.is_unchanged and file.blob in known)]
+        listed = _list_manifests(new)
         learned = set()
-        for file in filter(_is_manifest, unknown):
+        for file in (f for f in listed if not (f.is_unchanged and f.blob in known)):
             content = file.peek()
             if any(map(_as_ascii(content).__contains__, _MARKS)):
                 self._marked.add(file)
@@ -58,12 +59,12 @@ class WordSearch:
                 learned.add(file.blob)
         self._seen.update(new)
         if learned:
-            learned |= known.intersection(file.blob for file in new)
+            learned |= known.intersection(file.blob for file in listed)
             store.put(key, " ".join(learned).encode())
 
 
-def _is_manifest(file: File) -> bool:
-    return file.path.endswith(SUFFIXES) and not file.is_link
+def _list_manifests(files: Iterable[File]) -> list[File]:
+    return [file for file in files if file.path.endswith(SUFFIXES) and not file.is_link]
 
 
 def _as_ascii(content: bytes) -> bytes:
