@@ -172,3 +172,13 @@ def test_damage_or_a_narrow_scope_removes_nothing(tmp_path, seed):
     assert {path: load(text) for path, text in read_tree(out).items()} == {
         path: load(text) for path, text in rendered.items()
     }
+
+
+@pytest.mark.parametrize("user", [workload(), helm_release()], ids=["Deployment", "HelmRelease"])
+def test_the_stamp_of_a_source_in_an_unseen_app_stays(tmp_path, user):
+    apps = cluster(kustomization("web"), kustomization("cfg", source="team"))
+    repository = Repository(tmp_path / "own", apps | folder("web", {"web.yaml": dump(user)}))
+    Repository(tmp_path / "team", {"cfg/cfg.yaml": CONFIG})
+    assert f"web/{STAMPS}" in repository.stamp("--checkout=team=../team")
+    assert repository.stamp() == []
+    assert "Not checked: 1 stamp" in repository.run("check").stdout
