@@ -290,7 +290,7 @@ def open_repository(request: Request) -> Iterator[Repository]:
         tempfile.tempdir = scratch
         builds = BuildCache(open_store() if request.uses_cache else Store())
         checkout = open_work_tree(top, Copies(Path(scratch).resolve(), builds))
-        temporary = (path for path in checkout.files if path.endswith(".tmp"))
+        temporary = checkout.list_ending(".tmp")
         checkout = checkout.edit({p: None for p in temporary if remove_leftover(str(top / p))})
         new_lock = request.new_lock and _find_path(top, request.folder, request.new_lock)
         if new_lock and not checkout.list_under(new_lock):

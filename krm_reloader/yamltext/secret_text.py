@@ -6,7 +6,7 @@ the real text, for what is hashed, built or written to the user's files.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from krm_reloader.yamltext.nodes import Bare
 
@@ -32,6 +32,8 @@ class SecretText(str):
     """Compares, hashes and sorts as `real` does. Its methods that return text return such text."""
 
     real: str
+    # Most runs never make such a scalar, and so need not search their objects for any.
+    is_in_use: ClassVar[bool] = False
 
     __eq__, __ne__, __hash__, __lt__, __le__, __gt__, __ge__ = map(
         _ask_real, ("__eq__", "__ne__", "__hash__", "__lt__", "__le__", "__gt__", "__ge__")
@@ -63,7 +65,7 @@ class _BareSecretText(SecretText, Bare):
 def hide(real: str, shown: str) -> SecretText:
     """Return a scalar that shows `shown` and stands for `real`, whatever those two are."""
     text = (_BareSecretText if isinstance(real, Bare) else SecretText)(str.__str__(shown))
-    text.real = real
+    text.real, SecretText.is_in_use = real, True
     return text
 
 
@@ -100,7 +102,7 @@ def conceal(real: Any, shown: Any, may_show: Callable[[str], object] = bool) -> 
 
 def reveal(value: Any) -> Any:
     """Return a value with the real text at any depth: the value itself if it has no Secret's."""
-    return _replace(value, lambda text: text.real)
+    return _replace(value, lambda text: text.real) if SecretText.is_in_use else value
 
 
 def has_secret(value: Any) -> bool:
