@@ -68,6 +68,23 @@ def test_the_children_of_an_invalid_root_are_not_taken_for_roots(tmp_path):
     assert stamped == [f"prod/{STAMPS}", "prod/kustomization.yaml"]
 
 
+def test_a_template_that_parses_as_yaml_is_no_root(tmp_path):
+    template = ROOTS["Argo CD"]("stg").replace("path: stg", "path: {{ .Values.path }}")
+    files = {"roots/a.yaml": ROOTS["Argo CD"]("prod"), "tests/data/b.yaml": template}
+    assert "the file is a template" in Repository(tmp_path, files | APPS).run("stamp").stderr
+
+
+def test_an_overlay_that_cannot_be_built_does_not_hide_the_other_overlays(tmp_path):
+    patch = "- {op: replace, path: /spec/source/path, value: prod}"
+    patched = {"resources": ["../base"], "patches": [{"target": {"name": "a"}, "patch": patch}]}
+    files = folder("argo/base", {"a.yaml": application("a", source("absent"))})
+    files["argo/prod/kustomization.yaml"] = dump(patched)
+    files["argo/other/kustomization.yaml"] = "resources: [../base, 'https://git.example/a']\n"
+    done = Repository(tmp_path, files | APPS).run("stamp", "--edition=3")
+    assert f"prod/{STAMPS}: created" in done.stdout
+    assert done.stderr.startswith("krm-reloader: warning: argo/other: may change the roots")
+
+
 def test_a_charts_template_of_a_kustomization_is_passed_over(tmp_path):
     files = {"chart/a.yaml": dump(kustomization("stg")) + "{{ .Values.a }}: ["}
     done = Repository(tmp_path, files | cluster(kustomization("prod")) | APPS).run("stamp")

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from krm_reloader.manifests.files import compile_exclude
+from krm_reloader.manifests.files import Text, compile_exclude
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Controller, Gap, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
-from krm_reloader.results import ReloaderError
+from krm_reloader.results import ReloaderError, failure
 
 
 def list_searched(workspace: Workspace, paths: Iterable[str]) -> list[str]:
@@ -17,6 +17,24 @@ def list_searched(workspace: Workspace, paths: Iterable[str]) -> list[str]:
         return list(paths)
     is_excluded = compile_exclude(workspace.settings.exclude)
     return [path for path in paths if not is_excluded(path)]
+
+
+def read_root_file(workspace: Workspace, text: Text) -> list[Resource]:
+    """Return a file's objects, or raise `ReloaderError`.
+
+    A template such as `url: {{ .Values.url }}` is valid YAML, but no controller can read it.
+    """
+    resources = workspace.read(text)
+    if "{{" in text.text and any(_has_mapping_as_key(resource.data) for resource in resources):
+        message = "has a {{ template }} outside quotes; render the file first, or quote the value"
+        raise failure("syntax-invalid", message, file=text.file)
+    return resources
+
+
+def _has_mapping_as_key(node: object) -> bool:
+    if isinstance(node, dict):
+        return any(isinstance(k, dict) or _has_mapping_as_key(v) for k, v in node.items())
+    return isinstance(node, list) and any(map(_has_mapping_as_key, node))
 
 
 class UnreadableFile(NamedTuple):
@@ -41,7 +59,7 @@ class UnreadableFile(NamedTuple):
         if checkout.has(path) and not checkout.is_link(path):
             text = checkout.files[path].read().decode(errors="replace")
         with suppress(ReloaderError):
-            committed = workspace.read(checkout.read_committed(path))
+            committed = read_root_file(workspace, checkout.read_committed(path))
         return cls(path, error, text, any(map(declares_apps, committed)))
 
     @property

@@ -1,6 +1,7 @@
 """Build the roots, and every app that they emit."""
 
 import os
+import posixpath
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -60,16 +61,19 @@ def walk(
     overlays = find_overlays(workspace.checkout, roots - deployed, read)
     searched = list_searched(workspace, (f"{folder}/" for folder in overlays))
     overlays = {folder: files for folder, files in overlays.items() if f"{folder}/" in searched}
-    if not overlays:
-        return apps
-    through = _walk(make_controllers(workspace), entries, overlays, ignored, progress)
-    starts = [built for built in through if not built.ancestors and built.app.file not in roots]
-    if not any(built.build.gap for built in starts):
-        return through
-    message = "may change the roots, and cannot be built; name it as an ENTRY to see why"
-    for folder in overlays:
-        warning = Result("warning", message, file=folder).with_code("app-unavailable")
-        workspace.results.append(warning)
+    while overlays:
+        through = _walk(make_controllers(workspace), entries, overlays, ignored, progress)
+        starts = [built for built in through if not built.ancestors and built.app.file not in roots]
+        failed = {posixpath.dirname(built.app.file) or "." for built in starts if built.build.gap}
+        if not failed:
+            return through
+        message = "may change the roots, and cannot be built; name it as an ENTRY to see why"
+        warnings = (Result("warning", message, file=folder) for folder in sorted(failed))
+        workspace.results += [warning.with_code("app-unavailable") for warning in warnings]
+        # Before edition 3, no overlay counts unless all of them can be built.
+        if workspace.settings.edition < 3 or failed.isdisjoint(overlays):
+            break
+        overlays = {folder: files for folder, files in overlays.items() if folder not in failed}
     return apps
 
 

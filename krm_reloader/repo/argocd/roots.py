@@ -10,7 +10,7 @@ from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.model import CHART_FILE
-from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
+from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched, read_root_file
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import APPLICATION, GROUP, declares_apps
 from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
@@ -60,7 +60,7 @@ def find_roots(
     def read(path: str) -> None:
         try:
             text = checkout.read(path)
-            resources = [] if SKIP_MARKER in text.text else workspace.read(text)
+            resources = [] if SKIP_MARKER in text.text else read_root_file(workspace, text)
         except ReloaderError as error:
             # Flux's search reports an unreadable file that is itself an ENTRY.
             if path not in entries:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.fields import FieldError
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched
+from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched, read_root_file
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.repo.flux import sourceignore
@@ -133,7 +133,7 @@ def _gather(name: str, folder: str, roots: list[Declared], every: list[Declared]
 def _read_declarations(workspace: Workspace, files: Iterable[str]) -> Iterator[Declared]:
     for file in files:
         try:
-            resources = workspace.read(workspace.checkout.read(file))
+            resources = read_root_file(workspace, workspace.checkout.read(file))
         except ReloaderError as error:
             unreadable = UnreadableFile.inspect(workspace, file, error, declares_app)
             if unreadable.declared_apps_at_head or _DECLARATION.search(unreadable.text):
