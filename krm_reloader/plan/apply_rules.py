@@ -40,6 +40,14 @@ def parse_pointer(pointer: str) -> Path:
     return tuple(step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:])
 
 
+class RestartCause(NamedTuple):
+    """Why a workload restarts, or may restart, whatever its two manifests show."""
+
+    reason: Reason
+    is_certain: bool
+    unsteady: Sequence[Route] = ()  # Fields that differ between any two renders
+
+
 class ApplyRules(NamedTuple):
     """How objects are applied. Each text is empty, or says why: "its app has spec.force"."""
 
@@ -53,6 +61,7 @@ class ApplyRules(NamedTuple):
     never_cascades: str = ""  # The objects stay in the cluster when the app itself is deleted.
     waits: str = ""  # Follows "waits until", as in "the Kustomization shop/web is resumed".
     ignored_fields: Callable[[Resource], Sequence[IgnoredField]] = lambda _: ()
+    find_restart: Callable[[Resource], RestartCause | None] = lambda _: None
 
     def for_object(self, resource: Resource, live: Resource | None = None) -> "ApplyRules":
         """Return the rules for one object. `live` is the version that the cluster has now."""
@@ -102,7 +111,7 @@ def undo_ignored_edits(
     for path, setting, effect in rules.ignored_fields(new):
         if effect == "no-sync" and is_synced:
             continue
-        for route in list(_find_edits(old.data, data, path)):
+        for route in list(find_edits(old.data, data, path)):
             notes.append(_IGNORED[effect](Rank.CAUTION, field=route, setting=setting))
             if effect != "unknown":
                 data = with_value(data, route, value_at(old.data, route))
@@ -119,11 +128,11 @@ def _find_mark(resources: Sequence[Resource], key: str, value: str) -> str:
     return ""
 
 
-def _find_edits(old: Any, new: Any, path: Path, at: Route = ()) -> Iterator[Route]:
-    """Yield the route of each field at `path` that differs between two manifests."""
+def find_edits(old: Any, new: Any, path: Path | None = None, at: Route = ()) -> Iterator[Route]:
+    """Yield the route of each field at `path` that differs, or with no path of each scalar."""
     if old == new:
         return
-    if not path:
+    if path == () or (path is None and not isinstance(old or new, dict | list)):
         yield at
         return
     steps: list[str | int] = []
@@ -132,6 +141,6 @@ def _find_edits(old: Any, new: Any, path: Path, at: Route = ()) -> Iterator[Rout
     elif all(isinstance(side, dict | None) for side in (old, new)):
         steps += {**(new or {}), **(old or {})}
     for step in steps:
-        if path[0] in (None, str(step)):
+        if not path or path[0] in (None, str(step)):
             below = (value_at(side, (step,)) for side in (old, new))
-            yield from _find_edits(next(below), next(below), path[1:], (*at, step))
+            yield from find_edits(next(below), next(below), path and path[1:], (*at, step))

@@ -23,6 +23,9 @@ class Change(NamedTuple):
     is_ignored: bool = False  # Only fields under `ignoreChanges` restart its pods.
     app: str = ""
     is_skipped: bool = False  # The app's controller does not create, update or delete the object.
+    release: str = ""  # The HelmRelease whose chart renders the object
+    # Before edition 3, the changes of the workloads that this change restarts inside a chart.
+    workloads: "Sequence[Change] | None" = None
 
     @property
     def is_empty(self) -> bool:

@@ -41,10 +41,11 @@ def plan(old: Side, new: Side, *, server_side: bool = False) -> Plan:
     planner.annotate_sources({pair.resource for pair in pairs if pair.old and pair.new})
     if new.settings.config_files:
         planner.refuse_parameters()
+    results += planner.source_notes.warnings
     results += _warn_of_unknown_applies([update for update, _ in planner.exported])
     changes = sort_changes(change for change in planner.changes.values() if not change.is_empty)
     notes = planner.list_orphaned_variables()
-    in_apps = (r for r in planner.unseen.list_objects() if new.app_of(r) and new.is_selected(r))
+    in_apps = (r for r in planner.unseen.list_objects() if new.is_counted(r))
     unseen = [f"{resource.kind} {resource.name}" for resource in in_apps]
     return Plan(changes, new.settings.judged(results), notes, unseen_objects=unseen)
 
@@ -64,7 +65,7 @@ class _Planner:
         self._old_workloads, self._new_workloads = find_workloads(before), find_workloads(after)
         self._comparer = SourceComparer(before.catalog, after.catalog, new.settings.ignore_changes)
         self.unseen = UnseenPods(new, after, self._new_workloads)
-        self._source_notes = SourceNotes(new, self.unseen)
+        self.source_notes = SourceNotes(new, self.unseen)
         self._edited: set[Resource] = set()  # More than their metadata and ignored fields differ.
         self._expandable_classes = {
             resource.name: str(resource.data.get("allowVolumeExpansion")) in TRUE_WORDS
@@ -114,19 +115,20 @@ class _Planner:
             is_ignored,
             side.app_of(resource),
             is_skipped,
+            side.release_of(resource),
         )
 
     def annotate_sources(self, on_both_sides: set[Resource]) -> None:
         """Add to each changed source the notes on the workloads that use it."""
-        doubts = self._source_notes.doubts
+        doubts = self.source_notes.doubts
         catalogs = [self._after.catalog, self._before.catalog]
-        readers_of = self.unseen.find_readers(self._after.resources, catalogs, on_both_sides)
+        readers_of = self.unseen.find_readers(catalogs, on_both_sides)
         for source, readers in readers_of.items():
             doubts[source].append(Why.READ_BY(readers=(*dict.fromkeys(map(name_object, readers)),)))
         for resource, change in self.changes.items():
             if change.action == "refused" or change.is_empty or change.is_skipped:
                 continue
-            notes = self._source_notes.notes[resource]
+            notes = self.source_notes.notes[resource]
             if resource in doubts and (resource in self._edited or change.action != "update"):
                 change, notes = change._replace(restarts="maybe"), [*doubts[resource], *notes]
             self.changes[resource] = change.add_reasons(dict.fromkeys(notes))
@@ -169,8 +171,10 @@ class _Planner:
         stamps_old = stamps_new and not (is_live or self._old.is_final)
         before = was.stamped if was and stamps_old and not was.present else old
         after = workload.stamped if workload and stamps_new else new
-        if not is_live and apply.is_same_manifest(before, after):
-            self._source_notes.add(workload, pairs, PodEffect())
+        is_not_upgraded = rules.tool == "Helm" and bool(rules.never_updates)
+        cause = rules.find_restart(new) if workload and not workload.kind.rollout.is_batch else None
+        if not (is_live or cause) and apply.is_same_manifest(before, after):
+            self.source_notes.add(workload, pairs, PodEffect(is_skipped=is_not_upgraded))
             return "update", PodEffect()
         is_synced = self._new.app_of(new) in self._synced_apps
         after, skipped = undo_ignored_edits(before, after, rules, is_synced=is_synced)
@@ -181,14 +185,14 @@ class _Planner:
                 self._comparer.keys_of_others[new] = apply.find_keys_of_others(update)
         cosmetic = CosmeticFields(new, self._new.settings.ignore_changes)
         if workload:
-            effect = decide_rollout(update, workload, earlier, pairs, cosmetic)
+            effect = decide_rollout(update, workload, earlier, pairs, cosmetic, cause)
         else:
             effect = PodEffect("no", describe_object(update, cosmetic))
         if rules.never_updates:
             reasons = [reason for reason in effect.reasons if reason.rank < Rank.NOTE]
             note = Why.NOT_APPLIED(Rank.CAUTION, tool=rules.tool, why=rules.never_updates)
             effect = PodEffect("no", [*reasons, note] if reasons else [], is_skipped=True)
-            self._source_notes.add(workload, pairs, effect)
+            self.source_notes.add(workload, pairs, effect)
             return "update", effect
         case = Case(update, self._expandable_classes)
         if refusals := find_refusals(case):
@@ -196,7 +200,7 @@ class _Planner:
                 is_replaced = rules.recreates or is_recreated(new) or not new.metadata.get("name")
             # An object that its tool deletes and creates again only has to be valid in itself.
             if not is_replaced or (refusals := self._check_creation(new, rules)):
-                self._source_notes.add(workload, pairs, None)
+                self.source_notes.add(workload, pairs, None)
                 return "refused", PodEffect("no", refusals)
             reasons = [reason for reason in effect.reasons if reason.rank < Rank.NOTE]
             effect = PodEffect("yes" if workload else "no", reasons, is_ignored=effect.is_ignored)
@@ -208,9 +212,9 @@ class _Planner:
         else:
             notes = [*(Why.FIELD_KEPT(field=route) for route in update.kept), *find_doubts(case)]
         effect = self._add_indirect_restarts(new, update, effect, cosmetic)
-        self._source_notes.add(workload, pairs, effect._replace(is_skipped=bool(skipped)))
+        self.source_notes.add(workload, pairs, effect._replace(is_skipped=bool(skipped)))
         if effect.restarts == "yes":
-            notes = [*self._source_notes.find_risks(new, pairs, self.changes), *notes]
+            notes = [*self.source_notes.find_risks(new, pairs, self.changes), *notes]
         effect = effect._replace(reasons=[*effect.reasons, *dict.fromkeys(skipped + notes)])
         return "restart" if effect.restarts == "yes" else "update", effect
 

@@ -95,6 +95,15 @@ class Why(StrEnum):
         "in {key}, parameter {parameter} is immutable; "
         "undo the change, or take it off that list in configFiles"
     )
+    # What an upgrade of a Helm release does
+    REINSTALLED = "its release is uninstalled and installed again, under a new name or chart"
+    UNSTEADY = "its chart gives {field:path} a new value on every upgrade"
+    MAYBE_UNSTEADY = "{field:path} differs on every render, unless the chart's lookup keeps it"
+    SAME_CHART = "its chart changes, but both sides are rendered with version {version}"
+    STAND_IN = "the render may hide a restart, since {why}"
+    EVERY_COMMIT = "with reconcileStrategy: Revision, every commit upgrades it"
+    RENDERED = "as rendered, {workload} {verb}: {why}"
+    RENDERED_NONE = "as rendered, none of its workloads restarts"
     # How an edit of a source reaches its pods
     REQUIRED = "{workload} still requires it"
     LIVE_FILES = "in {files}, no parameter that needs a restart changes"

@@ -35,7 +35,8 @@ class Side(NamedTuple):
     # Whether the first object's app is applied only after the second object's app.
     waits_for: Callable[[Resource, Resource], bool] = lambda *_: False
     rules_of: Callable[[Resource], ApplyRules | None] = lambda _: None  # Those of the object's app
-    is_selected: Callable[[Resource], bool] = lambda _: True  # `--apps` matches the object's app.
+    release_of: Callable[[Resource], str] = lambda _: ""  # The HelmRelease that renders the object
+    is_counted: Callable[[Resource], bool] = lambda _: False  # Count the object if it is unseen.
     lacks_location: Callable[[Resource], bool] = lambda _: False  # Stamps cannot be committed.
 
 

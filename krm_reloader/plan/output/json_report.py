@@ -24,8 +24,11 @@ def _to_data(change: Change) -> Data:
         "reasons": list(map(str, change.reasons)),
         "restarts": change.restarts,
         "cosmetic": change.is_cosmetic,
-        **_drop_empty(ignored=change.is_ignored, app=change.app),
+        **_drop_empty(ignored=change.is_ignored, app=change.app, release=change.release),
         **_drop_empty(caution=change.has_caution, skipped=change.is_skipped, waits=change.waits),
+        **(
+            {} if change.workloads is None else {"workloads": list(map(_to_data, change.workloads))}
+        ),
     }
 
 

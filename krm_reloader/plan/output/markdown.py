@@ -9,6 +9,7 @@ from typing import NamedTuple
 from krm_reloader.plan.change import Change, Plan
 from krm_reloader.plan.output import sections
 from krm_reloader.plan.output.sections import MOST_REASONS, select_reasons
+from krm_reloader.plan.reasons import join_names
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import printable
 
@@ -17,6 +18,8 @@ _LONGEST_COMMENT = 60_000
 _LONGEST_REASON = 2_000
 # The restarts get about this many lines before their lesser reasons are folded away.
 _RESTART_LINES = 24
+# A plan of a repository gets this many lines before the details, and names this many in a line.
+_SCREEN_LINES, _MOST_NAMES = 30, 15
 _PROSE = re.compile(r"\(?(?:[A-Za-z]+(?:'s|-side)?|[0-9]{1,6}(?![.)]))[,;:.)]*")
 # One of our commands is one word, so that it gets one code span.
 _WORD = re.compile(r"(?:krm-reloader )?repo (?:stamp|explain|fetch)(?: --[a-z-]+)*[,;.]?(?!\S)|\S+")
@@ -29,6 +32,7 @@ class _Listing(NamedTuple):
     changes: list[Change]
     is_folded: bool = False
     most: int = MOST_REASONS
+    is_brief: bool = False  # Only the objects' names, in one line
 
 
 def format_markdown(plan: Plan) -> str:
@@ -37,7 +41,7 @@ def format_markdown(plan: Plan) -> str:
     parts = [f"### Plan: {sections.summarize(by_section) or sections.describe_no_changes(plan)}\n"]
     parts += [f"\n{_escape(note)}\n" for note in sections.list_notes(plan)]
     room, left_out = _LONGEST_COMMENT - sum(map(len, parts)), 0
-    for listing in _arrange(plan, by_section):
+    for listing in _fit_screen(list(_arrange(plan, by_section)), plan):
         items = []
         for text, count in _format_items(listing):
             room -= len(text)
@@ -76,6 +80,23 @@ def _arrange(plan: Plan, by_section: sections.Sections) -> Iterator[_Listing]:
         yield _Listing(f"{title} ({len(changes)})", changes, is_folded=True)
 
 
+def _fit_screen(listings: list[_Listing], plan: Plan) -> list[_Listing]:
+    """If a repository's plan is too long, show only the names in its longest lists."""
+
+    def count_lines(listing: _Listing) -> int:
+        return sum(text.count("\n") for text, _ in _format_items(listing))
+
+    shown = {i: count_lines(listing) for i, listing in enumerate(listings) if not listing.is_folded}
+    details = []
+    while plan.is_of_apps and sum(shown.values()) > _SCREEN_LINES:
+        index = max(shown, key=shown.__getitem__)
+        title, changes, *_ = listings[index]
+        title = title.partition("\n")[0]
+        details.append(_Listing(f"{title}: the reasons ({len(changes)})", changes, is_folded=True))
+        listings[index], shown[index] = listings[index]._replace(is_brief=True), 1
+    return [*listings[: len(shown)], *details, *listings[len(shown) :]]
+
+
 def _count_reasons_that_fit(changes: list[Change]) -> int:
     """Return how many reasons each change can show within the restarts' lines: at least one."""
     for most in range(MOST_REASONS, 1, -1):
@@ -86,6 +107,10 @@ def _count_reasons_that_fit(changes: list[Change]) -> int:
 
 def _format_items(listing: _Listing) -> Iterator[tuple[str, int]]:
     """Yield list items and their numbers of objects. Objects with equal reasons share an item."""
+    if listing.is_brief:
+        names = [_quote(printable(change.full_name)) for change in listing.changes]
+        yield f"- {join_names(names, _MOST_NAMES)}\n", len(names)
+        return
     for app, changes in groupby(sorted(listing.changes, key=attrgetter("app")), attrgetter("app")):
         alike: dict[tuple[str, tuple[str, ...], int], list[Change]] = {}
         for change in changes:
@@ -98,8 +123,8 @@ def _format_items(listing: _Listing) -> Iterator[tuple[str, int]]:
             body = "".join(f"{indent}  - {_escape(line)}\n" for line in lines)
             for start in range(0, len(group), MOST_REASONS):
                 some = group[start : start + MOST_REASONS]
-                names = ", ".join(_quote(printable(change.full_name)) for change in some)
-                yield f"{head}{indent}- {_escape(kind)} {names}{tail}\n{body}", len(some)
+                places = ", ".join(_quote(printable(change.full_name)) for change in some)
+                yield f"{head}{indent}- {_escape(kind)} {places}{tail}\n{body}", len(some)
                 head = ""
 
 

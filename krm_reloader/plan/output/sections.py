@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from krm_reloader.plan.change import Change, Plan
-from krm_reloader.plan.reasons import Rank, join_names
+from krm_reloader.plan.reasons import Rank, Reason, Why, join_names, name_object
 from krm_reloader.reports.terminal import counted
 
 MOST_REASONS = 12
@@ -90,6 +90,9 @@ def count_cosmetic(changes: Sequence[Change]) -> str:
 def select_reasons(change: Change, most: int = MOST_REASONS) -> tuple[tuple[str, ...], int]:
     """Return the sentences of the `most` highest reasons and the notes, and a count of the rest."""
     notes = [reason for reason in change.reasons if reason.rank >= Rank.NOTE]
+    if change.workloads is not None:
+        notes = [reason for reason in notes if reason.kind is not Why.NOT_RENDERED]
+        notes[:0] = list(map(_describe_workload, change.workloads)) or [Why.RENDERED_NONE()]
     fields = [reason for reason in change.reasons if reason.rank < Rank.NOTE]
     if not change.is_ignored:
         # Cosmetic reasons are shown only if there are no others.
@@ -101,3 +104,8 @@ def select_reasons(change: Change, most: int = MOST_REASONS) -> tuple[tuple[str,
     elif change.restarts == "maybe" and change.action != "update":
         shown.insert(0, "is created" if change.action == "create" else "is deleted")
     return tuple(shown), more
+
+
+def _describe_workload(change: Change) -> Reason:
+    verb = {"refused": "is refused", "restart": "restarts"}.get(change.action, "may restart")
+    return Why.RENDERED(workload=name_object(change), verb=verb, why=change.reasons[0])

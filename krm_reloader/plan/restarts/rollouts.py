@@ -7,6 +7,7 @@ from typing import NamedTuple
 from krm_reloader.plan.apiserver.apply import Update
 from krm_reloader.plan.apiserver.differences import Difference
 from krm_reloader.plan.apiserver.stamps import split_stamps
+from krm_reloader.plan.apply_rules import RestartCause
 from krm_reloader.plan.change import Restarts
 from krm_reloader.plan.reasons import Rank, Reason, Verb, Why
 from krm_reloader.plan.restarts.causes import find_causes
@@ -48,12 +49,13 @@ def decide_rollout(
     old: list[Dependency],
     pairs: list[DependencyPair],
     cosmetic: CosmeticFields,
+    cause: RestartCause | None,
 ) -> PodEffect:
     """Return what an update does to a workload's pods, judged by the fields that reach the pods."""
     found = _group_differences(update, workload)
     others = [describe_field(item, item.route in cosmetic) for item in found.others]
     held = [] if workload.referrer else conditions_met(update.old, workload.kind.warn_when)
-    if not found.moves and not found.of_pods:
+    if not (found.moves or found.of_pods or cause):
         if not _lifts_hold(update, [route for _, route in held]):
             return PodEffect("no", others)
         if _has_outdated_pods(update):
@@ -68,6 +70,9 @@ def decide_rollout(
         for difference in found.of_pods
         if (difference.old, difference.new) not in renamings
     ]
+    verdict: Restarts = "yes"
+    if cause and not found.moves and all(d.route in cause.unsteady for d in found.of_pods):
+        reasons, verdict = [cause.reason], "yes" if cause.is_certain else "maybe"
     # A hold that someone put on the live object stays, as after `kubectl rollout pause`.
     lasting = [
         (condition, route)
@@ -77,7 +82,7 @@ def decide_rollout(
     ]
     holds = find_holds(workload, update.after, lasting)
     return PodEffect(
-        "yes" if restarts_pods(holds) else "no",
+        verdict if restarts_pods(holds) else "no",
         [*reasons, *others, *(Why.HELD(hold=hold.message) for hold in holds)],
         is_held=not restarts_pods(holds),
         is_ignored=all(reason.rank is Rank.COSMETIC for reason in reasons),

@@ -11,6 +11,7 @@ from krm_reloader.plan.restarts.rollouts import PodEffect
 from krm_reloader.plan.restarts.source_edits import DependencyPair
 from krm_reloader.plan.restarts.unseen_pods import UnseenPods
 from krm_reloader.plan.sides import Side
+from krm_reloader.results import Result
 from krm_reloader.stamping.checks.apply_order import why_applied_later
 from krm_reloader.stamping.sources.mirrors import Mirror
 from krm_reloader.stamping.sources.source import Source
@@ -26,6 +27,7 @@ class SourceNotes:
     def __init__(self, new: Side, unseen: UnseenPods) -> None:
         self.notes = defaultdict[Resource, list[Reason]](list)
         self.doubts = defaultdict[Resource, list[Reason]](list)  # Someone else may restart pods.
+        self.warnings: list[Result] = []
         self._new, self._unseen = new, unseen
 
     def add(
@@ -37,6 +39,9 @@ class SourceNotes:
         user = name_object(workload.resource)
         sees_edits = (effect and effect.restarts == "yes") or workload.kind.rollout.is_batch
         is_left_to_operator = self._unseen.has_operator(workload) and effect and not effect.is_held
+        is_applied = (
+            effect and effect.restarts == "no" and not (effect.is_held or effect.is_skipped)
+        )
         for pair in pairs:
             if pair.old and not pair.new.sources and not pair.new.is_optional:
                 for source in pair.old.sources:
@@ -51,6 +56,12 @@ class SourceNotes:
                 if not edit.parts or sees_edits:
                     continue
                 why = self._explain_miss(pair, workload, effect)
+                if (
+                    is_applied
+                    and not edit.is_ignored
+                    and self._is_left_to_chart(pair, edit.source, workload)
+                ):
+                    self.warnings.append(_warn_of_missed_restart(workload.resource, edit.source))
                 if is_left_to_operator and needs_restart:
                     doubt = Why.ONLY_OPERATOR(workload=user, why=why)
                     self.doubts[edit.source.resource].append(doubt)
@@ -77,6 +88,14 @@ class SourceNotes:
                         why := self._explain_lag(edit.source, workload)
                     ):
                         yield Why.EARLY(source=source, why=why)
+
+    def _is_left_to_chart(self, pair: DependencyPair, source: Source, workload: Workload) -> bool:
+        """Say whether only the workload's own chart can restart the workload for a source."""
+        if self._new.settings.edition >= 3:
+            return pair.new.code == "left-to-chart"
+        release = self._new.release_of(source.resource)
+        is_own = bool(release) and release == self._new.release_of(workload.resource)
+        return is_own and pair.new.code in ("", "not-opted-in")
 
     def _explain_lag(self, source: Source, workload: Resource) -> Reason | str:
         app = self._new.app_of(source.resource)
@@ -106,3 +125,11 @@ class SourceNotes:
             if workload.present:
                 return "its stamp in NEW is stale; stamp NEW again"
         return "its stamp in OLD has the new value already"
+
+
+def _warn_of_missed_restart(workload: Resource, source: Source) -> Result:
+    message = (
+        f"keeps running with the old {source.kind} {source.name}, which its chart changes with no "
+        "restart; restart it, or in edition 3 give it Reloader's auto annotation and run repo stamp"
+    )
+    return workload.warning("restart-missed", message)

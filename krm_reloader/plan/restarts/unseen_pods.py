@@ -25,6 +25,7 @@ from krm_reloader.stamping.sources.source import Source
 from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Route, value_at
 
+_UNBUILT_APP = "app-unavailable"
 _FLUX_SOURCES = "source.toolkit.fluxcd.io"
 _SOURCE_REFS = (("spec", "chartRef"), ("spec", "chart", "spec", "sourceRef"), ("spec", "sourceRef"))
 _VALUES, _VALUES_FROM = ("spec", "values"), ("spec", "valuesFrom")
@@ -44,16 +45,28 @@ class UnseenPods:
         found = find_unseen(outcome.resources, outcome.workloads, side.settings)
         self._side = side
         self._workloads = workloads
-        self._rendered = [unseen for unseen in found if unseen.resource in side.rendered]
         self._unseen = {u.resource: u for u in found if u.resource not in side.rendered}
+        by_resource = {unseen.resource: unseen for unseen in found}
         for given in side.unseen:
-            references = next((u.references for u in found if u.resource is given.resource), ())
-            self._unseen[given.resource] = given._replace(references=references)
+            own = by_resource.get(given.resource)
+            app = given._replace(code=_UNBUILT_APP, references=own.references if own else ())
+            self._unseen[given.resource] = own if own and own.code == CHART_NOT_RENDERED else app
+        self._rendered = [u for u in found if u.resource not in self._unseen]
+        self._flux_sources = {
+            (resource.kind, side.settings.namespace_of(resource), resource.name): resource
+            for resource in outcome.resources
+            if resource.group == _FLUX_SOURCES
+        }
+        # A rendered release shows what a change of its chart's source does.
+        releases = [u for u in self._rendered if u.code == CHART_NOT_RENDERED]
+        others = [u for u in found if u.resource in self._unseen or u.code != CHART_NOT_RENDERED]
+        self._chart_sources = {source for u in releases for source in self._find_flux_sources(u)}
+        self._chart_sources -= {source for u in others for source in self._find_flux_sources(u)}
         self._producers = {source.resource for source in outcome.catalog.sources}
 
     def list_objects(self) -> list[Resource]:
         """Return the objects whose pods are out of sight, but not the apps that were not built."""
-        return [r for r, unseen in self._unseen.items() if unseen.code != "app-unavailable"]
+        return [r for r, unseen in self._unseen.items() if unseen.code != _UNBUILT_APP]
 
     def has_operator(self, workload: Workload) -> bool:
         """Say whether an operator builds a workload's pods from more than its templates."""
@@ -68,7 +81,7 @@ class UnseenPods:
         operator = Why.OPERATOR(kind=resource.kind)
         workload = self._workloads.get(resource)
         if unseen := self._unseen.get(resource):
-            why = "it is not rendered" if unseen.code == "app-unavailable" else unseen.reason
+            why = "it is not rendered" if unseen.code == _UNBUILT_APP else unseen.reason
             doubt = operator if unseen.code == KIND_UNKNOWN else Why.NOT_RENDERED(why=why)
             return doubt if outside else None
         if workload:
@@ -76,7 +89,7 @@ class UnseenPods:
             is_copied = annotated and workload.kind.annotations_reach_pods
             return operator if is_copied or (outside and self.has_operator(workload)) else None
         if resource.group == _FLUX_SOURCES:
-            return Why.FLUX_SOURCE() if outside else None
+            return Why.FLUX_SOURCE() if outside and resource not in self._chart_sources else None
         if resource in self._side.rendered and any(map(_is_resumed, differences)):
             return Why.RESUMED()
         is_known = resource in self._producers or resource in self._side.rendered
@@ -85,30 +98,30 @@ class UnseenPods:
         return operator if any(map(_suggests_pods, outside)) else None
 
     def find_readers(
-        self, resources: list[Resource], catalogs: list[Catalog], existing: Container[Resource]
+        self, catalogs: list[Catalog], existing: Container[Resource]
     ) -> dict[Resource, list[Resource]]:
         """Map each source, or Flux source, to the unseen objects among `existing` that read it."""
-        namespace_of = self._side.settings.namespace_of
-        flux_sources = {
-            (resource.kind, namespace_of(resource), resource.name): resource
-            for resource in resources
-            if resource.group == _FLUX_SOURCES
-        }
         readers: dict[Resource, list[Resource]] = {}
         for unseen in (*self._unseen.values(), *self._rendered):
             reader = unseen.resource
             if reader not in existing:
                 continue
             read = [s.resource for catalog in catalogs for s in self._find_sources(unseen, catalog)]
-            for route in _SOURCE_REFS:
-                kind, namespace, name = (
-                    _get_text(reader, (*route, field)) for field in ("kind", "namespace", "name")
-                )
-                if source := flux_sources.get((kind, namespace or namespace_of(reader), name)):
-                    read.append(source)
+            if reader in self._unseen or unseen.code != CHART_NOT_RENDERED:
+                read += self._find_flux_sources(unseen)
             for resource in dict.fromkeys(read):
                 readers.setdefault(resource, []).append(reader)
         return readers
+
+    def _find_flux_sources(self, unseen: Unseen) -> Iterator[Resource]:
+        reader = unseen.resource
+        for route in _SOURCE_REFS:
+            kind, namespace, name = (
+                _get_text(reader, (*route, field)) for field in ("kind", "namespace", "name")
+            )
+            namespace = namespace or self._side.settings.namespace_of(reader)
+            if source := self._flux_sources.get((kind, namespace, name)):
+                yield source
 
     def _find_sources(self, unseen: Unseen, catalog: Catalog) -> Iterator[Source]:
         reader = unseen.resource
@@ -118,13 +131,20 @@ class UnseenPods:
             view = viewpoint(reader).moved_to(_get_text(reader, beside))
             for source in catalog.find(reference.kind, reference.name, view):
                 # A rendered app shows the effect of every variable whose value is in Git.
-                if reader in self._unseen or source.is_pointer:
+                is_hidden = source.is_pointer or (
+                    source.is_stand_in and reference.route[:2] == _VALUES_FROM
+                )
+                if reader in self._unseen or is_hidden:
                     yield source
 
     def _find_references(self, unseen: Unseen) -> list[Reference]:
         references = list(unseen.references)
         if unseen.resource not in self._unseen:
-            return [reference for reference in references if reference.route[:2] == _POST_BUILD]
+            return [
+                reference
+                for reference in references
+                if reference.route[:2] in (_POST_BUILD, _VALUES_FROM)
+            ]
         workload = self._workloads.get(unseen.resource)
         if workload:
             # Stamps already show the effect of a dependency, unless the chart reads it as values.

@@ -4,18 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from krm_reloader.plan import Plan, join_plans, plan
-from krm_reloader.plan.reasons import join_names
+from krm_reloader.plan.change import Change
+from krm_reloader.plan.reasons import join_names, name_object
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.model import Build, BuiltApp
 from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.versions import open_revision
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.early_restarts import find_early_restarts
+from krm_reloader.repo.plan.releases import compare_releases, match_releases, open_previews
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
 from krm_reloader.repo.plan.sides import keep_comparable, make_sides
 from krm_reloader.repo.plan.unrendered_changes import (
     find_unrendered_changes,
-    is_chart_document,
     merge_changes,
 )
 from krm_reloader.repo.repository import Repository
@@ -47,13 +49,13 @@ def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[Built
     results = list(_warn_of_incomplete_base(repository, commit, changed, olds))
     olds = [built._replace(build=Build()) if built.errors else built for built in olds]
     olds = match_renamed_clusters(olds, news)
+    olds, news = match_releases(olds, news), match_releases(news, olds)
     olds, news = keep_comparable(olds, news), keep_comparable(news, olds)
     before = group_by_cluster(olds, settings, news)
     after = group_by_cluster(news, repository.settings, olds)
     files = sorted({*changed, *(set(checkout.paths) ^ set(repository.checkout.paths))})
-    files = [file for file in files if not is_chart_document(file, repository.checkout)]
     pairs = list(zip(before, after, strict=True))
-    whole = join_plans([_plan_cluster(old, new, files) for old, new in pairs])
+    whole = join_plans([_plan_cluster(old, new, files, repository.checkout) for old, new in pairs])
     results += choice.results
     results += [result for old, new in pairs for result in find_early_restarts(old, new)]
     stale = list(_warn_of_stale_files(repository, choice, after, results))
@@ -62,28 +64,60 @@ def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[Built
     return whole._replace(results=results, notes=notes), failed
 
 
-def _plan_cluster(old: Cluster, new: Cluster, files: list[str]) -> Plan:
+def _plan_cluster(old: Cluster, new: Cluster, files: list[str], checkout: Checkout) -> Plan:
     """Plan one cluster. `files` are those that differ between the two versions."""
-    whole = plan(*make_sides(old, new), server_side=True)
-    more = list(find_unrendered_changes(old, new, files))
+    releases = compare_releases(old.apps, new.apps, files)
+    whole = plan(*make_sides(old, new, releases), server_side=True)
+    more = list(find_unrendered_changes(old, new, files, checkout))
     # Of two apps that give one object, the plan of the cluster has only the last.
     for name in sorted({first.app.name for first, _, _ in (*old.overlaps, *new.overlaps)}):
-        sides = make_sides(old.keep_only(name), new.keep_only(name))
+        sides = make_sides(old.keep_only(name), new.keep_only(name), releases)
         more += plan(*sides, server_side=True).changes
-    changes = merge_changes(whole.changes, more)
+    # Two renders of an untouched release differ only in what is random.
+    untouched = {r.new.app.plain_name for r in releases.values() if r.is_untouched}
+    changes = [c for c in merge_changes(whole.changes, more) if c.release not in untouched]
+    changes, warnings = _add_previews(changes, old, new, files)
     shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
     results = [
         result
-        for result in whole.results
+        for result in [*whole.results, *warnings]
         if result.code != "plan-duplicate-object" or result.resource not in shared
     ]
+    unseen = [built for built in new.apps if built.build.gap and not built.app.is_release]
     left_out = {c.name_app(b) for c in (old, new) for b in c.apps if not b.is_selected}
     return whole._replace(
         changes=[change for change in changes if change.app not in left_out],
         results=results,
         is_of_apps=True,
-        unseen_apps=[new.name_app(b) for b in new.apps if b.build.gap and b.is_selected],
+        unseen_apps=[new.name_app(b) for b in unseen if b.is_selected],
     )
+
+
+def _add_previews(
+    changes: list[Change], old: Cluster, new: Cluster, files: list[str]
+) -> tuple[list[Change], list[Result]]:
+    """Before edition 3, add to a release's change which of its workloads restart."""
+    olds, news = ([p for built in side.apps for p in built.previews] for side in (old, new))
+    releases = {k: r for k, r in compare_releases(olds, news, files).items() if not r.is_untouched}
+    if not releases:
+        return changes, []
+    opened = (open_previews(side, set(releases)) for side in (old, new))
+    inside = plan(*make_sides(next(opened), next(opened), releases), server_side=True)
+    restarting = [c for c in inside.changes if c.restarts != "no" or c.action == "refused"]
+
+    def add_workloads(change: Change) -> Change:
+        readers = [r for why in change.reasons for r in dict(why.fields).get("readers", ())]
+        own = {
+            app.plain_name
+            for app in (release.new.app for release in releases.values())
+            if (change.kind, change.full_name) == (app.declaration.kind, app.plain_name)
+            or name_object(app.declaration) in readers
+        }
+        workloads = [workload for workload in restarting if workload.release in own]
+        return change._replace(workloads=workloads) if own and change.restarts != "no" else change
+
+    missed = [result for result in inside.results if result.code == "restart-missed"]
+    return list(map(add_workloads, changes)), missed
 
 
 def _explain_failures(apps: list[BuiltApp], unstamped: Choice) -> list[BuiltApp]:

@@ -1,6 +1,7 @@
 """Describe the two versions of a cluster to the planner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 
 from krm_reloader.manifests.resource import Resource
@@ -8,6 +9,8 @@ from krm_reloader.plan import Side
 from krm_reloader.plan.apply_rules import ApplyRules, explain_kept
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap, RepoApp
+from krm_reloader.repo.plan.releases import ReleaseChange
+from krm_reloader.results import ReloaderError
 
 _APP_KINDS = ("Application", "HelmRelease", "Kustomization")
 
@@ -43,7 +46,9 @@ def _keep_shared_objects(built: BuiltApp, other: BuiltApp) -> BuiltApp:
     return built._replace(build=Build(gap=gap))
 
 
-def make_sides(old: Cluster, new: Cluster) -> tuple[Side, Side]:
+def make_sides(
+    old: Cluster, new: Cluster, releases: Mapping[AppKey, ReleaseChange]
+) -> tuple[Side, Side]:
     """Return the sides of the base and of the work tree."""
     current = {built.key: built for built in new.apps}
     olds = {built.key: built for built in old.apps}
@@ -51,7 +56,11 @@ def make_sides(old: Cluster, new: Cluster) -> tuple[Side, Side]:
     @cache
     def find_rules(key: AppKey) -> ApplyRules:
         if key in current:
-            return new.apply_rules(current[key])
+            built = current[key]
+            rules = new.apply_rules(built)
+            if built.app.is_release and not rules.waits:
+                rules = rules._replace(waits=new.apply_rules(built.applied_by).waits)
+            return releases[key].adjust_rules(rules) if key in releases else rules
         # The app is deleted. Its objects go only if its parent prunes the app, and that cascades.
         built = olds[key]
         rules = old.apply_rules(built)._replace(waits="")
@@ -61,8 +70,12 @@ def make_sides(old: Cluster, new: Cluster) -> tuple[Side, Side]:
             return _inherit_deletion(rules, built.app, find_rules(parent))
         return rules
 
-    outcome = None if new.plugin_outcomes else new.outcome
-    return _make_side(old, find_rules), _make_side(new, find_rules)._replace(outcome=outcome)
+    before, after = _make_side(old, find_rules), _make_side(new, find_rules)
+    if releases and not old.plugin_outcomes:
+        # The cluster's own outcome knows which keys of a chart are random.
+        with suppress(ReloaderError):
+            before = before._replace(outcome=old.outcome)
+    return before, after._replace(outcome=None if new.plugin_outcomes else new.outcome)
 
 
 def _inherit_deletion(rules: ApplyRules, app: RepoApp, parent: ApplyRules) -> ApplyRules:
@@ -78,6 +91,7 @@ def _make_side(cluster: Cluster, find_rules: Callable[[AppKey], ApplyRules]) -> 
         origin = cluster.origins.get(resource.place)
         return find_rules(origin.built.key) if origin else None
 
+    previewed = {p.app.declaration.place for built in cluster.apps for p in built.previews}
     return Side(
         cluster.as_applied,
         cluster.settings,
@@ -85,7 +99,8 @@ def _make_side(cluster: Cluster, find_rules: Callable[[AppKey], ApplyRules]) -> 
         app_of=cluster.name_app_of,
         waits_for=cluster.waits_for,
         rules_of=find_rules_of,
-        is_selected=cluster.is_selected,
+        release_of=cluster.name_release_of,
+        is_counted=lambda r: cluster.is_selected(r) and r.place not in previewed,
         lacks_location=lambda workload: bool(cluster.locate(workload).obstacle),
         rendered=cluster.rendered,
         unseen=cluster.unseen,

@@ -68,8 +68,14 @@ class HelmReleases(NamedTuple):
         return frozenset()
 
     def read_apply_rules(self, app: RepoApp) -> ApplyRules:
-        """Return how helm-controller applies a new release."""
-        return ApplyRules("Helm", server_side=True)
+        """Return how helm-controller upgrades a release.
+
+        By default an upgrade applies as the install did, which Git does not show. Assume a
+        client-side apply, which refuses less.
+        """
+        method = value_at(app.declaration.data, ("spec", "upgrade", "serverSideApply"))
+        rules = ApplyRules("Helm", server_side=method == "enabled").for_object(app.declaration)
+        return rules._replace(never_cascades="its HelmRelease is suspended" if rules.waits else "")
 
     @property
     def _is_preview(self) -> bool:
