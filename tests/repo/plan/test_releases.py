@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.objects import config_map, dump, secret
+from tests.support.chart_servers import package, serving
+from tests.support.objects import config_map, dump, secret, thing
 from tests.support.releases import (
     EDITION_3,
     OWN_CONFIG,
@@ -148,6 +149,21 @@ def test_a_bump_that_one_checkout_renders_on_both_sides_is_no_all_clear(tmp_path
     repository.edit("app/release.yaml", "1.0.0", "1.1.0")
     restarts = repository.restarts(checkout)
     assert (restarts["web"], restarts["chart"]) == ("maybe", "no")
+
+
+def test_a_chart_bump_restarts_only_the_workloads_that_it_changes(tmp_path):
+    files = {name.removeprefix("chart/"): text for name, text in chart().items()}
+    image = '{{ if eq $name "db" }}db:{{ $.Chart.Version }}{{ else }}web:1{{ end }}'
+    text = RUNNING.replace('{{ $workload.image | default "web:1" }}', image)
+    package(tmp_path / "served", files | {"templates/workloads.yaml": text}, "1.0.0", "1.1.0")
+    with serving(tmp_path / "served") as server:
+        api, source = "source.toolkit.fluxcd.io/v1", {"kind": "HelmRepository", "name": "charts"}
+        charts = thing(api, "HelmRepository", "charts", spec={"url": server.url})
+        spec = {"chart": "shop", "version": "1.0.0", "sourceRef": source}
+        repository = make_repository(tmp_path, charts, chart={"spec": spec})
+        repository.edit("app/release.yaml", "1.0.0", "1.1.0")
+        assert repository.restarts("--allow-host=127.0.0.1") == {"db": "yes", "shop": "no"}
+    assert list_changes(repository)["db"]["reasons"][0].endswith("from db:1.0.0 to db:1.1.0")
 
 
 def test_an_unavailable_chart_is_a_maybe_and_is_counted(tmp_path):
