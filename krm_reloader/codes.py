@@ -53,6 +53,7 @@ WARNINGS = (
     "plan-duplicate-object",
     "reload-not-stamped",
     "restart-early",
+    "restart-missed",
     "rollout-held",
     "setting-ineffective",
     "source-ambiguous",

@@ -56,10 +56,7 @@ def make_sides(
     @cache
     def find_rules(key: AppKey) -> ApplyRules:
         if key in current:
-            built = current[key]
-            rules = new.apply_rules(built)
-            if built.app.is_release and not rules.waits:
-                rules = rules._replace(waits=new.apply_rules(built.applied_by).waits)
+            rules = new.apply_rules(current[key])
             return releases[key].adjust_rules(rules) if key in releases else rules
         # The app is deleted. Its objects go only if its parent prunes the app, and that cascades.
         built = olds[key]
