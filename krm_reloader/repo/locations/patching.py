@@ -28,6 +28,8 @@ def apply_patch(data: Data, patch: Any) -> Data:
 
     >>> apply_patch({"a": [1]}, [{"op": "add", "path": "/a/-", "value": 2}])
     {'a': [1, 2]}
+    >>> apply_patch({}, [{"op": "replace", "path": "/a/0", "value": 2}])
+    {'a': [2]}
     """
     try:
         if isinstance(patch, dict):
@@ -45,9 +47,12 @@ def apply_patch(data: Data, patch: Any) -> Data:
 
 def _set(data: Data, steps: list[str], value: Any) -> Data:
     route: Route = ()
-    for step in steps:
+    for depth, step in enumerate(steps, 1):
         parent = value_at(data, route)
-        if step == "-":
+        # A list's item is absent if it comes from the stamps of a base, which were taken out.
+        if step == "-" or (step.isdigit() and int(step) >= len(parent or ())):
+            if depth < len(steps):
+                raise LookupError(step)
             value = [*(parent or ()), value]
         elif isinstance(parent, list):
             route += (int(step),)
