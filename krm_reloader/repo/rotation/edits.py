@@ -12,7 +12,6 @@ from krm_reloader.manifests.writing import write
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.location import StampLocation
-from krm_reloader.repo.locations.own_file import InOwnFile
 from krm_reloader.repo.rotation import release_patch, secret_patch
 from krm_reloader.repo.rotation.external_secret import HASH_KEY, HashInputs, read_hash_template
 from krm_reloader.repo.rotation.release_patch import HashEntry
@@ -67,10 +66,10 @@ class Removal(NamedTuple):
 
 
 class CommittedPatch(NamedTuple):
-    """A patch in the `file` of a checkout. `own` is set if that is the object's own file."""
+    """A patch in the `file` of a checkout. That is a stamps file, or the object's own file."""
 
     file: str
-    own: InOwnFile | None
+    is_own_file: bool
     inputs: HashInputs | None
     entries: list[HashEntry]
 
@@ -97,31 +96,36 @@ def read_committed(checkout: Checkout) -> dict[PatchKey, CommittedPatch]:
         # A file that is not valid YAML, such as a chart's template, holds no patch of ours.
         with suppress(ReloaderError):
             for target, body, own in _list_bodies(checkout, path):
-                inputs = next(filter(None, map(read_hash_template, strings_in(body))), None)
-                mappings = (mapping for _, mapping in all_mappings([body]))
-                entries = list(filter(None, map(release_patch.read_entry, mappings)))
-                if inputs or entries:
-                    found[_make_key(path, target)] = CommittedPatch(path, own, inputs, entries)
+                if patch := read_patch(body, path, is_own_file=own):
+                    found[_make_key(path, target)] = patch
     return found
 
 
-def _list_bodies(checkout: Checkout, path: str) -> Iterator[tuple[Data, Any, InOwnFile | None]]:
+def read_patch(body: Any, file: str = "", *, is_own_file: bool = False) -> CommittedPatch | None:
+    """Find what we added in an object, or in the body of a kustomize patch."""
+    inputs = next(filter(None, map(read_hash_template, strings_in(body))), None)
+    mappings = (mapping for _, mapping in all_mappings([body]))
+    entries = list(filter(None, map(release_patch.read_entry, mappings)))
+    return CommittedPatch(file, is_own_file, inputs, entries) if inputs or entries else None
+
+
+def _list_bodies(checkout: Checkout, path: str) -> Iterator[tuple[Data, Any, bool]]:
     manifest = Manifest(checkout.read(path).text, path)
     if posixpath.basename(path) != stamps_file.NAME:
         for resource in manifest.resources():
             if Removal().apply(resource) != resource.data:
-                yield target_for(resource), resource.data, InOwnFile(path, resource)
+                yield target_for(resource), resource.data, True
         return
     for document in manifest.documents:
         target, patch = (value_at(document.root, (field,)) for field in ("target", "patch"))
         if isinstance(target, dict):
-            yield target, [d.root for d in Manifest(str(patch), path).documents], None
+            yield target, [d.root for d in Manifest(str(patch), path).documents], False
 
 
 def take_out(checkout: Checkout) -> Mapping[str, bytes]:
     """Return the users' own files that hold a patch, as they are without the patch."""
     contents = {}
-    for path in {patch.file for patch in read_committed(checkout).values() if patch.own}:
+    for path in {patch.file for patch in read_committed(checkout).values() if patch.is_own_file}:
         text = checkout.read(path)
         manifest = Manifest(text.text, text.file)
         changed = [r.with_data(Removal().apply(r)) for r in manifest.resources()]

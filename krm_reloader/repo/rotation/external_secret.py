@@ -12,6 +12,7 @@ from krm_reloader.repo.rotation.go_template import find_fields, find_functions
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.stamping.hashes import combined_hash, content_hash
 from krm_reloader.yamltext.nodes import value_at
+from krm_reloader.yamltext.secret_text import has_secret, reveal
 
 HASH_KEY = "KRM_RELOADER_HASH"
 TEMPLATE = ("spec", "target", "template")
@@ -83,6 +84,18 @@ def rotates_by_itself(external_secret: Resource) -> bool:
         )
 
 
+def name_secret(external_secret: Resource) -> str:
+    """Return the name of the Secret."""
+    return str(value_at(external_secret.data, (*_TARGET, "name")) or external_secret.name)
+
+
+def may_write_nothing(external_secret: Resource) -> bool:
+    """Say whether the Secret may be absent although the ExternalSecret is ready."""
+    data = external_secret.data
+    policy = value_at(data, (*_TARGET, "deletionPolicy"))
+    return policy == "Delete" or bool(find(data, parse_path("spec.dataFrom[].find")))
+
+
 def has_data_template(template: Data) -> bool:
     """Say whether a template replaces the fetched fields, unless its `mergePolicy` is Merge."""
     return bool(template.get("data") or template.get("templateFrom"))
@@ -100,26 +113,28 @@ def list_secret_keys(external_secret: Resource) -> set[str] | None:
 
 
 def choose_hash_inputs(
-    external_secret: Resource, read_templates: ReadTemplates, *, has_variables: bool = False
+    external_secret: Resource,
+    read_templates: ReadTemplates,
+    has_variables: Callable[[], bool] = bool,
 ) -> HashInputs:
     """Return what the hash must cover, or raise `CannotFollowError`.
 
-    `external_secret` is the object as Flux applies it. With `has_variables`, a `${NAME}` that is
-    left in it stands for a value that Git does not hold.
+    `external_secret` is the object as Flux applies it. `has_variables` says whether a `${NAME}` that
+    is left in its templates stands for a value that Git does not hold.
     """
     with external_secret.checked():
         spec = fields.mapping(external_secret.data, "spec", ())
         target = fields.mapping(spec, "target", ("spec",))
-        template = _drop_our_key(fields.mapping(target, "template", _TARGET))
+        template = fields.mapping(target, "template", _TARGET)
         _check_policies(external_secret, spec, target)
         _check_format(external_secret, target, template)
         templates = list(_list_templates(template, read_templates))
         settings = {key: fields.text(template, key, TEMPLATE) for key in ("type", "mergePolicy")}
     for _, text, is_secret in templates:
-        if generating := sorted(filter(_GENERATING_FUNCTION.fullmatch, find_functions(text))):
-            name = "a random function" if is_secret else generating[0]
+        if generating := sorted(filter(_GENERATING_FUNCTION.fullmatch, find_functions(reveal(text)))):
+            name = "a random function" if is_secret or has_secret(text) else generating[0]
             raise CannotFollowError("random-template", name)
-    if has_variables and any("${" in text for _, text, _ in templates):
+    if has_variables() and any("${" in text for _, text, _ in templates):
         raise CannotFollowError("template-variable")
     copies_fields = settings["mergePolicy"] == "Merge" or not has_data_template(template)
     content = {name: text.encode() for name, text, _ in templates}
@@ -137,14 +152,6 @@ def combine_hash_inputs(all_inputs: Iterable[HashInputs]) -> HashInputs:
         combined_hash(("template", inputs.digest) for inputs in distinct),
         any(inputs.is_wider for inputs in distinct),
     )
-
-
-def _drop_our_key(template: Data) -> Data:
-    """`repo plan` reads the ExternalSecret with its committed patch."""
-    data = fields.mapping(template, "data", TEMPLATE)
-    if not read_hash_template(str(data.get(HASH_KEY))):
-        return template
-    return {**template, "data": {key: text for key, text in data.items() if key != HASH_KEY}}
 
 
 def _check_policies(external_secret: Resource, spec: Data, target: Data) -> None:
@@ -215,7 +222,7 @@ def _find_named_fields(templates: list[_Template]) -> frozenset[str] | None:
     """Return the fields that the templates name. A Secret's text is never copied into a patch."""
     named: set[str] = set()
     for _, text, is_secret in templates:
-        found = None if is_secret else find_fields(text)
+        found = None if is_secret or has_secret(text) else find_fields(text)
         if found is None or not all(map(_PLAIN_FIELD.fullmatch, found)):
             return None
         named |= found

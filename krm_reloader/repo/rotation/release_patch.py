@@ -10,6 +10,7 @@ from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.results import field_path
 from krm_reloader.stamping.stamps import annotation_name, is_stamp_annotation
 from krm_reloader.yamltext.nodes import value_at, with_value, without_value
+from krm_reloader.yamltext.secret_text import has_secret
 
 VALUES_FROM = ("spec", "valuesFrom")
 
@@ -53,7 +54,7 @@ def make_entry(secret: str, route: tuple[str, ...], values: Data) -> HashEntry:
     `values` are the release's own. helm-controller fails if a `targetPath` leads through a null.
     """
     entry = HashEntry(secret, route)
-    if not _SECRET_NAME.fullmatch(secret):
+    if has_secret([secret, *route]) or not _SECRET_NAME.fullmatch(secret):
         raise CannotFollowError("no-values-path", "the Secret's name holds a variable")
     too_long = len(entry.to_data()["targetPath"]) > _LONGEST_PATH
     if too_long or not all(map(_STEP.fullmatch, route)):

@@ -15,6 +15,7 @@ from krm_reloader.repo.rotation.external_secret import (
 )
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.yamltext.nodes import Route, value_at, with_value, without_value
+from krm_reloader.yamltext.secret_text import has_secret
 
 WATCH_LABEL = "reconcile.fluxcd.io/watch"
 
@@ -64,6 +65,7 @@ def _copy_inherited(applied: Resource, written: Resource) -> dict[Route, str]:
             original = str(value_at(written.metadata, (field, key)))
             is_substituted = bool(_VARIABLE.search(original))
             is_safe = "{{" not in value if is_substituted else not _VARIABLE.search(value)
+            is_safe &= not has_secret([key, original if is_substituted else value])
             if not is_safe or not _PLAIN_KEY.fullmatch(key) or _VARIABLE.search(key):
                 raise CannotFollowError("metadata-not-copied", f"the {field[:-1]} {key}")
             # The operator runs each label and annotation of a template as a Go template.
@@ -96,6 +98,12 @@ def add_hash_with_note(data: Data, additions: dict[Route, str]) -> Data:
         words.append("mergePolicy" if value_at(data, _POLICY) is None else "Merge")
     note = f"{{{{/* krm-reloader added: {' '.join(words)} */}}}}"
     return dict(with_value(edited, _HASH, additions[_HASH] + note))
+
+
+def drop_note(data: Data) -> Data:
+    """Return an object without the comment that `add_hash_with_note` writes."""
+    text = value_at(data, _HASH)
+    return dict(with_value(data, _HASH, _NOTE.sub("", text))) if isinstance(text, str) else data
 
 
 def remove_hash(data: Data) -> Data:

@@ -13,6 +13,7 @@ from krm_reloader.kinds.paths import find, parse_path
 from krm_reloader.kinds.producers import EXTERNAL_SECRET, SECRET_STORES
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.repo.rotation.external_secret import name_secret
 from krm_reloader.yamltext.nodes import strings_in, value_at
 
 _STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
@@ -96,8 +97,7 @@ class Startup:
         hosts = {host for word in words for host in _SERVICE_IN_URL.findall(word)}
         for other in self._owners:
             if other.kind == "ExternalSecret":
-                name = value_at(other.data, ("spec", "target", "name")) or other.name
-                is_input = str(name) in words and _is_visible(store, other.namespace)
+                is_input = name_secret(other) in words and _is_visible(store, other.namespace)
             elif other.kind == "Secret":
                 is_input = other.name in words and _is_visible(store, other.namespace)
             else:

@@ -83,7 +83,7 @@ def test_the_older_api_and_any_positive_interval_are_followed(interval):
 
 def test_a_variable_that_git_does_not_hold_would_change_the_secret_and_not_the_hash():
     data = with_text("{{ .user }}@${HOST}")
-    assert reason(data, has_variables=True).code == "template-variable"
+    assert reason(data, has_variables=lambda: True).code == "template-variable"
     assert hash_inputs(data).fields == {"user"}
 
 

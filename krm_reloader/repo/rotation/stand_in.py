@@ -1,0 +1,26 @@
+"""What a render of a release takes for a hash that only the cluster knows."""
+
+from krm_reloader.kinds.producers import EXTERNAL_SECRET
+from krm_reloader.repo.apps.model import Lookup
+from krm_reloader.repo.rotation.external_secret import HASH_KEY, TEMPLATE, name_secret
+from krm_reloader.stamping.hashes import sha256_hex
+from krm_reloader.yamltext.nodes import value_at
+from krm_reloader.yamltext.render import dump
+
+HASH_PREFIX = "sha256-"
+
+_FETCHED = [("spec", field) for field in ("data", "dataFrom", "secretStoreRef")]
+
+
+def guess_hash(secret: str, namespace: str, lookup: Lookup) -> str:
+    """Return a text that changes with each edit in Git that may change the Secret's hash.
+
+    So a plan shows a restart for such an edit. The text is never committed.
+    """
+    inputs = [
+        value_at(producer.data, route)
+        for producer in lookup(*EXTERNAL_SECRET, namespace)
+        if name_secret(producer) == secret
+        for route in (*_FETCHED, (*TEMPLATE, "data", HASH_KEY))
+    ]
+    return HASH_PREFIX + sha256_hex(dump(inputs).encode())
