@@ -8,6 +8,7 @@ Each part imports only the parts above it:
     flux/ argocd/  how each controller finds and builds its apps
     repository.py  a work tree that is opened for one command
     locks.py       what belongs in a cluster's lock
+    rotation/      the two patches of `followRotation`; start at `rotation/decide.py`
     stamps/        `repo stamp` and `repo check`; start at `stamps/run.py`
     explain.py render.py plan/   the commands that report on the same run
 """

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.stamping.carried import CarriedKey
+from krm_reloader.stamping.dependencies import Rotation
 from krm_reloader.stamping.selection import Annotated
 from krm_reloader.stamping.stamps import is_stamp_annotation
 
@@ -33,6 +34,8 @@ class Provenance(NamedTuple):
     doubt: str = ""
     # The strategy, if the place where the stamps are committed can hold only one kind of stamp.
     strategy: str = ""
+    # For a workload, what `followRotation` decided for each Secret that an ExternalSecret makes.
+    rotations: Mapping[str, Rotation] = {}
 
 
 class Provenances:

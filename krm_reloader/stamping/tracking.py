@@ -72,6 +72,11 @@ class Tracker:
         coverage = Coverage(keys, frozenset(), any(map(_is_env_from, references)))
         if not sources:
             return dependency._replace(coverage=coverage)
+        rotation = self._provenance(workload).rotations.get(dependency.name)
+        if rotation and dependency.kind == "Secret":
+            dependency = dependency._replace(rotation=rotation)
+            if rotation.is_followed:
+                return dependency._replace(coverage=coverage, state="tracked")
         if self._is_renamed_by_edits(dependency, keys):
             return exclusions.excluded(dependency, keys, "name-hashed")
         if self._catalog.locks and not sources.has_all_keys and not globs:

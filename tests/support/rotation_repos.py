@@ -41,7 +41,7 @@ def chart(annotations=".podAnnotations"):
     }
 
 
-def release(name="shop", web=("db",), worker=(), *, values=(), source=(), **spec):
+def release(name="shop", web=("db",), worker=(), *, values=(), source=(), annotations=None, **spec):
     """A HelmRelease of that chart, whose workloads use the Secrets `web` and `worker`."""
     source = {"kind": "GitRepository", "name": "flux-system", **dict(source)}
     values = {"web": {"secrets": list(web)}, "worker": {"secrets": list(worker)}, **dict(values)}
@@ -51,7 +51,7 @@ def release(name="shop", web=("db",), worker=(), *, values=(), source=(), **spec
         "values": values,
         **spec,
     }
-    return thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, spec=spec)
+    return thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, annotations=annotations, spec=spec)
 
 
 def config(**spec):

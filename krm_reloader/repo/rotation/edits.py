@@ -122,7 +122,7 @@ def _list_bodies(checkout: Checkout, path: str) -> Iterator[tuple[Data, Any, boo
             yield target, [d.root for d in Manifest(str(patch), path).documents], False
 
 
-def take_out(checkout: Checkout) -> Mapping[str, bytes]:
+def take_out_patches(checkout: Checkout) -> Mapping[str, bytes]:
     """Return the users' own files that hold a patch, as they are without the patch."""
     contents = {}
     for path in {patch.file for patch in read_committed(checkout).values() if patch.is_own_file}:

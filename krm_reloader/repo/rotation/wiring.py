@@ -24,7 +24,7 @@ from krm_reloader.repo.rotation.external_secret import HashInputs, name_secret
 from krm_reloader.repo.rotation.objects import Copy, Patchable
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.repo.rotation.release_patch import HashEntry
-from krm_reloader.repo.stamps.kept import Deployed
+from krm_reloader.repo.stamps.kept import Deployed, View
 from krm_reloader.stamping.sources.resolving import viewpoint
 from krm_reloader.stamping.stamps import annotation_name
 from krm_reloader.yamltext.nodes import Route, strings_in, value_at, with_value
@@ -34,9 +34,7 @@ from krm_reloader.yamltext.nodes import Route, strings_in, value_at, with_value
 class Wiring:
     """The patches of a repository.
 
-    `decided` are the kustomizations whose stamps files the run writes anew, unless they are
-    `hidden`: an unseen app may build those. With `is_partial`, a
-    Secret that seems to be missing may be in an unseen app.
+    `decided` are the kustomizations whose stamps files the run writes anew.
     """
 
     objects: Mapping[Place | None, Patchable]
@@ -44,8 +42,7 @@ class Wiring:
     decisions: Sequence[Decision]
     deployed: Sequence[Deployed]
     decided: Collection[str]
-    hidden: Collection[object]
-    is_partial: bool
+    view: View
 
     def list_edits(self) -> Iterator[tuple[StampLocation, ObjectEdit]]:
         """Yield each object of the checkout that gets a patch or loses one, with its edit."""
@@ -133,7 +130,7 @@ class Wiring:
         cluster, resource = release
         sources = cluster.outcome.catalog.find("Secret", entry.secret, viewpoint(resource))
         # An entry for a Secret that cannot have the hash would block every upgrade.
-        if not (self._find_producers(release, entry) if sources else self.is_partial):
+        if not (self._find_producers(release, entry) if sources else self.view.is_partial):
             return False
         if any(b.build.gap for b in cluster.apps if b.app.declaration.place is resource.place):
             return True
@@ -158,7 +155,7 @@ class Wiring:
             for entry in entries
             for secret in self._find_producers(release, entry)
         }
-        rewritten = {path_beside(path) for path in self.decided if path not in self.hidden}
+        rewritten = {path_beside(path) for path in self.decided if path not in self.view.hidden}
         read_by_others = {
             entry.secret
             for key, patch in self.committed.items()

@@ -14,6 +14,10 @@ from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.rotation.decide import decide_rotations, mark_rotations
+from krm_reloader.repo.rotation.edits import read_committed
+from krm_reloader.repo.rotation.objects import find_patchable
+from krm_reloader.repo.rotation.wiring import Wiring
 from krm_reloader.repo.stamps.chart_values.choose import ChartValues
 from krm_reloader.repo.stamps.hidden import find_hidden_kustomizations
 from krm_reloader.repo.stamps.kept import (
@@ -56,6 +60,8 @@ class Choice(NamedTuple):
     results: list[Result]
     # The stamps for each place of a chart's values that this run decides.
     chart_values: Mapping[ValuesPlace, ValuesStamps]
+    # The patches with which Flux follows the rotation of Secrets.
+    rotation: Wiring
 
     @property
     def apps(self) -> list[BuiltApp]:
@@ -115,6 +121,11 @@ def choose_stamps(
     is_partial = bool(request.entries) or any(built.build.gap for built in apps)
     hidden = {**find_hidden_kustomizations(checkout, apps), **find_unseen_releases(checkout, apps)}
     view = View(is_partial, hidden, bool(request.apps))
+    committed = read_committed(checkout)
+    is_wired = repository.settings.follow_rotation or committed
+    objects = find_patchable(checkout, clusters if is_wired else (), committed, view, read)
+    decisions = decide_rotations([c for c in clusters if c.settings.follow_rotation], objects)
+    clusters = [mark_rotations(cluster, decisions) for cluster in clusters]
     charts = ChartValues(repository, apps if read is None else [])
     read = read or (lambda _cluster, _resource, location: charts.read(location))
     chosen = [choose_written_or_kept(cluster, view, read) for cluster in clusters]
@@ -123,6 +134,8 @@ def choose_stamps(
     deployed = [_spare_submodule(user, checkout) for user in values.deployed]
     kustomizations = _list_decided_kustomizations(repository, apps)
     kustomizations -= {path for path in kustomizations if checkout.find_submodule(path)}
+    rotation = Wiring(objects, committed, decisions, deployed, kustomizations, view)
+    deployed = list(map(rotation.relocate, deployed))
     placements = list(_place(deployed, kustomizations))
     uncommitted: dict[Cluster, list[Unseen]] = {cluster: [] for cluster in clusters}
     for user in deployed:
@@ -141,7 +154,7 @@ def choose_stamps(
     ]
     places = {at: new for at, new in values.places.items() if not checkout.find_submodule(at.path)}
     return Choice(
-        clusters, view, deployed, placements, kustomizations, uncommitted, results, places
+        clusters, view, deployed, placements, kustomizations, uncommitted, results, places, rotation
     )
 
 

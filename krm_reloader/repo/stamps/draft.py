@@ -19,7 +19,7 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     draft = Draft(
         checkout,
         choice.kustomizations,
-        [(placement.location, placement.edit) for placement in choice.placements],
+        [*((p.location, p.edit) for p in choice.placements), *choice.rotation.list_edits()],
         choice.view.hidden,
         releases=choose_releases(checkout, choice.apps, choice.deployed, choice.kustomizations),
         is_decided=lambda path: (sees_all or path in read) and not checkout.find_submodule(path),

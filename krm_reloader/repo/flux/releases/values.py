@@ -8,6 +8,8 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Lookup, RepoApp
 from krm_reloader.repo.flux.releases.target_path import set_target_path
 from krm_reloader.repo.flux.variables import sops_word
+from krm_reloader.repo.rotation.release_patch import read_entry
+from krm_reloader.repo.rotation.stand_in import guess_hash
 from krm_reloader.stamping.sources.source import Source
 from krm_reloader.yamltext.nodes import Route, TextError, overlaid, value_at
 from krm_reloader.yamltext.whole_text import WholeText
@@ -38,6 +40,10 @@ def merge_values(app: RepoApp, lookup: Lookup) -> MergedValues:
             kind, name = fields.text(entry, "kind", at), fields.text(entry, "name", at)
             key = fields.text(entry, "valuesKey", at) or "values.yaml"
             path = fields.text(entry, "targetPath", at)
+            if read_entry(entry):
+                merged = overlaid(merged, inline)
+                _assign(merged, entry, at, guess_hash(name, app.own_namespace, lookup))
+                continue
             found = next((r for r in lookup("", kind, app.own_namespace) if r.name == name), None)
             text = _read_key(found, key) if found else _UNKNOWN
             if text is None and fields.flag(entry, "optional", at):

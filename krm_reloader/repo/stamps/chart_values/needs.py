@@ -58,7 +58,7 @@ def find_chart_need(
     refs = [w.ref for w in workloads if w.stamps or (w.is_kept and w.user.committed)]
     if not refs:
         return ChartNeed()
-    overrides = dict(_match_overrides(refs, settings))
+    overrides = dict(match_overrides(refs, settings))
     found = find_values_paths(
         chart.release, refs, settings, preferred=committed, overrides=overrides
     )
@@ -85,7 +85,7 @@ def find_chart_need(
     return ChartNeed(stamps, {r: p for r, p in paths.items() if p.route in stamps}, obstacles)
 
 
-def _match_overrides(
+def match_overrides(
     refs: Sequence[ObjectRef], settings: Settings
 ) -> Iterator[tuple[ObjectRef, ValuesRoute]]:
     """Where several patterns of `repo.valuesPaths` match a workload, the last pattern wins."""
