@@ -21,13 +21,14 @@ class Rotation(NamedTuple):
 
     If the rotation is followed, `code` and `reason` say why the restart is wider than needed, or
     are empty. Otherwise they say why the source stays a pointer. Without `can_happen`, the Secret
-    changes only with a commit.
+    changes only with a commit. `is_committed` says that Git already holds the release's patch.
     """
 
     is_followed: bool
     code: str = ""
     reason: str = ""
     can_happen: bool = True
+    is_committed: bool = False
 
 
 class Dependency(NamedTuple):

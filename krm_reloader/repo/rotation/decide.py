@@ -61,13 +61,14 @@ class Decision(NamedTuple):
     reason: Reason | None
     # The workloads that the entry gives the hash to.
     reaches: Sequence[Place | None] = ()
+    is_committed: bool = False
 
     @property
     def rotation(self) -> Rotation:
         """The decision as the reports know it."""
         code, text = (self.reason.code, str(self.reason)) if self.reason else ("", "")
         can_happen = external_secret.rotates_by_itself(self.use.producer)
-        return Rotation(self.entry is not None, code, text, can_happen)
+        return Rotation(self.entry is not None, code, text, can_happen, self.is_committed)
 
 
 def mark_rotations(cluster: Cluster, decisions: Sequence[Decision]) -> Cluster:
@@ -281,7 +282,9 @@ def _check_copies(
     """An entry reaches every copy of a release, and would block a copy that lacks the hash."""
     use, entry = decision.use, decision.entry
     release = objects[use.release]
-    if not entry or (release.is_kept and release.committed and entry in release.committed.entries):
+    if release.committed and entry in release.committed.entries:
+        decision = decision._replace(is_committed=True)
+    if not entry or (release.is_kept and decision.is_committed):
         return decision
     if release.is_kept:
         return Decision(use, None, Reason("left-for-later"))

@@ -74,11 +74,6 @@ class Wiring:
             if decision.entry and decision.entry in entries
         }
 
-    def list_unwired(self, user: Deployed) -> list[str]:
-        """Name the Secrets that a kept workload would follow, once its stamps are written."""
-        followed = (d.name for d in user.workload.dependencies if d.rotation and d.rotation.is_followed)
-        return [n for n in followed if annotation_name("Secret", n) not in self.list_annotations(user)]
-
     def relocate(self, user: Deployed) -> Deployed:
         """Show a post-renderer the map of annotations that the hashes give a pod template.
 
