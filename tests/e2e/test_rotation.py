@@ -129,7 +129,9 @@ def test_turning_it_on_editing_the_template_and_turning_it_off_each_restart_once
 def test_a_generated_password_stays(site):
     api = "generators.external-secrets.io/v1alpha1"
     rules = {"length": 20, "noUpper": False, "allowRepeat": True}
-    generated = {"sourceRef": {"generatorRef": {"apiVersion": api, "kind": "Password", "name": "db"}}}
+    generated = {
+        "sourceRef": {"generatorRef": {"apiVersion": api, "kind": "Password", "name": "db"}}
+    }
     objects = [thing(api, "Password", "db", spec=rules), external_secret(dataFrom=[generated])]
     site.begin([*objects, *OBJECTS[1:]], followRotation=False)
     site.deploy()

@@ -30,7 +30,7 @@ spec:
 
 
 def chart(annotations=".podAnnotations"):
-    """The Deployments `RELEASE-web` and `RELEASE-worker`, which use the `secrets` in their values."""
+    """The Deployments `RELEASE-web` and `RELEASE-worker`, each with its own `secrets`."""
     workload = {"podAnnotations": {}, "secrets": [], "env": []}
     text = _WORKLOAD.replace("ANNOTATIONS", annotations)
     return {
@@ -51,7 +51,9 @@ def release(name="shop", web=("db",), worker=(), *, values=(), source=(), annota
         "values": values,
         **spec,
     }
-    return thing("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, annotations=annotations, spec=spec)
+    return thing(
+        "helm.toolkit.fluxcd.io/v2", "HelmRelease", name, annotations=annotations, spec=spec
+    )
 
 
 def config(**spec):

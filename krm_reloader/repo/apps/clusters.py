@@ -18,7 +18,7 @@ from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.results import ObjectRef, ReloaderError
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import Unseen
-from krm_reloader.stamping.dependencies import Dependency
+from krm_reloader.stamping.dependencies import Dependency, Rotation
 from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.yamltext.nodes import value_at, with_value
 
@@ -51,6 +51,8 @@ class Cluster:
     settings: Settings
     is_alone: bool
     replaced: Mapping[Place | None, Data] = field(default_factory=dict)
+    # What `followRotation` decided, by workload and by the name of the Secret.
+    rotations: Mapping[Place | None, Mapping[str, Rotation]] = field(default_factory=dict)
     # All of the repository's clusters, by name.
     all_clusters: Mapping[str, "Cluster"] = field(default_factory=dict, repr=False)
 
@@ -148,6 +150,9 @@ class Cluster:
         }
         random_keys = {r: random[r.place] for r in resources if r.place in random}
         provenance = {r: known for b in self.apps for r, known in b.build.provenance.items()}
+        for place in self.rotations.keys() & self.origins.keys():
+            known = provenance.get(workload := self.origins[place].resource, Provenance())
+            provenance[workload] = known._replace(rotations=self.rotations[place])
         for resource in resources:
             if remote := self._find_pod_cluster(resource):
                 provenance[resource] = Provenance(pod_cluster=remote.as_applied)

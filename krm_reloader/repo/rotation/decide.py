@@ -21,7 +21,6 @@ from krm_reloader.repo.stamps.chart_values.needs import match_overrides
 from krm_reloader.results import ObjectRef
 from krm_reloader.stamping.decide import LEFT_ALONE
 from krm_reloader.stamping.dependencies import Dependency, Rotation
-from krm_reloader.stamping.references import keys_in_use
 from krm_reloader.stamping.sources.pointers import is_locked
 from krm_reloader.stamping.sources.resolving import viewpoint
 from krm_reloader.yamltext.nodes import strings_in, value_at
@@ -111,7 +110,10 @@ def choose_inputs(secret: Patchable) -> HashInputs:
     first, *others = secret.copies
     additions = secret_patch.list_additions(first.resource, secret.location.resource, inputs)
     for copy in others:
-        if secret_patch.list_additions(copy.resource, secret.location.resource, inputs) != additions:
+        if (
+            secret_patch.list_additions(copy.resource, secret.location.resource, inputs)
+            != additions
+        ):
             raise CannotFollowError("shared", copy.built.name)
     return inputs
 
@@ -163,7 +165,9 @@ class _Checker:
         if len(use.dependency.sources) > 1:
             raise CannotFollowError("several-producers")
         if not use.built.app.is_release:
-            raise CannotFollowError("not-rendered" if use.workload.kind == "HelmRelease" else "no-release")
+            raise CannotFollowError(
+                "not-rendered" if use.workload.kind == "HelmRelease" else "no-release"
+            )
         if not release:
             raise CannotFollowError("not-committed", "a chart makes the HelmRelease")
         applied = next(c.resource for c in release.copies if c.resource.place is use.release)
@@ -250,7 +254,12 @@ def _route(uses: list[Use], objects: Mapping[Place | None, Patchable]) -> Iterat
         users = {u.rendered_ref for u in uses if u.dependency.name == use.dependency.name}
         others = [ref for ref in path.reaches if ref not in users]
         inputs = choose_inputs(objects[use.producer.place])
-        yield Decision(use, entry, _explain_width(use, inputs, others), [places[r] for r in path.reaches if r in places])
+        yield Decision(
+            use,
+            entry,
+            _explain_width(use, inputs, others),
+            [places[r] for r in path.reaches if r in places],
+        )
 
 
 def _check_path(path: ValuesPath | NoValuesPath, left_alone: set[ObjectRef]) -> ValuesPath:

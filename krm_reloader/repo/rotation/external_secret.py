@@ -119,8 +119,8 @@ def choose_hash_inputs(
 ) -> HashInputs:
     """Return what the hash must cover, or raise `CannotFollowError`.
 
-    `external_secret` is the object as Flux applies it. `has_variables` says whether a `${NAME}` that
-    is left in its templates stands for a value that Git does not hold.
+    `external_secret` is the object as Flux applies it. `has_variables` says whether a `${NAME}`
+    that is left in its templates stands for a value that Git does not hold.
     """
     with external_secret.checked():
         spec = fields.mapping(external_secret.data, "spec", ())
@@ -131,7 +131,9 @@ def choose_hash_inputs(
         templates = list(_list_templates(template, read_templates))
         settings = {key: fields.text(template, key, TEMPLATE) for key in ("type", "mergePolicy")}
     for _, text, is_secret in templates:
-        if generating := sorted(filter(_GENERATING_FUNCTION.fullmatch, find_functions(reveal(text)))):
+        if generating := sorted(
+            filter(_GENERATING_FUNCTION.fullmatch, find_functions(reveal(text)))
+        ):
             name = "a random function" if is_secret or has_secret(text) else generating[0]
             raise CannotFollowError("random-template", name)
     if has_variables() and any("${" in text for _, text, _ in templates):

@@ -1,17 +1,17 @@
 """The ExternalSecrets and HelmReleases of a checkout, each with all that apps build from it."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from krm_reloader.kinds.producers import EXTERNAL_SECRET
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.rotation.edits import CommittedPatch, PatchKey, make_key, read_patch
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.repo.stamps.kept import ReadCommitted, View
-from krm_reloader.repo.checkout.copies import Checkout
 
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
 
@@ -76,7 +76,7 @@ def find_patchable(
                     location = refuse_stamps(resource, "a chart makes it")
                 key = resource.place if location.obstacle else location.key
                 groups.setdefault(key, (location, []))[1].append(Copy(cluster, resource))
-    found = {}
+    found: dict[Place | None, Patchable] = {}
     for location, copies in groups.values():
         own = {copy.built.key for copy in copies}
         others = (built.name for built in readers.get(location.path, ()) if built.key not in own)

@@ -14,7 +14,7 @@ _TEXTS = {
     "template-variable": "its template has a Flux variable whose value is not in Git",
     "metadata-not-copied": "the Secret inherits {}, which cannot be copied into a template",
     "made-by-chart": "a chart makes its ExternalSecret, so we cannot be sure what is written",
-    "cluster-external-secret": "a ClusterExternalSecret makes it, which serves other namespaces too",
+    "cluster-external-secret": "a ClusterExternalSecret makes it, for other namespaces too",
     "other-delimiters": "the operator is given other template delimiters than {{{{ and }}}}",
     "not-rendered": "the release is stamped as a whole, so its values paths are not known",
     "several-producers": "more than one object writes the Secret",

@@ -7,8 +7,7 @@ from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.render import dump
 
-HASH_PREFIX = "sha256-"
-
+_PREFIX = "sha256-"
 _FETCHED = [("spec", field) for field in ("data", "dataFrom", "secretStoreRef")]
 
 
@@ -23,4 +22,9 @@ def guess_hash(secret: str, namespace: str, lookup: Lookup) -> str:
         if name_secret(producer) == secret
         for route in (*_FETCHED, (*TEMPLATE, "data", HASH_KEY))
     ]
-    return HASH_PREFIX + sha256_hex(dump(inputs).encode())
+    return _PREFIX + sha256_hex(dump(inputs).encode())
+
+
+def is_guess(value: str) -> bool:
+    """Tell such a text from the value of a committed stamp."""
+    return value.startswith(_PREFIX)

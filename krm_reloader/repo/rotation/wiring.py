@@ -51,19 +51,29 @@ class Wiring:
             if patchable.is_kept and location.path not in self.decided:
                 continue
             if inputs := self._inputs.get(key):
-                yield location, SecretEdit(_list_additions(first.resource, location.resource, inputs))
+                yield (
+                    location,
+                    SecretEdit(_list_additions(first.resource, location.resource, inputs)),
+                )
             elif entries := self._entries.get(key):
                 yield location, ReleaseEdit(entries)
             elif patchable.committed:
                 yield location, Removal()
 
     def patch(self, built: Resource, data: Data) -> Data:
-        """Return the content of an object of a build, as Flux applies that object with its patch."""
+        """Add the patch of an object of a build to `data`, which is a version of that object."""
         patchable = self.objects.get(built.place)
         key = make_key(patchable.location) if patchable else None
         if key in self._inputs:
             return secret_patch.add_hash(data, _list_additions(built, built, self._inputs[key]))
         return release_patch.add_entries(data, self._entries[key]) if key in self._entries else data
+
+    def expect(self, bare: Resource, rebuilt: Resource) -> tuple[Resource, Resource]:
+        """Return an object as a rebuild must show it, and the rebuilt object to compare with."""
+        data = self.patch(bare, bare.data)
+        if data is bare.data:
+            return bare, rebuilt
+        return bare.with_data(data), rebuilt.with_data(secret_patch.drop_note(rebuilt.data))
 
     def list_annotations(self, user: Deployed) -> set[str]:
         """Name the annotations that a workload gets through its release's values."""
@@ -121,7 +131,7 @@ class Wiring:
         return {key: sorted(entries) for key, entries in found.items()}
 
     def _keeps(self, release: Copy, entry: HashEntry) -> bool:
-        """Say whether a committed entry stays, for a workload or a Secret that is kept or unseen."""
+        """Say whether a committed entry stays, for a kept workload or an unseen Secret."""
         cluster, resource = release
         sources = cluster.outcome.catalog.find("Secret", entry.secret, viewpoint(resource))
         # An entry for a Secret that cannot have the hash would block every upgrade.
@@ -142,7 +152,7 @@ class Wiring:
 
     @cached_property
     def _inputs(self) -> dict[PatchKey, HashInputs]:
-        """What each ExternalSecret hashes. A hash stays while any release in the checkout reads it."""
+        """What each ExternalSecret hashes. A hash stays while any release reads the hash."""
         needed = {
             make_key(secret.location)
             for key, entries in self._entries.items()
@@ -160,7 +170,9 @@ class Wiring:
         found = {}
         for key, secret in self._by_key.items():
             inputs = secret.committed.inputs if secret.committed else None
-            is_read = inputs and any(name_secret(c.resource) in read_by_others for c in secret.copies)
+            is_read = inputs and any(
+                name_secret(c.resource) in read_by_others for c in secret.copies
+            )
             if not secret.is_kept and (key in needed or is_read):
                 inputs = _refresh_inputs(secret, inputs)
             if inputs and (secret.is_kept or key in needed or is_read):

@@ -15,6 +15,7 @@ from krm_reloader.repo.locations import LOCATION_CLASSES, stamps_file
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.locations.post_renderer import list_our_entries
 from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.rotation.stand_in import is_guess
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.repo.stamps.releases import warn_dropped_items
@@ -82,14 +83,15 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
         if len(olds) != len(news) or any(_is_stable(built, old) for old in renamed):
             yield built.app.declaration.result("error", _CODE, _ALTERED)
             continue
-        for old, rebuilt_object in zip(olds, news, strict=True):
-            new = _copy_transformations(old, rebuilt_object)
+        for bare, rebuilt_object in zip(olds, news, strict=True):
+            old, new = choice.rotation.expect(bare, _copy_transformations(bare, rebuilt_object))
             if old.place in by_plugin:
                 continue
             if user := workloads.get(old.place):
-                yield from _compare_workload(user, old, new, wanted.get(old.place, []))
+                hashes = choice.rotation.list_annotations(user)
+                yield from _compare_workload(user, old, new, wanted.get(old.place, []), hashes)
             elif old.data != new.data and _strip(old) != _strip(new) and _is_stable(built, old):
-                yield old.result("error", _CODE, _ALTERED)
+                yield old.result("error", _CODE, _ALTERED if old is bare else _LOST)
 
 
 def _copy_transformations(old: Resource, new: Resource) -> Resource:
@@ -113,9 +115,10 @@ def _strip(resource: Resource) -> Data:
 
 
 def _compare_workload(
-    user: Deployed, old: Resource, new: Resource, wanted: list[Stamp]
+    user: Deployed, old: Resource, new: Resource, wanted: list[Stamp], hashes: set[str]
 ) -> Iterator[Result]:
-    if not wanted and old.data == new.data:
+    """`hashes` name the annotations that the workload must get from its release's `valuesFrom`."""
+    if not wanted and not hashes and old.data == new.data:
         return
     unstamp = user.make_edit([])
     present = unstamp.read_stamps(new)
@@ -124,14 +127,14 @@ def _compare_workload(
         unstamp.apply(version.with_data(user.make_edit(present).apply(version)))
         for version in (old, new)
     )
-    if not set(wanted) <= set(present):
+    if not set(wanted) <= set(present) or not hashes <= {stamp.name for stamp in present}:
         yield old.result("error", _CODE, _LOST)
     elif before != after and _is_stable(user.built, old):
         yield old.result("error", _CODE, _ALTERED)
     elif (
         not (user.kept or user.built.build.charts)
         and old.data != new.data
-        and (others := sorted(s.name for s in {*present} - {*wanted}))
+        and (others := sorted(s.name for s in {*present} - {*wanted} if not is_guess(s.value)))
     ):
         message = (
             f"also gets the stamp {others[0]} of the workload that it is a copy of, and restarts "

@@ -21,7 +21,16 @@ from tests.support.flux_repos import (
     kustomization,
     stamps_by_workload,
 )
-from tests.support.objects import config_map, container, dump, key_ref, load, template, thing, workload
+from tests.support.objects import (
+    config_map,
+    container,
+    dump,
+    key_ref,
+    load,
+    template,
+    thing,
+    workload,
+)
 from tests.support.programs import require
 from tests.support.rotation_repos import chart, config
 from tests.support.rotation_repos import release as any_release
@@ -30,8 +39,55 @@ APP = kustomization("app", targetNamespace="shop")
 DB = external_secret("db", OWN_DATA)
 GENERATOR = {"sourceRef": {"generatorRef": {"kind": "Password", "name": "db"}}}
 ANNOTATION = "secret.krm-reloader.dev/db"
-GOLDEN = """\
-GOLDEN_TEXT"""
+GOLDEN = r"""# Written by `krm-reloader repo stamp`. Do not edit: run that command again.
+# +argocd:skip-file-rendering
+---
+apiVersion: builtin
+kind: PatchTransformer
+metadata:
+  name: ExternalSecret/shop/db
+target:
+  group: external-secrets.io
+  version: v1
+  kind: ExternalSecret
+  name: db
+  namespace: shop
+patch: |
+  apiVersion: external-secrets.io/v1
+  kind: ExternalSecret
+  metadata:
+    name: db
+  spec:
+    target:
+      template:
+        metadata:
+          labels:
+            reconcile.fluxcd.io/watch: Enabled
+        data:
+          KRM_RELOADER_HASH: 'sha256-{{ printf "07f20785ed5c517f %x" (list (index . "password")) | sha256sum }}'
+---
+apiVersion: builtin
+kind: PatchTransformer
+metadata:
+  name: HelmRelease/shop/shop
+target:
+  group: helm.toolkit.fluxcd.io
+  version: v2
+  kind: HelmRelease
+  name: shop
+  namespace: shop
+patch: |
+  - op: test
+    path: "/spec/valuesFrom"
+    value: null
+  - op: add
+    path: "/spec/valuesFrom"
+    value:
+    - kind: Secret
+      name: db
+      valuesKey: KRM_RELOADER_HASH
+      targetPath: "web.podAnnotations.secret\\.krm-reloader\\.dev/db"
+"""
 
 
 def release(*arguments, **options):
@@ -140,9 +196,12 @@ def test_a_guarded_stamp_fits_the_annotations_that_the_hash_brings(tmp_path):
     files = chart("(.podAnnotations | default nil)")
     site = Site(tmp_path, DB, release(values=values), *load(CONFIG), files=files)
     site.settle()
-    assert "op: add" in site.built()["HelmRelease", "shop"]["spec"]["postRenderers"][0][
-        "kustomize"
-    ]["patches"][0]["patch"]
+    assert (
+        "op: add"
+        in site.built()["HelmRelease", "shop"]["spec"]["postRenderers"][0]["kustomize"]["patches"][
+            0
+        ]["patch"]
+    )
 
 
 PUSH = {"selector": {"secret": {"name": "db"}}, "data": [{"match": {"remoteRef": {}}}]}
@@ -159,7 +218,10 @@ EXCEPTIONS = {
     "template-unseen": ([external_secret("db", template_from("configMap", "a")), release()], {}),
     "made-by-chart": ([release(annotations={"reloader.stakater.com/auto": "true"})], MADE_BY_CHART),
     "no-values-path": ([DB, release()], chart("dict")),
-    "no-values-path: null": ([DB, release(values={"web": {"secrets": ["db"], "podAnnotations": None}})], {}),
+    "no-values-path: null": (
+        [DB, release(values={"web": {"secrets": ["db"], "podAnnotations": None}})],
+        {},
+    ),
     "uninstalls": ([DB, release(upgrade=UNINSTALL)], {}),
     "no-release": ([DB, workload(template(container(secrets=["db"])))], {}),
     "not-rendered": ([DB, release(annotations={"krm-reloader.dev/chart": "skip"})], {}),
@@ -167,7 +229,10 @@ EXCEPTIONS = {
         [external_secret(target={"deletionPolicy": "Delete"}), release(values={"optional": True})],
         {},
     ),
-    "pushed": ([DB, release(), thing("external-secrets.io/v1alpha1", "PushSecret", "p", spec=PUSH)], {}),
+    "pushed": (
+        [DB, release(), thing("external-secrets.io/v1alpha1", "PushSecret", "p", spec=PUSH)],
+        {},
+    ),
     "other-delimiters": ([DB, release(), OPERATOR], {}),
 }
 
@@ -183,14 +248,22 @@ def test_an_exception_stays_a_pointer_and_nothing_is_patched(tmp_path, case):
     objects, files = EXCEPTIONS[case]
     site = Site(tmp_path, *objects, files=files)
     assert_pointer(site, case.partition(":")[0])
-    assert ANNOTATION.encode() in b"".join(site.files().values()) or case in ("no-release", "not-rendered")
+    assert ANNOTATION.encode() in b"".join(site.files().values()) or case in (
+        "no-release",
+        "not-rendered",
+    )
 
 
 def test_a_secret_in_another_namespace_or_cluster_stays_a_pointer(tmp_path):
     placed = release(targetNamespace="other", releaseName="shop")
-    assert_pointer(Site(tmp_path / "a", ELSEWHERE, placed, apps=[kustomization("app")]), "other-namespace")
+    assert_pointer(
+        Site(tmp_path / "a", ELSEWHERE, placed, apps=[kustomization("app")]), "other-namespace"
+    )
     remote = {"kubeConfig": {"secretRef": {"name": "edge"}}}
-    apps = [kustomization("app", targetNamespace="flux-system"), kustomization("edge", targetNamespace="flux-system", **remote)]
+    apps = [
+        kustomization("app", targetNamespace="flux-system"),
+        kustomization("edge", targetNamespace="flux-system", **remote),
+    ]
     site = Site(tmp_path / "b", release(**remote), apps=apps, files=app("edge", DB))
     assert_pointer(site, "other-cluster")
 
@@ -215,12 +288,19 @@ CALLS_SHOP = store() | {"spec": {"provider": {"vault": {"server": "http://shop.s
         ([], [DB], kustomization("app", targetNamespace="shop", healthChecks=[CHECK]), False),
         ([DB], [store()], WAITED, False),
         ([DB], [release("external-secrets", web=[])], WAITED, False),
-        ([DB, release("external-secrets", web=[], dependsOn=[{"name": "shop"}])], [config_map()], APP, False),
+        (
+            [DB, release("external-secrets", web=[], dependsOn=[{"name": "shop"}])],
+            [config_map()],
+            APP,
+            False,
+        ),
         ([DB, CALLS_SHOP], [config_map()], APP, False),
         ([DB, store()], [config_map()], WAITED, True),
     ],
 )
-def test_nothing_that_the_secret_needs_may_wait_for_the_release(tmp_path, own, other, declared, is_followed):
+def test_nothing_that_the_secret_needs_may_wait_for_the_release(
+    tmp_path, own, other, declared, is_followed
+):
     site = Site(tmp_path, release(), *own, apps=[declared, WAITING], files=app("other", *other))
     expected = ("live", None) if is_followed else ("pointer", "waits-for-release")
     assert site.explain() == {"shop-web/db": expected}
@@ -231,8 +311,18 @@ def test_nothing_that_the_secret_needs_may_wait_for_the_release(tmp_path, own, o
     [
         ("fields-unknown", external_secret("db", {"data": {"a": "{{ toJson . }}"}}), {}, {}),
         ("shared-path", DB, {}, chart("$.Values.podAnnotations")),
-        ("some-keys", external_secret(), {"web": {"env": [key_ref("db", "user", kind="secret")]}}, {}),
-        (None, external_secret(data=PASSWORD), {"web": {"env": [key_ref("db", "password", kind="secret")]}}, {}),
+        (
+            "some-keys",
+            external_secret(),
+            {"web": {"env": [key_ref("db", "user", kind="secret")]}},
+            {},
+        ),
+        (
+            None,
+            external_secret(data=PASSWORD),
+            {"web": {"env": [key_ref("db", "password", kind="secret")]}},
+            {},
+        ),
     ],
 )
 def test_explain_says_when_the_restart_is_wider(tmp_path, code, secret, values, files):
