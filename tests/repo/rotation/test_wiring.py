@@ -31,7 +31,7 @@ from tests.support.objects import (
     thing,
     workload,
 )
-from tests.support.programs import require
+from tests.support.programs import ROOT, require
 from tests.support.rotation_repos import chart, config
 from tests.support.rotation_repos import release as any_release
 
@@ -39,55 +39,7 @@ APP = kustomization("app", targetNamespace="shop")
 DB = external_secret("db", OWN_DATA)
 GENERATOR = {"sourceRef": {"generatorRef": {"kind": "Password", "name": "db"}}}
 ANNOTATION = "secret.krm-reloader.dev/db"
-GOLDEN = r"""# Written by `krm-reloader repo stamp`. Do not edit: run that command again.
-# +argocd:skip-file-rendering
----
-apiVersion: builtin
-kind: PatchTransformer
-metadata:
-  name: ExternalSecret/shop/db
-target:
-  group: external-secrets.io
-  version: v1
-  kind: ExternalSecret
-  name: db
-  namespace: shop
-patch: |
-  apiVersion: external-secrets.io/v1
-  kind: ExternalSecret
-  metadata:
-    name: db
-  spec:
-    target:
-      template:
-        metadata:
-          labels:
-            reconcile.fluxcd.io/watch: Enabled
-        data:
-          KRM_RELOADER_HASH: 'sha256-{{ printf "07f20785ed5c517f %x" (list (index . "password")) | sha256sum }}'
----
-apiVersion: builtin
-kind: PatchTransformer
-metadata:
-  name: HelmRelease/shop/shop
-target:
-  group: helm.toolkit.fluxcd.io
-  version: v2
-  kind: HelmRelease
-  name: shop
-  namespace: shop
-patch: |
-  - op: test
-    path: "/spec/valuesFrom"
-    value: null
-  - op: add
-    path: "/spec/valuesFrom"
-    value:
-    - kind: Secret
-      name: db
-      valuesKey: KRM_RELOADER_HASH
-      targetPath: "web.podAnnotations.secret\\.krm-reloader\\.dev/db"
-"""
+GOLDEN = (ROOT / "tests/fixtures/rotation-stamps.yaml").read_text()
 
 
 def release(*arguments, **options):
@@ -378,7 +330,7 @@ def test_both_patches_are_kept_while_the_run_cannot_see_or_leaves_alone(two_apps
         ["--ignore-apps=flux-system/app"],
         ["--ignore-apps=flux-system/other"],
         ["--ignore-workloads=Deployment/shop-web"],
-        ["--apps=flux-system/other", "--follow-rotation=false"],
+        ["--apps=flux-system/other", "--no-follow-rotation"],
     ):
         assert two_apps.stamp(*arguments) == [], arguments
     two_apps.edit("app/objects.yaml", "./chart", "./absent")
