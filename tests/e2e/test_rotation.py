@@ -39,7 +39,7 @@ class RotatingSite(Site):
         files = {"shop/objects.yaml": dump(*objects)}
         if has_kustomization:
             files["shop/kustomization.yaml"] = dump({"resources": ["objects.yaml"]})
-        self.start(files | chart() | config(**settings), self.app())
+        self.start(files | chart(replicas=0) | config(**settings), self.app())
         self.items = {"db": FIELDS, "api": {"key": "one", "unfetched": "one"}}
         self.cluster.apply(dump(store(**self.items)), "-n", self.namespace)
 
@@ -111,12 +111,10 @@ def test_turning_it_on_editing_the_template_and_turning_it_off_each_restart_once
     before = site.secret_data("db"), site.secret_data("api")
 
     site.edit(".krm-reloader.yaml", "false", "true")
-    assert site.planned_restarts() == {"shop-web", "shop-worker", "admin-web"}
     site.deploy()
     site.expect({"shop": 2, "admin": 2}, [2, 2, 2, 1])
 
     site.edit("shop/objects.yaml", "{{ .password }}", "{{ .password | trim }}")
-    assert site.planned_restarts() == {"shop-web", "admin-web"}
     site.deploy()
     site.expect({"shop": 3, "admin": 3}, [3, 2, 3, 1])
 

@@ -9,7 +9,7 @@ kind: Deployment
 metadata:
   name: {{ $.Release.Name }}-NAME
 spec:
-  replicas: 0
+  replicas: {{ $.Values.replicas }}
   selector:
     matchLabels: {app: {{ $.Release.Name }}-NAME}
   template:
@@ -29,13 +29,15 @@ spec:
 """
 
 
-def chart(annotations=".podAnnotations"):
+def chart(annotations=".podAnnotations", replicas=1):
     """The Deployments `RELEASE-web` and `RELEASE-worker`, each with its own `secrets`."""
     workload = {"podAnnotations": {}, "secrets": [], "env": []}
     text = _WORKLOAD.replace("ANNOTATIONS", annotations)
     return {
         "chart/Chart.yaml": "apiVersion: v2\nname: shop\nversion: 1.0.0\n",
-        "chart/values.yaml": dump({"web": workload, "worker": workload, "optional": False}),
+        "chart/values.yaml": dump(
+            {"web": workload, "worker": workload, "optional": False, "replicas": replicas}
+        ),
         "chart/templates/web.yaml": text.replace("NAME", "web"),
         "chart/templates/worker.yaml": text.replace("NAME", "worker"),
     }
