@@ -1,6 +1,7 @@
 """Run `repo stamp` or `repo check`, and list the files."""
 
 import shlex
+from collections import Counter
 from pathlib import Path
 
 from krm_reloader.cli.console import FINDING, emit
@@ -17,6 +18,10 @@ from krm_reloader.reports.terminal import counted
 from krm_reloader.results import printable
 
 _MOST_SUBJECTS = 4
+_KEPT = {
+    Kept.LEFT_ALONE: "that the settings leave alone",
+    Kept.SHARED_WITH_UNSEEN: "that an unseen app may build too, so they were not checked",
+}
 
 
 def run_stamp(invocation: Invocation, *, require_added: bool, is_check: bool) -> int:
@@ -42,10 +47,10 @@ def _summarize(repository: Repository, choice: Choice) -> str:
     if left_out := sum(result.severity == "info" for result in repository.results):
         found += f", and left out {left_out} that no app emits (--verbose names them)"
     checked = unchecked.summary(choice.checked_count, choice.unseen, kept=choice.kept_count)
-    if kept := sum(user.kept is Kept.LEFT_ALONE and bool(user.stamps) for user in choice.deployed):
-        checked += (
-            f"Kept: the stamps of {counted(kept, 'workload')} that the settings leave alone\n"
-        )
+    reasons = Counter(user.kept for user in choice.deployed if user.committed)
+    for reason, words in _KEPT.items():
+        if reasons[reason]:
+            checked += f"Kept: the stamps of {counted(reasons[reason], 'workload')} {words}\n"
     return f"{found}.\n{checked}"
 
 

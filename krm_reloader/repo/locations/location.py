@@ -105,7 +105,7 @@ class Draft:
     """The checkout, with the edits that the locations have made so far.
 
     The stamps file of each of `kustomizations` keeps only what is in `placed`, unless the
-    kustomization is `hidden`: an unseen app may need the rest. A location that lies inside another
+    kustomization `is_hidden`: an unseen app may need the rest. A location that lies inside another
     object adds an edit of that object to `placed`. `is_decided` says whether the run may remove
     stamps from a file that no location names.
     """
@@ -113,7 +113,7 @@ class Draft:
     checkout: Checkout
     kustomizations: Collection[str]
     placed: list[tuple[StampLocation, ObjectEdit]]
-    hidden: Collection[Hashable]
+    is_hidden: Callable[[str], bool]
     is_decided: Callable[[str], bool]
     # The location of each HelmRelease that is rendered, and whether its post-renderer is kept.
     releases: Sequence[tuple[StampLocation, bool]]

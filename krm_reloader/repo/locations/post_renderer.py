@@ -83,7 +83,7 @@ class InPostRenderer(StampLocation):
                 entries = list_our_entries(release.read(draft.checkout))
             else:
                 entries = make_entries(by_release.get(release.key, ()))
-            if entries != list_our_entries(release.resource):
+            if not entries or entries != list_our_entries(release.resource):
                 draft.placed.append((release, EntryEdit(entries)))
 
 

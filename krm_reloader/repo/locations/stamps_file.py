@@ -71,20 +71,25 @@ class InStampsFile(StampLocation):
             own = patches.setdefault(location.path, [])
             if body := make_patch(location.resource, additions, exact=True):
                 own.append(StampPatch(target_for(location.resource), body))
+        seen = {(at.path, _identify(target_for(at.resource))) for at, _ in by_object.values()}
         for kustomization, own in patches.items():
-            _write_beside(draft, kustomization, own)
+            _write_beside(draft, kustomization, own, seen)
         _remove_orphans(draft)
 
 
-def _write_beside(draft: Draft, kustomization: str, patches: list[StampPatch]) -> None:
+def _write_beside(
+    draft: Draft, kustomization: str, patches: list[StampPatch], seen: set[Any]
+) -> None:
+    """`seen` has the kustomization and the target of each object whose patch the run decides."""
     path = path_beside(kustomization)
     old = draft.read(path) if draft.checkout.has(path) else None
-    if old and kustomization in draft.hidden:
-        placed = {_identify(patch.target) for patch in patches}
-        patches += [p for p in _read_patches(old) if _identify(p.target) not in placed]
+    new = write_text(patches)
+    if old and old.text != new and draft.is_hidden(kustomization):
+        earlier = _read_patches(old)
+        patches += [p for p in earlier if (kustomization, _identify(p.target)) not in seen]
+        new = write_text(patches)
     listing = edit_line(draft.read(kustomization), is_listed=bool(patches))
     draft.put(kustomization, listing, ["transformers"])
-    new = write_text(patches)
     subjects = list_differences(old, new) if old or patches else []
     if subjects or not patches:
         draft.put(path, Text(path, new) if patches else None, subjects)

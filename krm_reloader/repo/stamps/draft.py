@@ -1,12 +1,14 @@
 """Turn the chosen stamps into the new content of files."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import LOCATION_CLASSES
 from krm_reloader.repo.locations.location import Draft, FileEdit
 from krm_reloader.repo.locations.stamps_file import path_beside
 from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.hidden import find_kustomizations_beyond
 from krm_reloader.repo.stamps.releases import choose_releases
 from krm_reloader.results import failure
 from krm_reloader.yamltext.secret_text import has_secret
@@ -16,11 +18,18 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     """Return the files that must change. The committed stamps are stale if there is such a file."""
     sees_all = not choice.view.is_partial and not choice.view.has_named_apps
     read = {path for built in choice.apps if built.is_selected for path in built.build.inputs}
+
+    @cache
+    def find_beyond() -> set[str]:
+        return (
+            find_kustomizations_beyond(checkout, choice.apps) if choice.view.is_partial else set()
+        )
+
     draft = Draft(
         checkout,
         choice.kustomizations,
         [*((p.location, p.edit) for p in choice.placements), *choice.rotation.list_edits()],
-        choice.view.hidden,
+        is_hidden=lambda path: path in choice.view.hidden or path in find_beyond(),
         releases=choose_releases(checkout, choice.apps, choice.deployed, choice.kustomizations),
         is_decided=lambda path: (sees_all or path in read) and not checkout.find_submodule(path),
         chart_values=choice.chart_values,

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.repo.apps.kustomizations import list_inputs
@@ -15,21 +15,38 @@ _PATH = re.compile(r"""\bpath["']?: *["']?([^\s"',}]+)""")
 
 
 def find_hidden_kustomizations(checkout: Checkout, apps: Iterable[BuiltApp]) -> dict[Hashable, str]:
-    """Return each such kustomization, with the name of the unseen app.
+    """Return each such kustomization, with the name of the unseen app."""
+    seen: set[str] = set()
+    return {
+        path: built.name
+        for built in apps
+        if built.build.gap
+        for path in _follow_files(checkout, built.build.gap.inputs, seen)
+    }
 
-    An unseen app's files were not built and may be damaged, so they are searched as text.
+
+def find_kustomizations_beyond(checkout: Checkout, apps: Sequence[BuiltApp]) -> set[str]:
+    """Return what apps may build that the run did not meet, such as those of another ENTRY."""
+    met = {path for built in apps for path in (built.app.file, *built.build.inputs)}
+    words = (b"kustomize.toolkit.fluxcd.io", b"argoproj.io/")
+    declaring = {path for word in words for path in checkout.find_files_containing(word)}
+    return set(_follow_files(checkout, declaring - met, set()))
+
+
+def _follow_files(checkout: Checkout, paths: Iterable[str], seen: set[str]) -> Iterator[str]:
+    """Yield the kustomizations among some files, and those of the apps that the files declare.
+
+    The files were not built and may be damaged, so they are searched as text.
     """
-    found: dict[str, str] = {}
-    for built in apps:
-        pending = list(built.build.gap.inputs if built.build.gap else ())
-        while pending:
-            path = pending.pop()
-            if path not in found and checkout.has(path):
-                found[path] = built.name
-                for folder in _list_declared_folders(checkout, path):
-                    own = list_inputs(checkout, folder)
-                    pending += own if list_kustomizations(own) else checkout.list_under(folder)
-    return {path: found[path] for path in list_kustomizations(found)}
+    pending = list(paths)
+    while pending:
+        path = pending.pop()
+        if path not in seen and checkout.has(path):
+            seen.add(path)
+            yield from list_kustomizations([path])
+            for folder in _list_declared_folders(checkout, path):
+                own = list_inputs(checkout, folder)
+                pending += own if list_kustomizations(own) else checkout.list_under(folder)
 
 
 def _list_declared_folders(checkout: Checkout, path: str) -> list[str]:

@@ -117,6 +117,17 @@ def test_the_patch_of_another_apps_copy_stays_in_a_shared_stamps_file(tmp_path, 
     assert repository.flux_stamps(*apps) == {"shop/web": BLUE, "blog/web": RED}
 
 
+def test_an_entry_keeps_the_patches_of_another_entry_and_drops_its_own(tmp_path):
+    prod, test = (kustomization("web", targetNamespace=name) for name in ("prod", "test"))
+    repository = Repository(tmp_path, cluster(prod) | cluster(test, name="test") | folder("web"))
+    repository.stamp()
+    repository.edit("web/cfg.yaml")
+    repository.stamp("clusters/prod")
+    assert repository.flux_stamps(prod, test) == {"prod/web": BLUE, "test/web": RED}
+    repository.stamp("clusters/prod", "--ignore-sources=ConfigMap/cfg")
+    assert repository.flux_stamps(prod, test) == {"test/web": RED}
+
+
 def test_a_damaged_stamps_file_is_an_error_only_if_it_holds_stamps_to_keep(tmp_path):
     repository = Repository(tmp_path, TWO_APPS)
     repository.stamp()
