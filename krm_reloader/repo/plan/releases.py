@@ -88,7 +88,7 @@ class ReleaseChange:
             remote and remote != self.was.options.chart and _EXACT_VERSION.fullmatch(remote.version)
         )
         if remote and asked and self._versions[0] == self._versions[1]:
-            return Why.SAME_CHART(Rank.VALUE, version=version)
+            return Why.SAME_CHART(Rank.VALUE, version=version.partition("+")[0])
         known = self.new.build.provenance
         doubt = next((known[r].doubt for r in known if r.place == workload.place), "")
         return (
