@@ -1,6 +1,7 @@
 """Edition 3 under the real helm-controller: our render of a release, and the stamps in it."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -138,3 +139,27 @@ def test_an_edit_restarts_only_the_workload_that_uses_the_source(site, web):
     assert site.deploy("shop") == {"web": 2, "db": 1}
     assert not site.has_drifted()
     assert site.release_version() == 2
+
+
+@pytest.mark.parametrize("strategy", ["ChartVersion", "Revision"])
+def test_an_edited_chart_restarts_what_the_plan_says(site, strategy):
+    def deploy_and_compare(before):
+        changes = json.loads(site.repository.repo("plan", "--format=json").stdout)["changes"]
+        site.deploy(stamp=False)
+        site.flux.reconcile(site.namespace, f"helmchart/{site.namespace}-shop")
+        after = site.deploy("shop", stamp=False)
+        # The chart has no replicas, so the plan shows a new pod template as an update.
+        planned = {c["name"] for c in changes if c["kind"] == "Deployment" and "skipped" not in c}
+        assert planned == {name for name in after if after[name] != before[name]}
+        return after
+
+    release = from_git()
+    release["spec"]["chart"]["spec"]["reconcileStrategy"] = strategy
+    start(site, release)
+    revisions = site.deploy("shop", stamp=False)
+    site.edit("chart/templates/workloads.yaml", "web:1", "web:2")
+    revisions = deploy_and_compare(revisions)
+    assert revisions["web"] == (1 if strategy == "ChartVersion" else 2)
+    site.edit("chart/templates/workloads.yaml", "web:2", "web:3")
+    site.edit("chart/Chart.yaml", "1.0.0", "1.0.1")
+    assert deploy_and_compare(revisions)["web"] == revisions["web"] + 1

@@ -81,11 +81,12 @@ def test_plan_starts_from_the_merge_base(repository):
 def test_plan_builds_an_app_again_only_if_its_files_differ(repository, monkeypatch):
     built, real = [], programs.Scratch.run
     monkeypatch.setattr(
-        programs.Scratch, "run", lambda *given: built.append(given[1].name) or real(*given)
+        programs.Scratch, "run", lambda *given: built.append(given[1:3]) or real(*given)
     )
     repository.edit("cfg/cfg.yaml")
     repository.run("plan")
-    assert sorted(built) == ["app", "cfg", "cfg"]
+    folders = [folder.name for folder, command in built if command == "kustomize build"]
+    assert sorted(folders) == ["app", "cfg", "cfg"]
 
 
 def test_plan_takes_an_app_that_comes_or_goes(repository):
