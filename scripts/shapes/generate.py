@@ -1,4 +1,10 @@
-"""Write plan/apiserver/shapes.json and kinds/scopes.json from a real API server."""
+"""Write plan/apiserver/shapes.json and kinds/scopes.json from a real API server.
+
+In shapes.json, `kinds` maps a group, kind and version to an entry of `types`. Types and merge keys
+come from OpenAPI, and defaults from dry runs. A type with other defaults in another place has
+variants, such as `JobSpec/2`. After an upgrade of Kubernetes, run `make shapes`, read the diff, and
+run tests/plan/apiserver/test_control_plane.py.
+"""
 
 import json
 import tempfile

@@ -209,7 +209,7 @@ def test_the_manual_shows_real_output(command, output):
 def test_the_manual_counts_the_pairs():
     count = len(PAIRS) + len(MORE_PAIRS) + len(LARGE_PAIRS)
 
-    assert f"applies {count} pairs" in (ROOT / "docs/refusals.md").read_text()
+    assert f"applies {count} pairs" in (ROOT / "docs/testing.md").read_text()
 
 
 def test_the_manuals_recipe_plans_two_git_revisions(tmp_path):
