@@ -84,7 +84,9 @@ def is_stamp_variable(entry: Any) -> bool:
     if isinstance(entry, dict) and "value" not in entry:
         return False
     name, value = read_variable(entry)
-    return isinstance(name, str) and _ENV_NAME.fullmatch(name) is not None and _is_hash(value)
+    return (
+        isinstance(name, str) and _ENV_NAME.fullmatch(reveal(name)) is not None and _is_hash(value)
+    )
 
 
 def stamped_names(stamps: Iterable[Stamp], kind: str) -> list[str]:
@@ -163,7 +165,7 @@ def _combined(named_hashes: tuple[tuple[str, frozenset[str]], ...]) -> str:
 
 
 def _is_hash(value: Any) -> bool:
-    return isinstance(value, str) and _HASH.fullmatch(value) is not None
+    return isinstance(value, str) and _HASH.fullmatch(reveal(value)) is not None
 
 
 def _recorded_hashes(text: str) -> dict[tuple[str, str], Any]:

@@ -20,6 +20,7 @@ from krm_reloader.stamping.stamps import (
 )
 from krm_reloader.stamping.targets.target import Addition, Target, part_routes
 from krm_reloader.yamltext.nodes import Quoted, Route, value_at
+from krm_reloader.yamltext.secret_text import derive
 
 
 class EnvList(Target):
@@ -82,11 +83,11 @@ class EnvList(Target):
         ]
 
     def _entry(self, name: str, value: str) -> Any:
-        return {"name": name, "value": Quoted(value)}
+        return {"name": name, "value": derive(Quoted, value)}
 
 
 class EnvStrings(EnvList):
     """A list of env vars, each written as `NAME=value`."""
 
     def _entry(self, name: str, value: str) -> Any:
-        return Quoted(f"{name}={value}")
+        return derive(Quoted, name + "=" + value)

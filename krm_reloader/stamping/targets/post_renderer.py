@@ -25,6 +25,7 @@ from krm_reloader.stamping.targets.target import Addition, Target, part_routes
 from krm_reloader.yamltext.nodes import Route, TextError, value_at, with_value
 from krm_reloader.yamltext.parse import parse_yaml
 from krm_reloader.yamltext.render import dump
+from krm_reloader.yamltext.secret_text import reveal
 
 WORKLOADS = "krm-reloader.dev/workloads"
 # The first line of each patch in the entry that `repo stamp` writes in edition 3.
@@ -81,7 +82,7 @@ class PostRenderer(Target):
         if not isinstance(text, str) or _MARK not in text:
             return {}
         with suppress(TextError):
-            roots = [document.root for document in parse_yaml(text)]
+            roots = [document.root for document in parse_yaml(reveal(text))]
             stamps = value_at(roots, (0, *_ANNOTATIONS))
             if isinstance(stamps, dict) and all(map(is_stamp_annotation, stamps)):
                 # An entry that holds anything more is the user's, and must not be replaced.

@@ -101,7 +101,7 @@ def make_files(seed, kind):
     }
 
 
-@pytest.mark.parametrize("seed", range(2, 4))
+@pytest.mark.parametrize("seed", [3, 9])
 def test_a_planted_value_reaches_the_stamps_and_no_output(tmp_path, seed):
     repository = Repository(tmp_path / "secret", make_files(seed, "Secret"))
     assert_silent(repository, [("check",), ("stamp", "--verbose")])
