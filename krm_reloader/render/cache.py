@@ -82,6 +82,11 @@ class _Trace(NamedTuple):
         states = [self.describe(self.roots[n], path, self.with_entries) for n, path in inputs]
         return digest((self.key, inputs, states))
 
+    def misses(self, index: int, path: str) -> bool:
+        """Say whether a build found a file that the key lacks, as macOS finds `A` for `a`."""
+        root = self.roots[index]
+        return self.describe(root, path, False) is None and os.path.exists(root / path)
+
 
 @dataclass
 class _ChartRecorder:
@@ -167,7 +172,7 @@ class BuildCache:
 
     def _keep(self, trace: _Trace, read: set[Path], output: object, *, is_lasting: bool) -> None:
         inputs = sorted(_name_path(trace.roots, path) for path in read)
-        if any(index < 0 for index, _ in inputs):
+        if any(index < 0 or trace.misses(index, path) for index, path in inputs):
             return
         self._save(trace.key_output(inputs), output, is_lasting=is_lasting)
         if inputs not in (known := self._load_input_lists(trace)):

@@ -12,7 +12,8 @@ import pytest
 
 import krm_reloader
 from krm_reloader import processes
-from krm_reloader.render import Kustomize, fingerprints, store
+from krm_reloader.render import App, Kustomize, Policy, fingerprints, store
+from krm_reloader.render.cache import BuildCache
 from krm_reloader.yamltext.nodes import Bare
 from krm_reloader.yamltext.secret_text import hide
 from tests.support import argocd_repos, chart_servers
@@ -176,6 +177,14 @@ def test_options_that_print_alike_have_different_keys():
     tags = [Bare("1.10"), "1.10", hide("a", "1.10"), hide("b", "1.10")]
     options = [Kustomize(images=[{"newTag": tag}]) for tag in tags]
     assert len({fingerprints.digest(fingerprints.flatten(one, str)) for one in options}) == 4
+
+
+def test_a_build_that_found_a_file_which_its_key_lacks_is_not_kept(tmp_path, started):
+    require("kustomize")
+    app, cache = App(write_tree(tmp_path, folder("web")) / "web", Kustomize()), BuildCache()
+    for _ in range(2):
+        cache.render(app, Policy(tmp_path), lambda _root, path, _: "cfg" not in path or None)
+    assert len(started) == 2
 
 
 def test_an_outside_chart_and_its_value_files_are_inputs(tmp_path):
