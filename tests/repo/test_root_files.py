@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.argocd_repos import application, source
 from tests.support.flux_repos import STAMPS, Repository, cluster, folder, kustomization
-from tests.support.objects import dump, thing
+from tests.support.objects import config_map, dump, thing
 
 TAB = "\n\tbroken: [\n"
 APPS = folder("prod") | folder("stg")
@@ -59,6 +59,13 @@ def test_an_excluded_fixture_is_no_root(tmp_path, root):
     files = {"roots/a.yaml": root("prod"), "tests/data/b.yaml": root("stg")}
     stamped = Repository(tmp_path, files | APPS).stamp("--exclude=tests/")
     assert stamped == [f"prod/{STAMPS}", "prod/kustomization.yaml"]
+
+
+def test_a_damaged_file_beside_the_roots_is_an_error(tmp_path):
+    beside = {"clusters/prod/cfg.yaml": dump(config_map(namespace="shop"))}
+    repository = Repository(tmp_path, cluster(kustomization("prod")) | beside | APPS)
+    repository.write({path: text + TAB for path, text in beside.items()})
+    assert "error: clusters/prod/cfg.yaml:" in repository.error("stamp")
 
 
 def test_the_children_of_an_invalid_root_are_not_taken_for_roots(tmp_path):

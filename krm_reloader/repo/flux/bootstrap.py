@@ -1,6 +1,6 @@
 """How a cluster starts: its roots, the objects beside them, and which Flux sources are ours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from krm_reloader.manifests.fields import FieldError
 from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Build, VariableUse
+from krm_reloader.repo.apps.root_files import UnreadableFile
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import Checkout, join
 from krm_reloader.repo.flux.artifact_generators import join_inside
@@ -35,10 +36,13 @@ from krm_reloader.repo.flux.roots import (
 )
 from krm_reloader.repo.locations.location import KnownLocations
 from krm_reloader.repo.locations.own_file import InOwnFile
+from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import value_at, with_value
 
 # The Flux source of the bootstrap app. No object in a cluster can have this name.
 _CHECKOUT = SourceRef("GitRepository", BOOTSTRAP_NAME, "the checkout")
+_NEEDED_GROUPS = (SOURCE_GROUP, GENERATOR_GROUP)
+_NEEDED = (CONFIG_MAP, SECRET, (OPERATOR_GROUP, PROVIDER))
 
 
 class Bootstrap(NamedTuple):
@@ -50,12 +54,14 @@ class Bootstrap(NamedTuple):
     plain_files: Build | None
     # The Flux sources that are this checkout, each with the folder that is its top.
     own_sources: dict[SourceRef, str]
+    # The files beside the roots that had objects at HEAD, and are no longer valid YAML.
+    unreadable: list[UnreadableFile]
 
 
 def plan_bootstrap(workspace: Workspace, cluster: ClusterRoots) -> Bootstrap:
     """Work out what is applied along with a cluster's roots."""
     folder, roots = cluster.folder, cluster.roots
-    beside = list(_list_objects_beside(workspace, cluster))
+    beside, unreadable = _read_beside(workspace, cluster)
     spec = {"path": folder, "sourceRef": _CHECKOUT._asdict()}
     data = {"metadata": {"name": "entry"}, "spec": spec}
     plain_files = None
@@ -71,7 +77,9 @@ def plan_bootstrap(workspace: Workspace, cluster: ClusterRoots) -> Bootstrap:
             variables=VariableUse(unfilled=()),
         )
     declaration = Resource(f"{GROUP}/v1", "Kustomization", data, None)
-    return Bootstrap(declaration, plain_files, _guess_own_sources(workspace, roots, beside))
+    return Bootstrap(
+        declaration, plain_files, _guess_own_sources(workspace, roots, beside), unreadable
+    )
 
 
 def holds_workloads(workspace: Workspace, entry: str) -> bool:
@@ -117,27 +125,34 @@ def _are_listed(checkout: Checkout, folder: str, roots: list[Declared]) -> bool:
     return any(root.file in files for files in listed for root in roots)
 
 
-def _list_objects_beside(workspace: Workspace, cluster: ClusterRoots) -> Iterator[Resource]:
-    """Yield the objects in the roots' folder that no app builds, other than Kustomizations.
+def _read_beside(
+    workspace: Workspace, cluster: ClusterRoots
+) -> tuple[list[Resource], list[UnreadableFile]]:
+    """Return the objects in the roots' folder that no app builds, other than the roots.
 
     If the ENTRY is a file, or the folder is the top of the checkout, the folder may hold anything.
-    Then only Flux sources, ConfigMaps and Secrets count, since a build may need those.
+    Then only the kinds that a build may need count.
     """
     checkout, folder = workspace.checkout, cluster.folder
-    if find_kustomization(checkout, folder):
-        return
-    takes_all = cluster.name == folder != "."
-    files = (join(folder, name) for name in list_resources(checkout, folder))
+
+    def counts(resource: Resource) -> bool:
+        is_needed = resource.group in _NEEDED_GROUPS or (resource.group, resource.kind) in _NEEDED
+        is_app = resource.group == GROUP or declares_app(resource)
+        return (
+            bool(resource.namespace) and not is_app and (is_needed or cluster.name == folder != ".")
+        )
+
+    resources: list[Resource] = []
+    unreadable: list[UnreadableFile] = []
+    names = () if find_kustomization(checkout, folder) else list_resources(checkout, folder)
+    files = (join(folder, name) for name in names if folder != "." or name.count("/") == 1)
     for file in drop_ignored(workspace, (f for f in files if f not in cluster.built_paths)):
-        if "/." in f"/{file}" or (folder == "." and "/" in file):
-            continue
-        for resource in read_objects(workspace, file):
-            is_needed = resource.group in (SOURCE_GROUP, GENERATOR_GROUP) or (
-                (resource.group, resource.kind) in (CONFIG_MAP, SECRET, (OPERATOR_GROUP, PROVIDER))
-            )
-            is_app = resource.group == GROUP or declares_app(resource)
-            if resource.namespace and not is_app and (is_needed or takes_all):
-                yield resource
+        if "/." not in f"/{file}" and checkout.is_file(file):
+            try:
+                resources += filter(counts, workspace.read(checkout.read(file)))
+            except ReloaderError as error:
+                unreadable.append(UnreadableFile.inspect(workspace, file, error, counts))
+    return resources, [file for file in unreadable if file.declared_apps_at_head]
 
 
 def _guess_own_sources(

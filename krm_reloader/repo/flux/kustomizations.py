@@ -12,6 +12,7 @@ from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux.apply_rules import read_apply_rules
 from krm_reloader.repo.flux.artifacts import BOOTSTRAP_NAME, Artifacts, SourceRef
 from krm_reloader.repo.flux.bootstrap import (
+    Bootstrap,
     find_self_applying_root,
     holds_workloads,
     plan_bootstrap,
@@ -40,16 +41,20 @@ class Flux:
 
     def find_roots(self, entries: Sequence[str]) -> list[RepoApp]:
         """Return the first apps of each ENTRY, or of each cluster that a search finds."""
-        clusters = [read_entry(self._workspace, entry) for entry in entries]
-        apps = []
-        for cluster in clusters or search_checkout(self._workspace):
+        workspace, apps = self._workspace, list[RepoApp]()
+        for cluster in [read_entry(workspace, entry) for entry in entries] or search_checkout(
+            workspace
+        ):
+            unreadable = {file.path: file for file in cluster.unreadable}
             if cluster.roots or (
-                not cluster.unreadable and holds_workloads(self._workspace, cluster.name)
+                entries and not unreadable and holds_workloads(workspace, cluster.name)
             ):
-                apps += self._start_cluster(cluster)
+                bootstrap = plan_bootstrap(workspace, cluster)
+                unreadable |= {file.path: file for file in bootstrap.unreadable}
+                apps += self._start_cluster(cluster, bootstrap)
             apps += [
                 file.make_app(self, cluster.name, is_among_roots=bool(entries or cluster.roots))
-                for file in cluster.unreadable
+                for file in unreadable.values()
             ]
         return apps
 
@@ -112,9 +117,8 @@ class Flux:
         # With a kubeConfig the objects go to another cluster, which has its own sources.
         return app._replace(destination=name_remote_cluster(cluster, namespace, kube_config))
 
-    def _start_cluster(self, cluster: ClusterRoots) -> list[RepoApp]:
+    def _start_cluster(self, cluster: ClusterRoots, bootstrap: Bootstrap) -> list[RepoApp]:
         name, roots = cluster.name, cluster.roots
-        bootstrap = plan_bootstrap(self._workspace, cluster)
         self.artifacts.own[name] = bootstrap.own_sources
         self._plain_files[name] = bootstrap.plain_files
         if roots and all(root.emits_itself for root in roots):

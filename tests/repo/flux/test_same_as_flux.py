@@ -20,10 +20,14 @@ from tests.support.programs import run
 
 SEEDS = range(int(os.environ.get("KRM_RELOADER_SEEDS", "2")))
 APPS = 6
+# The first lists the stamps file, which `repo render` does not use. The second is absent where
+# only the Kustomization asks for it, since `flux build` 2.8 does not know spec.buildMetadata.
+BUILD_METADATA = ("alpha.config.kubernetes.io/transformations", "config.kubernetes.io/origin")
 VARIABLES = {"APP": "shop", "HOST": "www.shop.example.com", "EMPTY": "", "PORT": "8080"}
 VALUES = [
     *("plain", "010", "1.10", "yes", "two\nlines\n", "é", "$HOST", "$${HOST}", "a${ABSENT}b"),
     *("${HOST}", "${HOST%%.*}", "${HOST//./-}", "${EMPTY:=unset}", ":${PORT}", "x ${APP^^} " * 12),
+    *("${ABSENT:=${APP}}", "${EMPTY:=${ABSENT:=${HOST%%.*}}}", ":${PORT:=${ABSENT}}"),
 ]
 
 
@@ -58,15 +62,25 @@ def random_app(draw, name):
         namespace=f"{name}-set",
         labels=[{"pairs": {"own": "label"}}],
         patches=[merge_patch("Deployment", replicas=5)],
+        buildMetadata=["transformerAnnotations"],
     )
+    # Flux accepts these in an app's top kustomization, and kustomize does not.
+    lenient = some(prune=True, images=[{"name": "other", "newTag": 1.10, "note": "unknown"}])
+    lenient |= some(commonAnnotations={"build": 7, "checked": True})
     layout = draw.choice(["kustomization", "overlay", "files", "subfolder"])
     if layout == "kustomization":
-        files = folder(name, {"one.yaml": pair("one"), "two.yaml": pair("two")}, **own)
+        files = folder(name, {"one.yaml": pair("one"), "two.yaml": pair("two")}, **own, **lenient)
     elif layout == "overlay":
         files = folder(f"bases/{name}", {"one.yaml": pair("one")})
-        files[f"{name}/kustomization.yaml"] = dump({"resources": [f"../bases/{name}"], **own})
+        files[f"{name}/kustomization.yaml"] = dump(
+            {"resources": [f"../bases/{name}"], **own, **lenient}
+        )
     else:
         files = {f"{name}/one.yaml": pair("one"), f"{name}/README.md": "Not YAML: ["}
+        if draw.random() < 0.5:
+            rules = ["drafts/", "/drafts/*", "**/old.*", "/*/\n!/sub/\n!/deep/"]
+            files[f"{name}/.sourceignore"] = draw.choice(rules)
+            files[f"{name}/drafts/last/old.yaml"] = pair("one")
         if layout == "subfolder":
             files |= folder(f"{name}/sub", {"two.yaml": pair("two")}, **own)
         else:
@@ -79,6 +93,9 @@ def random_app(draw, name):
         patches=[added, merge_patch("Deployment", replicas=7)],
         components=[f"../parts/{name}"],
         images=[draw.choice([{"name": "app", "newTag": "2"}, {"name": "app", "newName": "new"}])],
+        buildMetadata=draw.sample(
+            ["originAnnotations", "transformerAnnotations"], 1 + draw.randrange(2)
+        ),
         commonMetadata={"labels": {"team": "shop"}, "annotations": {"note": "${APP}"}},
     )
     if has_variables:
@@ -89,6 +106,10 @@ def random_app(draw, name):
 def by_name(objects):
     """kustomize trims a patch, and so the last line break of a post-renderer that it adds."""
     for data in objects:
+        for key in BUILD_METADATA:
+            data["metadata"].get("annotations", {}).pop(key, None)
+        if data["metadata"].get("annotations") == {}:
+            del data["metadata"]["annotations"]
         for renderer in data.get("spec", {}).get("postRenderers", []):
             for patch in renderer["kustomize"]["patches"]:
                 patch["patch"] = patch["patch"].rstrip()
