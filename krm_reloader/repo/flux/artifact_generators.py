@@ -54,6 +54,18 @@ def generate_artifact(spec: Data, name: str, get_artifact: GetArtifact) -> dict[
     return None
 
 
+def list_used_sources(spec: Data, name: str) -> list[tuple[Route, Data]]:
+    """Return the items of `spec.sources` that the artifact with this name copies from."""
+    aliases = {
+        fields.text(copy, "from", route).removeprefix("@").partition("/")[0]
+        for at, artifact in fields.mappings(spec, "artifacts", _SPEC)
+        if matcher(_CAPTURE.sub("*", fields.text(artifact, "name", at)), GO_PATH)(name)
+        for route, copy in fields.mappings(artifact, "copy", at)
+    }
+    items = fields.mappings(spec, "sources", _SPEC)
+    return [(at, item) for at, item in items if fields.text(item, "alias", at) in aliases]
+
+
 def join_inside(*paths: str) -> str:
     """Join paths, and keep the result inside its root, as Flux does.
 

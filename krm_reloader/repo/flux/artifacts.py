@@ -1,6 +1,7 @@
 """The files that Flux would have of a Flux source, such as a checkout less what is ignored."""
 
 import re
+from collections.abc import Iterator
 from contextlib import nullcontext
 from threading import Lock
 from typing import NamedTuple
@@ -15,7 +16,11 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.files import File
 from krm_reloader.repo.checkout.urls import Address, RepositoryTop
 from krm_reloader.repo.flux import sourceignore
-from krm_reloader.repo.flux.artifact_generators import generate_artifact, join_inside
+from krm_reloader.repo.flux.artifact_generators import (
+    generate_artifact,
+    join_inside,
+    list_used_sources,
+)
 from krm_reloader.yamltext.nodes import Route, value_at
 from krm_reloader.yamltext.scalars import TRUE_WORDS
 
@@ -57,8 +62,10 @@ class SourceRef(NamedTuple):
         url, ref, _ = self.make_address(found)
         branch = str(value_at(ref, ("name",)) or value_at(ref, ("branch",)) or "")
         waits = ""
-        if found and str(value_at(found.data, ("spec", "suspend"))) in TRUE_WORDS:
-            waits = f"the {found.kind} {self.namespace}/{found.name} is resumed"
+        for upstream in (self, *self._list_generator_inputs(lookup)):
+            resource = upstream.find(lookup)
+            if resource and str(value_at(resource.data, ("spec", "suspend"))) in TRUE_WORDS:
+                waits = f"the {upstream.kind} {upstream.namespace}/{upstream.name} is resumed"
         return Feed(url, branch.removeprefix("refs/heads/"), waits, str(self))
 
     def make_address(self, found: Resource | None = None) -> Address:
@@ -66,6 +73,14 @@ class SourceRef(NamedTuple):
         url, ref = (value_at(found and found.data, ("spec", key)) for key in ("url", "ref"))
         names = (str(self), f"{self.namespace}/{self.name}", self.name)
         return Address(url if isinstance(url, str) else "", ref, names)
+
+    def _list_generator_inputs(self, lookup: Lookup) -> Iterator["SourceRef"]:
+        """Yield the Flux sources from which an ArtifactGenerator makes this ExternalArtifact."""
+        if self.kind == "ExternalArtifact":
+            for generator in lookup(GENERATOR_GROUP, "ArtifactGenerator", self.namespace):
+                with generator.checked():
+                    used = list_used_sources(fields.mapping(generator.data, "spec", ()), self.name)
+                    yield from (SourceRef.read(item, at, self.namespace) for at, item in used)
 
 
 Files = dict[str, File]
@@ -81,7 +96,7 @@ class Artifacts:
         self._kept: dict[object, Checkout] = {}
         self._assembled: list[Checkout] = []
 
-    def of(self, flux_source: SourceRef, cluster: str, lookup: Lookup) -> Checkout:
+    def make(self, flux_source: SourceRef, cluster: str, lookup: Lookup) -> Checkout:
         """Return a source's artifact, or raise `Unavailable`."""
         with self._lock:
             return self._make(flux_source, cluster, lookup, 0)

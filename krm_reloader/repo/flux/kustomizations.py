@@ -95,7 +95,7 @@ class Flux:
         return ApplyRules() if app.is_plain_entry else read_apply_rules(app)
 
     def _prepare_build(self, app: RepoApp, lookup: Lookup) -> FluxBuild:
-        artifact = self.artifacts.of(_read_flux_source(app), app.cluster, lookup)
+        artifact = self.artifacts.make(_read_flux_source(app), app.cluster, lookup)
         return FluxBuild(app, artifact, self._workspace)
 
     def _make_app(self, resource: Resource, cluster: str, default_namespace: str) -> RepoApp:

@@ -8,7 +8,7 @@ import pytest
 
 from krm_reloader.repo.flux.sourceignore import compile_rules
 from tests.support.flux_repos import CONFIG, STAMPS, WEB, Repository, cluster, folder, kustomization
-from tests.support.objects import thing
+from tests.support.objects import dump, thing
 from tests.support.programs import run, write_tree
 
 # A build fails if it reads this file, as the ConfigMap is then there twice.
@@ -47,6 +47,14 @@ CASES = {
 @pytest.mark.parametrize("files", CASES.values(), ids=CASES)
 def test_only_the_files_of_the_artifact_are_built(tmp_path, files):
     assert Repository(tmp_path, WITH_DRAFT | files).stamp() == ["apps/web/web.yaml"]
+
+
+def test_a_generated_artifact_waits_for_its_suspended_source(tmp_path):
+    suspended = {"clusters/prod/git.yaml": dump(git_repository(suspend=True))}
+    repository = Repository(tmp_path, WITH_DRAFT | CASES["pathPattern"] | suspended)
+    repository.edit("apps/web/web.yaml", "image: app", "image: newer")
+    (change,) = repository.json("plan")["changes"]
+    assert "GitRepository flux-system/flux-system is resumed" in str(change["reasons"])
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class _Finder(NamedTuple):
 
     def follow_reference(self, flux_source: SourceRef) -> FoundChart:
         if flux_source.kind == "ExternalArtifact":
-            files = self.artifacts.of(flux_source, self.cluster, self.lookup)
+            files = self.artifacts.make(flux_source, self.cluster, self.lookup)
             tops = (path for path in files.list_named(CHART_FILE) if path.count("/") <= 1)
             top = posixpath.dirname(min(tops, key=len, default="")) or "."
             return FoundChart(Helm(version_suffix=_REVISION), files, top)
@@ -97,7 +97,7 @@ class _Finder(NamedTuple):
         )
         if is_remote:
             return FoundChart(options, self.workspace.checkout)
-        files = self.artifacts.of(flux_source, self.cluster, self.lookup)
+        files = self.artifacts.make(flux_source, self.cluster, self.lookup)
         path = posixpath.normpath(f"/./{name}").lstrip("/") or "."
         return FoundChart(options, files, path, follows_commits)
 
