@@ -75,7 +75,7 @@ class Input:
     def refuse_blank(self, name: str) -> None:
         """Fail if there is nothing at all: upstream, that is a renderer that failed."""
         if all(manifest.is_blank for manifest in self.manifests):
-            cure = "check the command or path that should give them"
+            cure = "check the command or path that should supply them"
             if self.passed_over:
                 cure = "render the chart's templates with helm first"
             message = (

@@ -53,7 +53,7 @@ def run(
             stdout, stderr = _exchange(process, stdin, deadline, name)
             exit_code = process.wait(deadline - time.monotonic())
         except subprocess.TimeoutExpired:
-            cure = "if it is only slow, raise --timeout"
+            cure = "if it just needs more time, raise --timeout"
             message = f"{name} was stopped at the time limit of {timeout:g} s; {cure}"
             raise TimedOut(Result("error", message).with_code("program-timeout")) from None
     if _interrupted.is_set():

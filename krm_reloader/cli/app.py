@@ -50,10 +50,10 @@ def main(
 ) -> int | None:
     """Stamp each workload with a hash of the ConfigMaps and Secrets that it uses.
 
-    With no command this is a filter: manifests or a ResourceList on stdin, the same with stamps on
-    stdout. A changed stamp restarts the pods.
+    When a stamp changes, Kubernetes restarts the pods. With no command, krm-reloader reads
+    manifests or a ResourceList on stdin, and prints them with stamps.
 
-    Exit codes: 0 done, 1 error, 2 wrong usage, 3 a finding of check or plan.
+    Exit codes: 0 success, 1 error, 2 wrong usage, 3 check or plan found a problem.
     """
     if version:
         emit(f"krm-reloader {__version__}\n")
@@ -72,13 +72,13 @@ def stamp(
     options: Options,
     paths: Paths = None,
     in_place: Annotated[
-        bool, typer.Option("--in-place", "-i", help="Rewrite the files that change.")
+        bool, typer.Option("--in-place", "-i", help="Edit the files instead of printing them.")
     ] = False,
     output: Annotated[
         Output, typer.Option(help="Print the manifests, or kustomize patches that stamp them.")
     ] = Output.manifests,
 ) -> int:
-    """Stamp files and folders."""
+    """Stamp the manifests in files and folders, and print them."""
     if output is Output.manifests:
         return stamping.stamp(paths or [], options, in_place=in_place)
     if in_place:
@@ -111,7 +111,7 @@ def explain(
 @app.command()
 def schema(
     of: Annotated[
-        Schema, typer.Argument(metavar="[config|lock]", help="Which one.")
+        Schema, typer.Argument(metavar="[config|lock]", help="The schema to print.")
     ] = Schema.config,
 ) -> None:
     """Print the JSON Schema of the config, or of a lock."""

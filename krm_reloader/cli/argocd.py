@@ -52,16 +52,17 @@ def generate(
     remote_prefix: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="URL", help="Allow remote bases and files that start with this. Repeatable."
+            metavar="URL",
+            help="Allow remote bases and files whose URL starts with this prefix. Repeatable.",
         ),
     ] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> int:
     """Render the app in the current folder, and stamp it.
 
-    The app is a kustomization, a chart or plain files. Argo CD's variables say the rest:
-    ARGOCD_APP_PARAMETERS, ARGOCD_APP_NAMESPACE and others. An app's settings win over --config,
-    and flags win over both.
+    The app is a kustomization, a chart or plain files. Argo CD describes it in env vars such as
+    ARGOCD_APP_PARAMETERS and ARGOCD_APP_NAMESPACE. An app's settings override --config, and flags
+    override both.
     """
     from krm_reloader.argocd.plugin.generate import generate as generate_stream
     from krm_reloader.argocd.plugin.request import read_request

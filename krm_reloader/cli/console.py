@@ -96,7 +96,7 @@ def _write_all(descriptor: int, data: bytes) -> None:
 def _unexpected(error: Exception) -> str:
     """Say where a bug struck, but not the exception's text, which could quote a Secret."""
     if isinstance(error, MemoryError):
-        return "ran out of memory; split the input, or allow more"
+        return "ran out of memory; split the input, or raise the memory limit"
     if isinstance(error, ImportError):
         return f"cannot load {error.name}; install krm-reloader again"
     if isinstance(error, OSError) and error.strerror:

@@ -108,14 +108,14 @@ def hmac_key(given: Input | None = None) -> bytes:
     except OSError as error:
         # The value is not shown: it may be the key itself, set in the wrong variable.
         message = f"the file that {KEY_FILE_VARIABLE} names cannot be read ({error.strerror})"
-        raise failure("file-unreadable", f"{message}; check the path and its mode") from None
+        raise failure("file-unreadable", f"{message}; check the path and its permissions") from None
     if given:
         given.other_files[path] = content
     return content.removesuffix(b"\n")
 
 
 def _passed_over(given: Input) -> list[Result]:
-    message = "is a chart's template and not YAML, so it is passed over; render it with helm first"
+    message = "is a chart's template and not YAML, so it is skipped; render it with helm first"
     return [Result("info", message, file=file) for file in given.passed_over]
 
 

@@ -25,10 +25,10 @@ class Options(NamedTuple):
 _BY_FLAG = {setting.flag: setting for setting in SETTINGS.values()}
 _SWITCHES = {"--verbose": "verbose", "--quiet": "quiet", "--allow-empty": "allow_empty"}
 _FILES = {"--config": "config", "--log-file": "log_file"}
-_ALWAYS = "what it turns on is always on"
+_ALWAYS = "that feature is always on"
 _NO_WATCH = "nothing watches the cluster"
 _NO_PAUSE = "only a controller can pause a rollout for a time"
-_NO_SERVER = "nothing keeps running"
+_NO_SERVER = "no process keeps running"
 CONTROLLER_FLAGS = {
     "--is-Argo-Rollouts": _ALWAYS,
     "--enable-csi-integration": _ALWAYS,
@@ -41,8 +41,8 @@ CONTROLLER_FLAGS = {
     "--enable-ha": _NO_SERVER,
     "--enable-pprof": _NO_SERVER,
     "--pprof-addr": _NO_SERVER,
-    "--log-level": "--verbose and --quiet choose the messages",
-    "--log-format": "messages are text, and data in a ResourceList's results",
+    "--log-level": "--verbose and --quiet choose which messages are printed",
+    "--log-format": "messages are plain text on stderr, and structured in a ResourceList's results",
 }
 
 

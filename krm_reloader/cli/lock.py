@@ -24,15 +24,23 @@ if TYPE_CHECKING:
     from krm_reloader.stamping.sources.locks import LockEntry
 
 UpdateFile = Annotated[
-    str | None, typer.Option("--update", metavar="FILE", help="Rewrite this lock, or make it.")
+    str | None,
+    typer.Option("--update", metavar="FILE", help="Update this lock file, or create it."),
 ]
 Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The Lock's name.")]
 Prune = Annotated[
-    bool, typer.Option("--prune", help="Let a source go that the export no longer has.")
+    bool,
+    typer.Option(
+        "--prune",
+        help="Remove ConfigMaps and Secrets from the lock if the export no longer has them.",
+    ),
 ]
 RotateKey = Annotated[
     bool,
-    typer.Option("--rotate-key", help="Accept a new HMAC key. The Secrets' users will restart."),
+    typer.Option(
+        "--rotate-key",
+        help="Accept a new HMAC key. Every workload that uses a locked Secret will restart.",
+    ),
 ]
 
 
@@ -41,7 +49,7 @@ class LockOutput:
 
     def __init__(self, file: str | None, prune: bool, rotate_key: bool) -> None:
         if file is None and (prune or rotate_key):
-            raise UsageError("--prune and --rotate-key go with --update FILE; name the lock")
+            raise UsageError("--prune and --rotate-key need --update FILE; name the lock file")
         if file == "-":
             raise UsageError("--update takes a file; leave it out to print the lock")
         self.file, self._prune, self._rotate_key = file, prune, rotate_key
@@ -67,7 +75,8 @@ class LockOutput:
         entries, left_out = exported_entries(export.resources(settings), settings, key)
         if not (entries or self._prune or options.allow_empty):
             message = (
-                "the export holds no ConfigMap or Secret to lock; check the command that made it"
+                "the export holds no ConfigMap or Secret to lock; check the command that made the "
+                "export"
             )
             raise ReloaderError(*left_out, *failure("lock-export-invalid", message).results)
         if self.replaced and settings.edition < 3:
@@ -110,12 +119,20 @@ def lock(
     options: Options,
     paths: Annotated[
         list[str] | None,
-        typer.Argument(metavar="PATH", help="An export, or manifests. Default: stdin."),
+        typer.Argument(
+            metavar="PATH",
+            help="The output of kubectl get -o yaml, or other manifests. Default: stdin.",
+        ),
     ] = None,
     users: Annotated[
         list[str] | None,
         typer.Option(
-            "--for", metavar="PATH", help="Keep only what these workloads use and cannot see."
+            "--for",
+            metavar="PATH",
+            help=(
+                "Lock only the ConfigMaps and Secrets that the workloads in these manifests use "
+                "and that the manifests lack."
+            ),
         ),
     ] = None,
     file: UpdateFile = None,
@@ -123,7 +140,7 @@ def lock(
     prune: Prune = False,
     rotate_key: RotateKey = False,
 ) -> int:
-    """Write a lock: digests that stand in for sources that a run cannot see."""
+    """Write a lock file: hashes of ConfigMaps and Secrets that are not in your manifests."""
     from krm_reloader.locking import lock_file
     from krm_reloader.reports.unchecked import unread_files
 

@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 Form = StrEnum("Form", ["table", "json", "markdown"])
 FailOn = StrEnum("FailOn", ["refused", "restart"])
 
-PlanFormat = Annotated[Form, typer.Option("--format", help="How to print it.")]
+PlanFormat = Annotated[Form, typer.Option("--format", help="The output format.")]
 FailOnOption = Annotated[
     FailOn | None,
-    typer.Option(help="Exit 3 on a refusal, or with restart also if pods do or may restart."),
+    typer.Option(
+        help=(
+            "When to exit 3. refused: if the API server would reject the change. restart: also if "
+            "any pod will or may restart."
+        )
+    ),
 ]
 
 
@@ -54,18 +59,35 @@ def plan(
     ] = False,
     old_edition: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, max=LATEST, help="OLD's edition. NEW is stamped again."),
+        typer.Option(
+            metavar="N",
+            min=1,
+            max=LATEST,
+            help="The edition that applies to OLD. NEW is stamped again with the current settings.",
+        ),
     ] = None,
     old_config: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="OLD's --config. NEW is stamped again."),
+        typer.Option(
+            metavar="FILE",
+            help=(
+                "The config file that applies to OLD. NEW is stamped again with the current "
+                "settings."
+            ),
+        ),
     ] = None,
     old_lock: Annotated[
         list[str] | None,
-        typer.Option(metavar="FILE", help="OLD's --lock. NEW is stamped again. Repeatable."),
+        typer.Option(
+            metavar="FILE",
+            help=(
+                "A lock file that applies to OLD. NEW is stamped again with the current settings. "
+                "Repeatable."
+            ),
+        ),
     ] = None,
 ) -> int:
-    """Show what will restart, why, and what will be refused."""
+    """Show which workloads will restart and why, and what the API server will refuse."""
     old_options = None
     if old_edition or old_lock or old_config is not None:
         edition = {"edition": str(old_edition)} if old_edition else {}
@@ -103,7 +125,7 @@ def _plan_paths(
     for path, resources in ((old, olds), (new or old, news)):
         if not resources and not options.allow_empty:
             message = (
-                "holds no Kubernetes objects; check it, or pass --allow-empty if that is right"
+                "holds no Kubernetes objects; check it, or pass --allow-empty if it should be empty"
             )
             raise failure("input-empty", message, file=STDIN if path == "-" else path)
     new_side = Side(news, settings, restamps=old_options is not None)

@@ -84,7 +84,8 @@ class _RuleRunner:
         if len(targets) > 1:
             message = (
                 f"ConfigMap {name} could be any of {len(targets)} objects, so the rule applies to "
-                "all; give it a namespace, or the name that one of them has now"
+                "all; give the rule a namespace, or one ConfigMap's full name, with its prefix "
+                "and suffix"
             )
             self.results.append(
                 rule.result("warning", "config-map-ambiguous", message, "configMap")
@@ -98,7 +99,7 @@ class _RuleRunner:
 
     def _apply_to(self, rule: FileRule, target: ConfigMap) -> None:
         if rule.key and (target, rule.key) in self._ruled:
-            message = f"{rule.key} in {target} has a rule already; join the two"
+            message = f"{rule.key} in {target} has a rule already; merge the two rules"
             raise rule.error("config-rule-invalid", message, "key")
         self._ruled.add((target, rule.key))
         if rule.writes and target.is_template:
@@ -113,7 +114,7 @@ class _RuleRunner:
         is_built = bool(rule.templates) and self._is_built(rule, target)
         texts = self._renderer.rendered(rule, target) if rule.templates and not is_built else {}
         if key := next(filter(target.is_binary, [*texts, rule.key]), ""):
-            message = "has a rule; move it to data"
+            message = "has a configFiles rule, which reads only data; move the key to data"
             raise target.resource.error("config-file-invalid", message, ("binaryData", key))
         target.written |= texts
         target.templates += rule.templates
@@ -131,10 +132,13 @@ class _RuleRunner:
         absent = ", ".join(name for name, template in pairs if not template)
         message = f"{target} stays as it is, since the input lacks {absent}"
         if not target.is_intact:
-            cure = "it was edited after it was rendered, so build it again from its templates"
+            cure = (
+                "the ConfigMap was edited after it was rendered, so build it again from its "
+                "templates"
+            )
             self.results += rule.absent("config-output-edited", f"{message}; {cure}", "templates")
         elif any(template and template.resource.is_local for template in found):
-            message += "; add it, or drop it here"
+            message += "; add the template to the input, or remove it from the rule"
             self.results += rule.absent("config-template-missing", message, "templates")
         else:
             self.results.append(rule.result("info", "", message, "templates"))
@@ -143,7 +147,7 @@ class _RuleRunner:
     def _has_key(self, rule: FileRule, target: ConfigMap) -> bool:
         keys = target.texts()
         if rule.key not in keys:
-            cure = suggestion(rule.key, keys) if keys else "add it, or add templates"
+            cure = suggestion(rule.key, keys) if keys else "add the key, or give the rule templates"
             message = f"{target} has no key {rule.key}, so the rule does nothing; {cure}"
             self.results += rule.absent("config-key-missing", message, "key")
         return rule.key in keys
@@ -151,7 +155,9 @@ class _RuleRunner:
     def _by_parameter(self, rule: FileRule, target: ConfigMap, is_built: bool) -> None:
         subject = f"{rule.key} in {target}"
         if rule.is_postgresql_as_ini:
-            message = f"reads {subject} as ini, whose quoting is not PostgreSQL's; use postgresql"
+            message = (
+                f"reads {subject} as ini, whose quoting is not PostgreSQL's; set format: postgresql"
+            )
             self.results.append(rule.result("warning", "config-format-mismatch", message, "format"))
         before = rule.file_type(target.texts()[rule.key])
         file, origins = overridden(before, rule, subject)

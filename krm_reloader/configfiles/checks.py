@@ -42,8 +42,8 @@ def schema_results(
     present = file.tree if named and isinstance(file.tree, dict) else {}
     if present and set(map(file.fold, present)).isdisjoint(map(file.fold, named or ())):
         message = (
-            f"names nothing at the top of {rule.key} in {target}; "
-            f"start from names such as {', '.join(list(present)[:3])}"
+            f"names nothing at the top of {rule.key} in {target}; start the schema from names "
+            f"such as {', '.join(list(present)[:3])}"
         )
         yield rule.result("warning", "config-schema-unmatched", message, "schema", "properties")
 
@@ -52,8 +52,8 @@ def restart_warnings(rule: FileRule, target: ConfigMap, file: File) -> Iterator[
     """Yield the reasons why `dynamic` and `static` may not do what was meant."""
     if target.gets_suffix:
         message = (
-            "its generator's name suffix restarts the pods on every edit, whatever dynamic and "
-            "static say; set disableNameSuffixHash: true in the generator's options"
+            "its generator's name suffix restarts the pods on every edit, regardless of dynamic "
+            "and static; set disableNameSuffixHash: true in the generator's options"
         )
         yield target.result("warning", "config-name-suffix", rule.key, message)
     listed = rule.given.get("static")
@@ -76,7 +76,7 @@ def _mistyped(rule: FileRule, file: File, others: list[str]) -> Iterator[Result]
             continue
         if near := get_close_matches(path, others, 1, _NEAR):
             message = (
-                f"{path} is not in {rule.key}, and {near[0]} restarts nothing; "
-                "mend the path, or list that one under dynamic"
+                f"{path} is not in {rule.key}, and a change to the similar {near[0]} restarts "
+                f"nothing; fix the path, or list {near[0]} under dynamic"
             )
             yield rule.result("warning", "config-static-mistyped", message, "static", index)

@@ -38,7 +38,7 @@ class TemplateRenderer:
         uses = in_namespace(self._uses.naming(name), rule.namespace, self._settings)
         users = [use.resource for use in uses]
         if len(namespaces := sorted(set(map(self._settings.namespace_of, users)))) > 1:
-            cure = "give the rule a namespace, and repeat it for each"
+            cure = "write one rule for each namespace"
             message = f"ConfigMap {name} is used in {' and '.join(namespaces)}; {cure}"
             raise rule.error("config-rule-invalid", message)
         template = self.required(rule, users[0] if users else None)[0].resource
@@ -46,7 +46,8 @@ class TemplateRenderer:
             if set(earlier_names(resource)) - {resource.name}:
                 message = (
                     f"ConfigMap {name} is not in the input, and kustomize would not rename a new "
-                    f"one as it did {resource.ref}; add an empty ConfigMap {name} to resources"
+                    f"ConfigMap as it renamed {resource.ref}; add an empty ConfigMap {name} to "
+                    "resources"
                 )
                 raise rule.error("config-rule-invalid", message, "configMap")
         namespace = rule.namespace or (users or [template])[0].namespace
@@ -61,7 +62,7 @@ class TemplateRenderer:
             near = self._config_maps.seen_from(name, user) if user else []
             near = near or self._config_maps.named(name, rule.namespace, local=True)
             if len(near) > 1:
-                cure = "give the rule a namespace, or them distinct names"
+                cure = "give the rule a namespace, or give the ConfigMaps distinct names"
                 message = f"ConfigMap {name} could be any of {len(near)} objects; {cure}"
                 raise rule.error("config-rule-invalid", message, "templates", index)
             found.append(near[0] if near else None)
@@ -130,8 +131,9 @@ class TemplateRenderer:
             if len(texts) > 1:
                 one, other = texts.values()
                 message = (
-                    f"{one} and {other} both use {target}, and would get different text for {key}; "
-                    "give each its own ConfigMap, or take the figures from values"
+                    f"{one} and {other} both use {target}, and would get different text for "
+                    f"{key}; give each workload its own ConfigMap, or have the template read "
+                    "values instead of the workload"
                 )
                 raise rule.error("config-rule-invalid", message, "templates")
         return next(iter(texts))

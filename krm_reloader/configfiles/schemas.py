@@ -37,7 +37,7 @@ def validator_for(schema: Any) -> Any:
     except SchemaError as error:
         at = field_path(tuple(error.absolute_path)) or "its top"
         what = error.cause if error.validator == "format" and error.cause else error.message[:200]
-        raise FileError(f"is not a valid JSON Schema at {at}: {what}; mend it") from None
+        raise FileError(f"is not a valid JSON Schema at {at}: {what}; fix the schema") from None
     known = {**draft.VALIDATORS, "multipleOf": _multiple_of}
     keywords = {
         name: _reading_text(name, known[name], known["anyOf"] if name == "oneOf" else known[name])
@@ -62,7 +62,10 @@ def _local(schema: Any) -> Any:
         return schema
     for name in ("$ref", "$dynamicRef"):
         if isinstance(schema.get(name), str) and not schema[name].startswith("#"):
-            cure = "nothing is fetched, so copy it under $defs and refer to #/$defs/NAME"
+            cure = (
+                "schemas are never downloaded, so copy that schema under $defs and refer to "
+                "#/$defs/NAME"
+            )
             raise FileError(f"refers to {schema[name]}; {cure}")
     for name in ("properties", "patternProperties"):
         if isinstance(schema.get(name), dict):

@@ -31,7 +31,7 @@ def render(template: str, context: Data, one_line: bool) -> str:
         if risky and type(value) is str and _BREAKS.search(value):
             raise FileError(
                 f"prints several lines that may come from {field_path(risky)} and add parameters; "
-                "quote them with | tojson, or add | safe if the lines are meant"
+                "quote them with | tojson, or add | safe if you want the lines as they are"
             )
         if value is None or isinstance(value, bool):
             return "" if value is None else str(value).lower()
@@ -82,7 +82,7 @@ def _described(error: TemplateError, context: Data) -> str:
         return _MESSAGES[error.kind]
     what = error.detail or re.sub("(?<=.)([A-Z])", r" \1", error.kind or "fails").lower()
     if error.kind == "SyntaxError":
-        return f"{what}; mend the syntax, or put text that is no template in {{% raw %}}"
+        return f"{what}; fix the syntax, or put literal text in {{% raw %}}"
     if error.kind != "UndefinedError":
         return f"{what}; mend the template"
     return f"{what}; {_names_near(what, context)}"
@@ -93,11 +93,14 @@ def _names_near(what: str, context: Data) -> str:
     named = re.match(r"`([\w.]+)", what)
     steps = named[1].split(".") if named else [""]
     if steps[0] in ("workload", "containers") and steps[0] not in context:
-        return "no workload in the input uses this ConfigMap; add the one that does"
+        return "no workload in the input uses this ConfigMap; add the workload that uses it"
     node: Any = {"values": {}, "workload": {}, "containers": {}} | context
     known: list[str] = []
     while steps and isinstance(node.get(steps[0]), dict):
         known.append(steps.pop(0))
         node = node[known[-1]]
     listed = ", ".join(sorted(node)[:20]) or "nothing"
-    return f"{'.'.join(known) or 'a template'} has {listed}; define it, or add | default(...)"
+    return (
+        f"{'.'.join(known) or 'a template'} has {listed}; define the missing value, or add | "
+        "default(...)"
+    )

@@ -66,7 +66,9 @@ def faults(tree: Any, schema: Any, format_name: str, is_stream: bool = False) ->
             for path, message in _faults_in(document, validator)
         ]
     except Unresolvable as error:
-        raise FileError(f"has a $ref to {error.ref}, which it does not hold; mend it") from None
+        raise FileError(
+            f"has a $ref to {error.ref}, which is not in the schema; fix the $ref"
+        ) from None
     except RecursionError:
         raise FileError("has a $ref that leads back to itself; break the cycle") from None
     except (re.error, ArithmeticError, AttributeError, TypeError, ValueError) as error:

@@ -54,7 +54,10 @@ class Worker:
             if process.stdout and process.stdout.read(1):
                 return process
         self.close()
-        raise FileError(f"needs a second process, and {sys.executable} did not start; allow one")
+        raise FileError(
+            f"needs a second process, and {sys.executable} did not start; check the limit on "
+            "processes"
+        )
 
 
 def serve() -> None:

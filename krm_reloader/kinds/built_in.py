@@ -8,7 +8,7 @@ from krm_reloader.yamltext.scalars import TRUE_WORDS
 
 _TEMPLATE = ["spec.template"]
 _NEXT_JOB = {"keepsPods": "running pods stay; the next Job gets the new template", "batch": True}
-_LATER_PODS = {"keepsPods": "running pods stay; only later ones get the new template"}
+_LATER_PODS = {"keepsPods": "running pods stay; only new pods get the new template"}
 _COMPARES_TEXT = {"comparesText": True}
 
 
@@ -26,7 +26,7 @@ def _paused(path: str = "spec.paused") -> Data:
 
 
 def _on_delete() -> Data:
-    message = "uses OnDelete, so no pod restarts until you delete it"
+    message = "uses OnDelete, so a pod restarts only when you delete that pod"
     return {"path": "spec.updateStrategy.type", "in": ["OnDelete"], "message": message}
 
 
@@ -54,12 +54,17 @@ def _kruise(kind: str, policies: list[str], *warnings: Data) -> Data:
 _PINNED = {
     "path": "spec.traffic[]",
     "every": {"with": "percent", "has": "revisionName"},
-    "message": "pins all traffic to named Revisions, so the new one serves none until you move it",
+    "message": (
+        "pins all traffic to named Revisions, so the new Revision serves none until you move the "
+        "traffic"
+    ),
 }
 
 
 def _knative(kind: str, *warnings: Data) -> Data:
-    message = "names its Revision, and Knative refuses a new template under that name; remove it"
+    message = (
+        "names its Revision, and Knative refuses a new template under that name; remove the name"
+    )
     return {
         "group": "serving.knative.dev",
         "kind": kind,
@@ -153,8 +158,10 @@ ROWS: list[Data] = [
             {
                 "path": 'metadata.annotations["reloader.stakater.com/rollout-strategy"]',
                 "in": ["restart"],
-                "message": "asks for a restart with no rollout, which a stamp cannot give; "
-                "remove the annotation, or leave this Rollout to the controller",
+                "message": (
+                    "asks for a restart with no rollout, which a stamp cannot cause; remove the "
+                    "annotation, or leave this Rollout to the controller"
+                ),
             }
         ],
         "warnWhen": [_paused()],
@@ -238,7 +245,10 @@ ROWS: list[Data] = [
             {
                 "path": "spec.mode",
                 "in": ["sidecar"],
-                "message": "runs as a sidecar, so no pod restarts until its own workload does",
+                "message": (
+                    "runs as a sidecar, so no pod restarts until the workload that hosts the "
+                    "sidecar restarts"
+                ),
             }
         ],
     },

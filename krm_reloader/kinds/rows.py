@@ -143,7 +143,11 @@ def check_producer(row: Data, at: Route) -> Data:
     _check_group(row, at)
     is_source = not row["group"] and row["kind"] in ("ConfigMap", "Secret")
     if is_source != ("mirror" in row):
-        raise FieldError(at, "mirror is for a ConfigMap or Secret, and either needs it; change one")
+        raise FieldError(
+            at,
+            "mirror is required for a ConfigMap or Secret, and not allowed for other kinds; "
+            "change mirror or kind",
+        )
     if not is_source and ("keys" in row) == any(key in row for key in ("hashed", "unordered")):
         raise FieldError(at, "give hashed, for the fields that decide the content, or else keys")
     if "each" in row and "name" not in row:
@@ -152,7 +156,10 @@ def check_producer(row: Data, at: Route) -> Data:
         read_paths(row, key, at)
     for index, path in enumerate(read_paths(row, "keys", at)):
         if None in path:
-            raise FieldError((*at, "keys", index), "must lead to one map; put the [] under each")
+            raise FieldError(
+                (*at, "keys", index),
+                'must lead to one map; move the part with [] to the field "each"',
+            )
     for key in row.keys() & {"each", "metadata", "makesAt", "when"}:
         read_path(row, key, at)
     if "unless" in row:

@@ -27,8 +27,13 @@ KEY_CURE = f"set {KEY_VARIABLE}, or name its file in {KEY_FILE_VARIABLE}"
 _HEADER = "# Written by krm-reloader lock. It holds digests, and no values.\n"
 # Why a lock from Git (True) or from an export (False) cannot be updated from the other.
 _OTHER_ORIGIN = {
-    True: "was made from Git; update it with repo stamp, and give the export a lock of its own",
-    False: "was made from an export, and this run has none; check the command that should give it",
+    True: (
+        "was made from Git; update it with repo stamp, and write the export to a separate lock file"
+    ),
+    False: (
+        "was made from an export, and this run has no export; check the command that should "
+        "supply the export"
+    ),
 }
 
 
@@ -80,7 +85,7 @@ def exported_entries(
             continue
         entry = lock_entry(source, settings.namespace_of(resource), hmac_key)
         if entries.setdefault(entry.label, entry) != entry:
-            message = "is in the input twice, with different content; give one cluster's objects"
+            message = "is in the input twice, with different content; export from one cluster only"
             raise resource.error("lock-export-invalid", message)
     return entries, left_out
 
@@ -196,7 +201,8 @@ def _guard(replaced: Replaced, earlier: list[LockEntry], exported: set[str], key
         old.result(
             "error",
             "lock-source-gone",
-            f"the export lacks {entry.label}; check the export, or pass --prune if that is gone",
+            f"the export lacks {entry.label}; check the export, or pass --prune if the object was "
+            "deleted",
             ("sources", index),
         )
         for index, entry in enumerate(earlier)
@@ -204,8 +210,8 @@ def _guard(replaced: Replaced, earlier: list[LockEntry], exported: set[str], key
     ]
     if key and old.data.get("keyId", key) != key and not rotate_key:
         message = (
-            "was made with another key, so every user of its Secrets would restart; "
-            "use that key, or pass --rotate-key"
+            "was made with another key, so every workload that uses its Secrets would restart; "
+            "use the original key, or pass --rotate-key"
         )
         errors.append(old.result("error", "lock-key", message, ("keyId",)))
     if errors:

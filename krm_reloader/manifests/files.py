@@ -98,7 +98,7 @@ def _is_manifest(name: str) -> bool:
 def _refuse_special_file(path: str) -> None:
     """Reading a pipe or a device can block for ever, and leaving it out could lose manifests."""
     if not os.path.isfile(path) and os.path.exists(path) and not os.path.samefile(path, os.devnull):
-        cure = "leave it out with --exclude, and name it as a path if it is to be read"
+        cure = "leave it out with --exclude, or name it on the command line to read it"
         raise failure("file-unreadable", f"is not a regular file; {cure}", file=path)
 
 
@@ -121,7 +121,7 @@ def _refuse_folder(error: OSError) -> None:
 
 
 def _unreadable(file: str, error: OSError) -> ReloaderError:
-    message = f"cannot be read ({error.strerror}); check the path and its mode"
+    message = f"cannot be read ({error.strerror}); check the path and its permissions"
     return failure("file-unreadable", message, file=file)
 
 

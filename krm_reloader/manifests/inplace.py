@@ -176,7 +176,7 @@ def _make_edited_error(file: str) -> ReloaderError:
 
 
 def _make_unwritable_error(file: str, error: OSError) -> ReloaderError:
-    cure = "check its mode, its folder's and the free space"
+    cure = "check the permissions of the file and its folder, and the free disk space"
     message = f"cannot be written ({error.strerror}), so no file changed; {cure}"
     return failure("file-unwritable", message, file=file)
 

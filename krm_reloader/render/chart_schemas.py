@@ -22,7 +22,7 @@ _HEADER_SIZE = 512
 _LINKS = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
 # A place in the schema itself, or a draft of JSON Schema, which Helm has built in.
 _HARMLESS = re.compile(r"#|https?://json-schema\.org/|\Z")
-_CURE = "set skipSchemaValidation to true, and Helm will not read it"
+_CURE = "set skipSchemaValidation to true, so that Helm does not read the schema"
 
 
 def check_schemas(guard: PathGuard, paths: Iterable[Path]) -> None:
@@ -36,7 +36,7 @@ def check_schemas(guard: PathGuard, paths: Iterable[Path]) -> None:
                 raise files.too_large(file)
             is_harmless = _stands_alone(path.name, path.read_bytes())
         except (ValueError, RecursionError, OSError):
-            message = f"is not a valid schema or packed chart; mend it, or {_CURE}"
+            message = f"is not a valid schema or packed chart; fix it, or {_CURE}"
             raise failure("render-refused", message, file=file) from None
         if not is_harmless:
             message = f"holds a values schema that refers to another file or a URL; {_CURE}"

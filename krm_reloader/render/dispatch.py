@@ -42,6 +42,8 @@ def _renders(app: App, policy: Policy, read: set[Path] | None, helm_runs: int) -
         else:
             return [directory.read(guard, guard.folder(app.folder), options, policy.timeout)]
     except OSError as error:
-        message = f"the app's files cannot be read or copied ({error.strerror}); check their modes"
+        message = (
+            f"the app's files cannot be read or copied ({error.strerror}); check their permissions"
+        )
         raise failure("render-failed", message, file=str(error.filename or "")) from None
     return [[text] for text in texts]

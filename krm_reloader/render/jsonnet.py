@@ -28,7 +28,7 @@ def evaluate(
     file = guard.shown(paths[0])
     if not find_spec("_jsonnet"):
         cure = "install krm-reloader[jsonnet], or commit its output"
-        raise unavailable(f"is Jsonnet, which needs an extra; {cure}", file=file)
+        raise unavailable(f"is Jsonnet, which needs an optional package; {cure}", file=file)
     if guard.fill:
         # The second process cannot ask us for a file, and may import any file.
         list(guard.walk(guard.root))
@@ -82,7 +82,7 @@ def _evaluate_file(guard: PathGuard, folder: Path, path: Path, options: Director
             if found and found.is_file():
                 refusals.clear()
                 return str(found), found.read_bytes()
-        raise RuntimeError("no such file beside the importing one, in the app's folder or in libs")
+        raise RuntimeError("no such file beside the importing file, in the app's folder or in libs")
 
     try:
         output = _jsonnet.evaluate_snippet(
@@ -104,7 +104,10 @@ def _evaluate_file(guard: PathGuard, folder: Path, path: Path, options: Director
     value = json.loads(output)
     objects = value if isinstance(value, list) else [value]
     if not all(isinstance(item, dict) and item for item in objects):
-        message = "gives something other than an object or an array of objects; make it one"
+        message = (
+            "gives something other than an object or an array of objects; change its result to "
+            "either"
+        )
         raise failure("render-failed", message, file=file)
     return Text(f"<jsonnet {file}>", "---\n".join(map(dump, objects)))
 

@@ -15,7 +15,10 @@ from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.remotes import is_allowed, is_remote_base, is_remote_file
 from krm_reloader.results import ReloaderError, failure
 
-PLUGIN_CURE = "we run no plugins, so commit its output, or move it into an app of its own"
+PLUGIN_CURE = (
+    "krm-reloader runs no plugins, so commit the plugin's output, or move the plugin into a "
+    "separate app"
+)
 
 _BASES = ("resources", "bases", "components")
 _PLUGINS = ("generators", "transformers", "validators")
@@ -143,7 +146,7 @@ class KustomizeGuard:
         try:
             configs = Readings.of(Text(file, entry))
         except ReloaderError:
-            message = "has an inline generator or transformer that is not valid YAML; mend it"
+            message = "has an inline generator or transformer that is not valid YAML; fix the YAML"
             raise failure("render-failed", message, file=file) from None
         self._plugins(configs, folder)
 
@@ -192,7 +195,7 @@ class KustomizeGuard:
         file = chart.file
         if not self._policy.helm_charts:
             cure = "allow them with --enable-helm, or commit the chart's output"
-            raise unavailable(f"has helmCharts, which are off; {cure}", file=file)
+            raise unavailable(f"has helmCharts, which are disabled; {cure}", file=file)
         if any(shared.strings("configHome")):
             message = "sets configHome, from which Helm would run plugins; remove it"
             raise failure("render-refused", message, file=file)

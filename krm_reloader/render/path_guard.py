@@ -71,7 +71,7 @@ class PathGuard:
         except OSError:
             real, exists = os.path.realpath(path), False
         if not self._holds(real):
-            cure = "keep what the app needs inside it"
+            cure = "keep the app's files inside the repository"
             raise failure("path-outside", f'{what} "{name}" leads out of the repository; {cure}')
         self.asked.update(map(Path, {path, real}))
         if not exists:

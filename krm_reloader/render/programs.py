@@ -52,7 +52,9 @@ class Scratch:
         try:
             return processes.run(words, command, timeout=self._timeout, cwd=cwd, env=variables)
         except OSError as error:
-            message = f"{words[0]} cannot be run ({error.strerror}); install it, on the PATH"
+            message = (
+                f"{words[0]} cannot be run ({error.strerror}); install it, and put it on the PATH"
+            )
             raise failure("program-missing", message) from None
         except ValueError:
             message = f"an option for {words[0]} holds a NUL or a broken character; remove it"

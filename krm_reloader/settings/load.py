@@ -51,7 +51,7 @@ def config_layer_in(texts: list[Text], path: str) -> Layer:
     objects = [found for text in texts for found in Manifest(text.text, text.file).resources()]
     if len(objects) != 1:
         cure = f"apiVersion {API_VERSION}, kind {KIND} and the settings under spec"
-        message = f"holds {len(objects)} objects; a config is one, with {cure}"
+        message = f"holds {len(objects)} objects; a config file must hold one object, with {cure}"
         raise failure("setting-invalid", message, file=path)
     return config_layer(objects[0])
 
@@ -114,14 +114,23 @@ def _conflicts(settings: Settings) -> Iterable[tuple[str, str]]:
     if settings.follow_rotation and settings.edition < 3:
         yield "followRotation", "needs edition 3; set edition: 3"
     if settings.follow_rotation and settings.hmac:
-        cause = "cannot go with hmac, since the operator that makes the hash has no key"
+        cause = (
+            "cannot be combined with hmac, since External Secrets Operator makes the hash and "
+            "does not have the HMAC key"
+        )
         yield "followRotation", f"{cause}; drop one of them"
     if settings.hash == "reloader":
         if settings.hmac:
-            yield "hmac", "cannot go with hash: reloader, which is unkeyed; drop one of them"
+            yield (
+                "hmac",
+                "cannot be combined with hash: reloader, which is unkeyed; drop one of them",
+            )
         if any("dynamic" in rule or "static" in rule for rule in settings.config_files):
             cure = "which covers whole objects; drop one of them"
-            yield "configFiles", f"dynamic and static cannot go with hash: reloader, {cure}"
+            yield (
+                "configFiles",
+                f"dynamic and static cannot be combined with hash: reloader, {cure}",
+            )
     elif settings.hmac and not settings.hmac_key:
         yield "hmac", f"needs a key; set {KEY_VARIABLE}, or name its file in {KEY_FILE_VARIABLE}"
     workloads = [*(kind for _, kind in BUILT_IN), *(row.kind for row in settings.kinds)]
@@ -148,4 +157,8 @@ def _doubts(settings: Settings) -> Iterable[tuple[str, str]]:
         if settings.namespaces and getattr(settings, SETTINGS[name].attribute):
             yield name, "has no effect while namespaces is set, as in Reloader; drop one of them"
     if settings.hash == "reloader" and any(glob.key for glob in settings.ignore_sources):
-        yield "ignoreSources", "leaves out a key, so the controller computes another hash"
+        yield (
+            "ignoreSources",
+            "leaves out a key, so the hash differs from the Reloader controller's hash; ignore "
+            "the whole object, or drop hash: reloader",
+        )

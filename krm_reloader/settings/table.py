@@ -142,22 +142,38 @@ def _read_producers(rows: list[Data]) -> tuple[Data, ...]:
 
 
 _ROWS = (
-    Setting("edition", values.EDITION, "The rules that decide stamps. Raising it can move them."),
+    Setting(
+        "edition",
+        values.EDITION,
+        "The version of the stamping rules. Raising it can change stamps, which restarts pods.",
+    ),
     Setting("strategy", choice(*STRATEGIES), "Where stamps go in the pod template."),
-    Setting("namespace", values.NAMESPACE, "The namespace of objects that name none."),
-    Setting("keys", choice("used", "all"), "Hash the keys that a pod can see, or all of them."),
+    Setting(
+        "namespace", values.NAMESPACE, "The namespace of objects that have no metadata.namespace."
+    ),
+    Setting(
+        "keys",
+        choice("used", "all"),
+        "Hash only the keys that a pod uses, or all keys of each ConfigMap and Secret.",
+    ),
     Setting(
         "onMissing",
         choice("ignore", "warn", "error"),
-        "What to do when a required source or key is not in the input.",
+        "What to do when a required ConfigMap, Secret or key is not in the input.",
     ),
     Setting(
         "autoReloadAll",
         values.BOOLEAN,
-        "Stamp every workload, not only those that opt in by annotation.",
+        "Stamp every workload, even if it has no Reloader annotation.",
     ),
-    Setting("hash", choice("sha256", "reloader"), "Our SHA-256, or Stakater Reloader's SHA-1."),
-    Setting("hmac", values.BOOLEAN, "Key the hashes of Secrets with KRM_RELOADER_HMAC_KEY."),
+    Setting(
+        "hash",
+        choice("sha256", "reloader"),
+        "The hash to use: SHA-256, or the SHA-1 that Stakater Reloader computes.",
+    ),
+    Setting(
+        "hmac", values.BOOLEAN, "Hash Secrets with HMAC, using the key in KRM_RELOADER_HMAC_KEY."
+    ),
     Setting(
         "followRotation",
         values.BOOLEAN,
@@ -171,12 +187,13 @@ _ROWS = (
     Setting(
         "resourcesToIgnore",
         list_of(values.read_source_kind, "KIND"),
-        "Kinds of source not to track: configmaps, secrets, secretproviderclasses.",
+        "Kinds of object whose changes restart nothing: configmaps, secrets, "
+        "secretproviderclasses.",
     ),
     Setting(
         "namespaces",
         list_of(values.read_namespace, "NAME"),
-        "Handle only these namespaces, and claim their workloads for this id.",
+        "Handle only these namespaces, and mark their workloads as owned by this run's id.",
     ),
     Setting(
         "namespacesToIgnore",
@@ -184,40 +201,58 @@ _ROWS = (
         "Namespaces to leave alone.",
     ),
     Setting("namespaceSelector", values.SELECTOR, "Handle only namespaces with these labels."),
-    Setting("resourceLabelSelector", values.SELECTOR, "Track only sources with these labels."),
+    Setting(
+        "resourceLabelSelector",
+        values.SELECTOR,
+        "Track only ConfigMaps and Secrets with these labels.",
+    ),
     Setting(
         "ignoreSources",
         list_of(glob_reader(keys=True), "GLOB"),
-        "Sources not to track, as Kind/name or Kind/name/key, with @Kind/name for some workloads.",
+        "ConfigMaps and Secrets not to track, as Kind/name or Kind/name/key. Add @Kind/name to "
+        "limit an entry to matching workloads.",
     ),
     Setting(
         "ignoreWorkloads",
         list_of(glob_reader(keys=False), "GLOB"),
         "Workloads to leave alone, as Kind/name.",
     ),
-    Setting("annotationKeys", values.ANNOTATION_KEYS, "Rename the annotations that are read."),
-    Setting("id", values.ID, "This run's name as an owner of workloads."),
-    Setting("kinds", values.nested("kinds", _read_kinds), "More kinds of workload."),
+    Setting(
+        "annotationKeys", values.ANNOTATION_KEYS, "Use other names for Reloader's annotations."
+    ),
+    Setting(
+        "id", values.ID, "This run's name. A run does not stamp workloads that another id owns."
+    ),
+    Setting(
+        "kinds", values.nested("kinds", _read_kinds), "Custom resources to stamp as workloads."
+    ),
     Setting(
         "producers",
         values.nested("producers", _read_producers),
-        "More kinds that become a ConfigMap or Secret.",
+        "Custom resources from which an operator creates a ConfigMap or Secret.",
     ),
     Setting(
         "configFiles",
         values.nested("configFiles", tuple),
-        "Files in ConfigMaps to render, override, validate and hash by parameter.",
+        "Rules for config files in ConfigMaps: templates, overrides, a schema, and which "
+        "parameters restart pods.",
     ),
-    Setting("silence", list_of(values.read_code, "CODE"), "Codes of warnings to drop."),
+    Setting("silence", list_of(values.read_code, "CODE"), "Codes of warnings to hide."),
     Setting("deny", list_of(values.read_code, "CODE"), "Codes of warnings to treat as errors."),
-    Setting("exclude", list_of(str, "GLOB"), "Paths that folders are read without."),
+    Setting(
+        "exclude",
+        list_of(str, "GLOB"),
+        "Paths to skip when reading a folder, as .gitignore patterns.",
+    ),
     Setting(
         "ignoreChanges",
         list_of(values.read_change, "GLOB"),
-        "Changes that plan takes as cosmetic, as Kind/name:field.path.",
+        "Changes that plan treats as cosmetic, as Kind/name:field.path.",
     ),
     Setting(
-        "repo", values.nested("repo", dict), "Where the repo commands start, and what they know."
+        "repo",
+        values.nested("repo", dict),
+        "Settings for the repo commands, such as root apps, clusters and variables.",
     ),
 )
 

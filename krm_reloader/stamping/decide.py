@@ -29,7 +29,7 @@ DELEGATED = "workload-ref"
 LEFT_ALONE = "left-alone"
 
 _OWN_ANNOTATIONS = ("metadata", "annotations")
-_NO_TEMPLATE = "it has no pod template; add one, if only {}"
+_NO_TEMPLATE = "it has no pod template; add a template, even an empty {}"
 _ENCRYPTED = "SOPS encrypted it, and an edit would break its checksum"
 _NOT_RECREATED = (
     "its template is immutable; make it a Helm or Argo CD hook, or have Argo CD "
@@ -236,8 +236,8 @@ class _Stamper:
         self._results.append(resource.info(f"claimed for {owner}", route))
         if workload.kind.annotations_reach_pods:
             message = (
-                "its operator copies this claim to the pods, which restarts them; "
-                "put the owner annotation on the Namespace instead"
+                "its operator copies the owner annotation to the pods, which restarts them; put "
+                "the owner annotation on the Namespace instead"
             )
             self._results.append(resource.warning("claim-restarts", message, route))
         return workload._replace(data=with_value(workload.data, route, owner), claimed=True)
@@ -246,7 +246,8 @@ class _Stamper:
 def _clash(workload: Workload, stamp: Stamp) -> Result:
     effect = ", which may restart no pod of this kind" if workload.kind.strategy else ""
     message = (
-        f"has its own {stamp.name}, so that stamp is an annotation{effect}; rename the variable"
+        f"has its own env var {stamp.name}, so that stamp is written as an annotation{effect}; "
+        "rename the variable"
     )
     return workload.resource.warning("stamp-name-taken", message, stamp.route)
 

@@ -24,8 +24,12 @@ REASONS = {
     "opted-out": "the workload opts out",
     "ignore-annotation": "it has the ignore annotation",
     "not-selected": "resourceLabelSelector does not select it",
-    "no-match-annotation": "the workload searches, and it lacks the match annotation",
-    "source-random": "every key in use differs on each render",
+    "no-match-annotation": (
+        "the workload has the search annotation, and this object lacks the match annotation"
+    ),
+    "source-random": (
+        "every key in use is random, or holds the chart's version or the release's revision"
+    ),
     "name-hashed": "an edit gives it a new name, which restarts the pods",
     "left-to-chart": "the workload's own chart makes it",
     "reloader-sidecar": "a sidecar makes the program reload it",

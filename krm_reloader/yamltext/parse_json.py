@@ -55,7 +55,7 @@ class _Reader:
         self.start, self.end = match.span(1)
 
     def _expected(self, what: str) -> TextError:
-        return TextError(self.start, f"not valid JSON: expected {what}; mend the syntax here")
+        return TextError(self.start, f"not valid JSON: expected {what}; fix the syntax here")
 
     def value(self, spans: list[int], depth: int) -> Any:
         """Read a value, and add its start and end to `spans`."""

@@ -46,7 +46,7 @@ MESSAGES = {
     ),
     "json": (
         '{"a": 1,\n "b" 2}',
-        "<stdin>:2: not valid JSON: expected a colon; mend the syntax here [syntax-invalid]",
+        "<stdin>:2: not valid JSON: expected a colon; fix the syntax here [syntax-invalid]",
     ),
     "encoding": (
         b"a: 1\nb: \xe9\n",

@@ -95,7 +95,10 @@ def test_an_absent_config_map_or_key_follows_on_missing(rule, message):
     ("rules", "message"),
     [
         ([{"configMap": "cfg", "set": {"a": 1}}], 'configFiles[0]: lacks the field "key"'),
-        ([PORT | {"key": "nginx.conf"}], "nginx.conf does not tell a format; add format with"),
+        (
+            [PORT | {"key": "nginx.conf"}],
+            "nginx.conf cannot be guessed from its name; add format with",
+        ),
         ([PORT | {"values": {}}], "configFiles[0].values: only templates read values"),
         ([RULE | {"dynamic": ["a", "b[x]"]}], "configFiles[0].dynamic[1]: is not a path"),
         ([PORT, PORT], "configFiles[1].key: my.cnf in ConfigMap cfg has a rule already"),
@@ -132,7 +135,10 @@ def test_an_encrypted_config_map_is_neither_edited_nor_read():
 
 def test_a_binary_key_is_refused():
     given = config_map(data={}, binaryData={"my.cnf": "YT0x"})
-    assert 'binaryData["my.cnf"]: has a rule; move it to data' in failure([PORT], given)
+    assert (
+        'binaryData["my.cnf"]: has a configFiles rule, which reads only data; move the key to data'
+        in failure([PORT], given)
+    )
 
 
 def test_a_failed_rule_leaves_the_items_of_a_resource_list_as_they_came():

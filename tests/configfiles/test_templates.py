@@ -87,7 +87,7 @@ def test_a_template_prints_plain_data(source, text):
         ("{{ now() }}", "now is unknown"),
         ("{{ [1] | random }}", "random is unknown"),
         ("{{ debug() }}", "debug is unknown"),
-        ("{{ 1 +", "mend the syntax"),
+        ("{{ 1 +", "fix the syntax"),
         ("{{ range(10 ** 9) | list }}", "too many elements"),
         ("{{ 'a' * 10 ** 10 }}", "passes the limit"),
         ("{{ 'a' * 1048577 }}", "larger than 1 MiB"),
@@ -187,7 +187,7 @@ def built(text="A=1\n", hashed="A=1\n"):
     [
         (built(), {"A": 1}, []),
         (built(), {"A": 2}, ["which is built already"]),
-        (built("A=3\n"), {}, ["it was edited after it was rendered"]),
+        (built("A=3\n"), {}, ["the ConfigMap was edited after it was rendered"]),
     ],
 )
 def test_a_built_config_map_stays_as_it_is(given, overrides, warnings):

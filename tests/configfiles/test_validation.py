@@ -93,9 +93,12 @@ def test_each_fault_names_its_parameter_the_rule_and_a_cure():
 @pytest.mark.parametrize(
     ("schema", "message"),
     [
-        ({"properties": {"unused": {"$ref": "https://example.invalid/s"}}}, "nothing is fetched"),
-        ({"$ref": "other.json"}, "nothing is fetched"),
-        ({"$ref": "#/$defs/none"}, "which it does not hold"),
+        (
+            {"properties": {"unused": {"$ref": "https://example.invalid/s"}}},
+            "schemas are never downloaded",
+        ),
+        ({"$ref": "other.json"}, "schemas are never downloaded"),
+        ({"$ref": "#/$defs/none"}, "which is not in the schema"),
         ({"$ref": "#"}, "leads back to itself"),
         ({"$ref": "#/title", "title": "text"}, "each .ref points at a schema"),
         ({"properties": {"a": {"type": "int"}}}, "not a valid JSON Schema at properties.a.type"),
@@ -125,7 +128,7 @@ def test_a_schema_that_starts_at_the_wrong_level_is_warned_about():
     rule = {"configMap": "cfg", "key": "my.cnf", "schema": {"properties": {"mysqld.port": False}}}
     assert Run(config_map(data={"my.cnf": "[mysqld]\nport=1"}), configFiles=[rule]).warnings == [
         "setting configFiles[0].schema.properties: names nothing at the top of my.cnf in "
-        "ConfigMap cfg; start from names such as mysqld"
+        "ConfigMap cfg; start the schema from names such as mysqld"
     ]
 
 

@@ -318,7 +318,7 @@ def test_with_the_reloader_hash_one_change_restarts_once(cluster, namespace, tmp
 @pytest.mark.parametrize(
     ("flags", "edits"),
     [([], ["cfg/a"]), (["--hash=reloader"], ["cfg/a", "sec/a"])],
-    ids=["another hash", "two sources at once"],
+    ids=["the hash differs", "two sources at once"],
 )
 def test_when_the_controller_is_first_these_restart_twice(
     cluster, namespace, tmp_path, flags, edits

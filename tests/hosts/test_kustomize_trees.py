@@ -130,6 +130,9 @@ def test_a_reference_that_kustomize_leaves_dangling_is_missing(tmp_path):
             assert stamps_in(load(done.stdout)) == wanted, seed
         else:
             assert "ConfigMap cfg is not in the input" in done.stderr, seed
-            assert "namePrefix" in top or "give both the same namespace" in done.stderr, seed
+            assert (
+                "namePrefix" in top
+                or "give the generator and the workload the same namespace" in done.stderr
+            ), seed
             dangling += 1
     assert 5 < dangling < 20

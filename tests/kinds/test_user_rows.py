@@ -100,7 +100,8 @@ def test_one_misspelt_reference_among_good_ones_is_a_warning():
     spec = {"configMaps": ["cfg"], "auth": {"secretNames": "sec"}}
     run = Run(config_map(), thing("example.com/v1", "Broker", "b", spec=spec), kinds=[BROKER_ROW])
     assert run.warnings == [
-        'the row under kinds finds nothing at spec.auth.secretName; did you mean "secretNames"?'
+        "the entry in the setting kinds finds nothing at spec.auth.secretName; did you mean "
+        '"secretNames"?'
     ]
 
 

@@ -50,7 +50,9 @@ def test_an_app_that_needs_a_plugin_is_unavailable(tmp_path, field, entry):
         "base/config.yaml": dump(config_map()),
     }
     read = set()
-    with pytest.raises(Unavailable, match='needs the kustomize plugin "ksops"; we run no plugins'):
+    with pytest.raises(
+        Unavailable, match='needs the kustomize plugin "ksops"; krm-reloader runs no plugins'
+    ):
         render(App(write_tree(tmp_path, files), Kustomize()), Policy(tmp_path), read)
     assert tmp_path / "base/config.yaml" in read
 

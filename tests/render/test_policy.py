@@ -222,7 +222,7 @@ def test_a_chart_in_helm_charts_is_pulled_into_a_copy(root, served):
     chart = {"name": "shop", "version": "1.0.0", "repo": served.url, "releaseName": "a"}
     files = {"app/kustomization.yaml": "resources: [../base]"}
     write_tree(root, {**files, "base/kustomization.yaml": dump({"helmCharts": [chart]})})
-    assert "helmCharts, which are off" in str(refusal(root, {}, remote=True))
+    assert "helmCharts, which are disabled" in str(refusal(root, {}, remote=True))
     assert needs_leave(served, root, {}, {"remote": True}, helm_charts=True) == ["pulled"]
 
 

@@ -79,7 +79,10 @@ def test_a_run_that_may_not_fetch_says_that_it_uses_the_last_answer(tmp_path, se
     repository = Repository(tmp_path, {"apps.yaml": remote(server, "1.x")})
     assert repository.run("fetch", "--allow-remote").stderr == ""
     done = repository.run(command)
-    assert "1.x is taken to be 1.0.0, as at the last fetch" in done.stderr + done.stdout
+    assert (
+        "1.x is assumed to be 1.0.0, the version found by the last download"
+        in done.stderr + done.stdout
+    )
 
 
 def test_fetch_goes_on_past_a_missing_chart_and_a_broken_app(tmp_path, server):

@@ -79,7 +79,7 @@ def test_a_rotation_becomes_a_commit_and_nothing_else_does(tmp_path):
 @pytest.mark.parametrize(
     ("text", "more", "words"),
     [
-        ("", [], "this run has none"),
+        ("", [], "this run has no export"),
         ("", ["--export=-"], "[input-empty]"),
         ("apiVersion: v1\nkind: List\nitems: []\n", [], "[lock-export-invalid]"),
         (dump(secret(name="other", namespace="shop")), [], "[lock-source-gone]"),

@@ -42,9 +42,13 @@ def test_explain_and_plan_agree_on_who_restarts(user, restarts):
 @pytest.mark.parametrize(
     ("on_source", "on_workload", "why"),
     [
-        ({WAVE: "5"}, None, "it is in sync wave 5, and the workload in 0"),
-        (None, {WAVE: "-1"}, "it is in sync wave 0, and the workload in -1"),
-        ({"helm.sh/hook": "post-install,post-upgrade"}, None, "it is a hook that runs after"),
+        ({WAVE: "5"}, None, "the source is in sync wave 5, and the workload in wave 0"),
+        (None, {WAVE: "-1"}, "the source is in sync wave 0, and the workload in wave -1"),
+        (
+            {"helm.sh/hook": "post-install,post-upgrade"},
+            None,
+            "the source is a hook that runs after",
+        ),
         (None, {"argocd.argoproj.io/hook": "PreSync"}, "the workload is a hook that runs before"),
         ({WAVE: "5"}, {WAVE: "5"}, ""),
         ({WAVE: "-1"}, None, ""),

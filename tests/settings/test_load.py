@@ -57,7 +57,7 @@ APP = dump(config_map(), workload())
         ({"followRotation": True}, "followRotation: needs edition 3; set edition: 3"),
         (
             {"hash": "reloader", "hmac": True},
-            "hmac: cannot go with hash: reloader, which is unkeyed; drop one of them",
+            "hmac: cannot be combined with hash: reloader, which is unkeyed; drop one of them",
         ),
     ],
 )
@@ -118,4 +118,4 @@ def test_a_config_map_gives_lists_with_commas_and_nested_settings_as_yaml():
 
 def test_a_rotations_hash_cannot_be_keyed():
     settings = {"edition": 3, "followRotation": True, "hmac": True}
-    assert "followRotation: cannot go with hmac" in error_of(APP, settings)
+    assert "followRotation: cannot be combined with hmac" in error_of(APP, settings)

@@ -287,7 +287,7 @@ def test_a_users_producer(edition, row, content):
         ({"hashed": ["a..b"]}, 'producers[0].hashed[0]: "a..b" is not a field path'),
         ({"keys": ["a[]"]}, "must lead to one map"),
         ({"keys": ["a"], "each": "b[]"}, 'lacks the field "name"'),
-        ({"mirror": {"from": "a"}}, "mirror is for a ConfigMap or Secret"),
+        ({"mirror": {"from": "a"}}, "mirror is required for a ConfigMap or Secret"),
         ({"hashed": ["a"], "edition": 4}, "use one of: 1, 2, 3"),
     ],
 )

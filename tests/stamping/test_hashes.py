@@ -74,7 +74,10 @@ def test_every_spelling_of_a_secret_hashes_alike(body):
 def test_what_is_not_base64_is_hashed_as_text_with_a_warning(text):
     run = Run(thing("v1", "Secret", "sec", data={"k": text}), config_map(), BOTH)
     assert run.stamps[SEC] == sha({"k": text})
-    assert run.warnings == ["is not base64, so its text is hashed; an edit behind it goes unseen"]
+    assert run.warnings == [
+        "is not base64, so it is hashed as plain text; if it is a placeholder, a change to the "
+        "real value restarts nothing, so stamp after the placeholder is filled in"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def convert_texts(
             if "{{" not in text.text:
                 raise
             if re.search(r"kind: *Application", text.text):
-                message = "is left alone: it is a template, not YAML; convert it by hand"
+                message = "is not converted: the file is a template, not YAML; convert it by hand"
                 warning = error.results[0]._replace(severity="warning", message=message)
                 results.append(warning.with_code("not-converted"))
             converted.append(text)
@@ -72,7 +72,7 @@ def convert_texts(
         converted.append(text._replace(text=new))
         results += found
     if not results:
-        message = "found no Application or ApplicationSet that has yet to name the plugin"
+        message = "found no Application or ApplicationSet that still needs converting"
         results.append(Result("info", message))
     return converted, results
 
@@ -137,7 +137,9 @@ def _switch(
         plugin["parameters"] = [{"name": "source", "string": text}]
     if settings:
         if resource.kind == "ApplicationSet" and "{{" in str(settings):
-            raise CannotSwitch("a setting holds {{, which the set would expand; convert it by hand")
+            raise CannotSwitch(
+                "a setting holds {{, which the ApplicationSet would expand; convert the app by hand"
+            )
         plugin["parameters"] = [*settings, *plugin.get("parameters", [])]
     if source.get("ref"):
         # Its folder may hold nothing but the value files that it lends.
@@ -151,29 +153,42 @@ def _check_image_updater(application: Any) -> None:
         target = str(annotations.get(f"{_IMAGE_UPDATER}/write-back-target"))
         if not target.startswith(("kustomization", "helmvalues")):
             cure = "first set its write-back-target to kustomization or helmvalues"
-            raise CannotSwitch(f"Image Updater would write a block beside the plugin; {cure}")
+            raise CannotSwitch(
+                f"Image Updater would add a helm or kustomize block beside the plugin; {cure}"
+            )
 
 
 def _check_block(name: str, block: Data) -> None:
     if name == "kustomize" and block["version"]:
-        raise CannotSwitch("it picks a version of kustomize, and the sidecar has only one")
+        raise CannotSwitch(
+            "it picks a version of kustomize, and the plugin's sidecar has only one version"
+        )
     if name != "helm":
         return
     for path in [*block["valueFiles"], *(entry["path"] for entry in block["fileParameters"])]:
         if ref := split_ref(path)[0]:
             cure = "use `repo render` for this app"
-            raise CannotSwitch(f"it reads a file of ${ref}, which no plugin is given; {cure}")
+            raise CannotSwitch(
+                f"it reads a file of ${ref}, and Argo CD passes only one source to a plugin; {cure}"
+            )
         if URL.match(path):
             raise CannotSwitch("it reads a value file by URL; commit the file first")
 
 
 def _check_set(spec: Data, blocks: Data) -> None:
     if _BLOCK_KEY.search(str(spec.get("templatePatch") or "")):
-        raise CannotSwitch("its templatePatch changes the source; convert the two by hand")
+        raise CannotSwitch(
+            "its templatePatch changes the source; convert the source and the patch by hand"
+        )
     if any(map(_sets_a_block, _generator_templates(spec.get("generators")))):
-        raise CannotSwitch("a generator's template changes the source; convert the two by hand")
+        raise CannotSwitch(
+            "a generator's template changes the source; convert both templates by hand"
+        )
     if not is_safe_to_embed(blocks, spec.get("generators")):
-        reason = "a template in its block depends on indentation or writes several lines"
+        reason = (
+            "a template in its helm, kustomize or directory block depends on indentation or "
+            "writes several lines"
+        )
         raise CannotSwitch(f"{reason}; convert it by hand")
 
 
@@ -201,7 +216,9 @@ def _check_override_files(resource: Resource, path: str, overrides: OverrideFile
         is_own = file.stem.removeprefix(_OVERRIDES) in own_suffixes
         is_there = fnmatchcase(file.parent.as_posix(), folders)
         if is_there and (is_own or resource.kind != "Application"):
-            raise CannotSwitch(f"{file} sets {blocks[0]}; move that into the {resource.kind} first")
+            raise CannotSwitch(
+                f"{file} sets {blocks[0]}; move that block into the {resource.kind} first"
+            )
 
 
 def _override_files(root: Path) -> OverrideFiles:

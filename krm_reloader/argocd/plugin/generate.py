@@ -39,9 +39,13 @@ def generate(
         if objects:
             kept.append(text.text)
     if not kept and not allow_empty:
-        cure = "check its path and parameters, or set the parameter allowEmpty if that is meant"
+        cure = (
+            "check its path and parameters, or set the parameter allowEmpty if the app should be "
+            "empty"
+        )
         raise failure(
-            "render-empty", f"the app gives no objects, so Argo CD could prune all; {cure}"
+            "render-empty",
+            f"the app renders no objects, so Argo CD could prune all of its resources; {cure}",
         )
     notes = [left_out(resource) for resource in resources if not is_deployed(resource)]
     return concatenate(kept), [*outcome.results, *settings.judged([*replaced.values(), *notes])]

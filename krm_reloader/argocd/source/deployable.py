@@ -23,7 +23,10 @@ def refuse_other_documents(manifest: Manifest) -> None:
         if not all(isinstance(word, str) and word for word in (api_version, kind)):
             message = "is not a Kubernetes object; give it an apiVersion and a kind, or remove it"
         elif _no_cluster_takes(Resource(str(api_version), str(kind), root, place)):
-            message = f"is a {kind}, which no cluster takes; move it out, or make it the app's path"
+            message = (
+                f"is a {kind}, which cannot be applied to a cluster; move the file out, or make "
+                "its folder the app's path"
+            )
         else:
             continue
         raise failure("object-invalid", message, file=manifest.file, line=place.line(()))
@@ -60,7 +63,9 @@ def replaced_duplicates(resources: Sequence[Resource], namespace: str) -> dict[R
             continue
         key = (resource.group, resource.kind, resource.namespace or namespace, resource.name)
         if key in latest:
-            message = "is given again later, and Argo CD applies only the last; remove one"
+            message = (
+                "is defined again later, and Argo CD applies only the last copy; remove one copy"
+            )
             replaced[latest[key]] = latest[key].warning("object-repeated", message)
         latest[key] = resource
     return replaced

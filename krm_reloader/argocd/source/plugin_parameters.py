@@ -79,13 +79,17 @@ OWN = {
     "config": OwnParameter(_string, "A file of settings: a Reloader object or a ConfigMap."),
     "lock": OwnParameter(_array, "Lock files, for sources outside the app.", form="array"),
     "allowEmpty": OwnParameter(read_boolean, "Accept a render with no objects.", "false"),
-    "valueFiles": OwnParameter(_array, "Helm value files. Later ones win.", "", "helm", "array"),
-    "values": OwnParameter(_string, "Helm values as YAML, over the value files.", "", "helm"),
+    "valueFiles": OwnParameter(
+        _array, "Helm value files. A later file overrides an earlier file.", "", "helm", "array"
+    ),
+    "values": OwnParameter(
+        _string, "Helm values as YAML. They override the value files.", "", "helm"
+    ),
     "releaseName": OwnParameter(_string, "The Helm release's name.", "the app's name", "helm"),
     "skipSchemaValidation": OwnParameter(
         read_boolean, "Ignore values.schema.json.", "false", "helm"
     ),
-    "recurse": OwnParameter(read_boolean, "Read the folders below too.", "false", "directory"),
+    "recurse": OwnParameter(read_boolean, "Read subfolders too.", "false", "directory"),
 }
 
 
@@ -133,7 +137,7 @@ def _values(entries: Sequence[Data]) -> tuple[Data, Data]:
             if name not in SETTINGS and name not in OWN:
                 raise ValueError(_unknown(name))
             if name in settings or name in own:
-                raise ValueError("is given twice; keep one")
+                raise ValueError("is set twice; keep one")
             if (value := _value(entry)) is None:
                 continue
             if name in SETTINGS:
@@ -175,7 +179,7 @@ def _misfit(name: str, own: Data, detected: str) -> str:
     if "source" in own:
         return f"cannot go with the parameter source; move it there, under {block}"
     if block != detected:
-        return f"is for {TYPE_NAMES[block]}, and this is {TYPE_NAMES[detected]}; drop it"
+        return f"is for {TYPE_NAMES[block]}, and this app is {TYPE_NAMES[detected]}; drop it"
     return ""
 
 
@@ -186,7 +190,7 @@ def _file(guard: PathGuard, folder: Path, name: str, what: str) -> Path:
         raise failure("parameter-invalid", f"{what} is a URL; commit the file, and give its path")
     # Argo CD may send only a part of the repository, so its top is not surely ours.
     if name.startswith("/") and (meant := guard.resolve(guard.root, name.lstrip("/"), what)):
-        cure = f"write it from the app's folder, as {PathGuard(folder).shown(meant)}"
+        cure = f"write the path relative to the app's folder, as {PathGuard(folder).shown(meant)}"
         raise failure("parameter-invalid", f'{what} "{name}" starts with a slash; {cure}')
     path = guard.resolve(folder, name, what)
     if path is None or not path.is_file():

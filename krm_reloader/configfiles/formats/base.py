@@ -124,8 +124,8 @@ class File(ABC):
             raise PathError("names no item of a list in the file; set the whole list")
         elif rest and not isinstance(parent, dict | None):
             raise PathError(
-                f"lies under {self.spell(route) or 'the file'}, which is one value; "
-                'set that, or write a name with dots as ["a.b"]'
+                f"lies under {self.spell(route) or 'the file'}, which is a single value; set that "
+                'value, or write a name with dots as ["a.b"]'
             )
         return route + rest
 
@@ -176,5 +176,5 @@ class File(ABC):
         if len(self.parameters) > _MAX_PARAMETERS or self._characters > _MAX_CHARACTERS:
             raise FileError(
                 f"passes the limit of {_MAX_PARAMETERS:,} parameters, or of 16 MiB for their "
-                "paths and values; split it"
+                "paths and values; split the file"
             )

@@ -39,7 +39,10 @@ class DotenvFile(LineFile):
     def _read(self) -> Any:
         for number, match in self._scan(_LINE):
             if not match:
-                cure = "write NAME=value or a # comment, and put the whole value in any quotes"
+                cure = (
+                    "write NAME=value or a # comment, and if you use quotes, put them around the "
+                    "whole value"
+                )
                 raise FileError(f"is not valid dotenv; {cure}", number)
             if not match["name"]:
                 continue
@@ -61,7 +64,9 @@ class DotenvFile(LineFile):
 
     def _valued(self, line: Line, value: str) -> Line:
         if CONTROL.search(re.sub(BREAK, "", value)):
-            raise PathError("holds a control character, which dotenv cannot; drop it")
+            raise PathError(
+                "holds a control character, which dotenv cannot store; remove the character"
+            )
         if re.fullmatch(r"[\w@%+=:,./-]*", value) and not line.raw.startswith(("'", '"')):
             raw = value
         elif re.search(r"['\\\r\n]", value) or (line.raw[:1] == '"' and "$" not in value):

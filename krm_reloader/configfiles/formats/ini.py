@@ -73,7 +73,11 @@ class IniFile(LineFile):
                 section, above = (match["section"].strip(" \t"),), None
                 key = paths.folded(section, self.fold)
                 if key in self.lines:
-                    raise FileError("is a section with a parameter's name; rename one", number)
+                    raise FileError(
+                        "is a section with the same name as a parameter; rename the section or "
+                        "the parameter",
+                        number,
+                    )
                 repeats[section] += 1
                 self._headers.setdefault(key, []).append((section, *match.span()))
                 self._ends[key] = (match.end(), self.last)
@@ -116,7 +120,7 @@ class IniFile(LineFile):
 
     def _doubt(self, route: Route, old: list[Line]) -> str:
         if not self._continued.isdisjoint(old):
-            return "may be part of a value of several lines, going by the indentation"
+            return "is indented, so it may be part of a multi-line value"
         headers = self._headers.get(paths.folded(route[:-1], self.fold), ())
         # To MySQL these are one name, and to other programs two.
         for names in ({f"[{header[0][0]}]" for header in headers}, {line.name for line in old}):
@@ -170,12 +174,15 @@ class IniFile(LineFile):
                 raise PathError("cannot be a bare flag, since it has a space; give it a value")
             return line._replace(gap="", raw="")
         if value is None or isinstance(value, list | dict):
-            raise PathError("takes a value or a list of values; write this one as a string")
+            raise PathError("takes a value or a list of values; write this value as a string")
         return super()._with_scalar(line, value)
 
     def _valued(self, line: Line, value: str) -> Line:
         if CONTROL.search(value):
-            raise PathError("holds a line break or a control character, which ini cannot; drop it")
+            raise PathError(
+                "holds a line break or a control character, which ini cannot store; remove the "
+                "character"
+            )
         gap = line.gap or "="
         gap += " " if value and gap.endswith((":", " =")) else ""
         if re.fullmatch(_QUOTED, value):

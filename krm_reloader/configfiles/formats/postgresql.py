@@ -62,7 +62,9 @@ class PostgresqlFile(LineFile):
 
     def _valued(self, line: Line, value: str) -> Line:
         if "\0" in value:
-            raise PathError("holds a null character, which PostgreSQL cannot; drop it")
+            raise PathError(
+                "holds a null character, which PostgreSQL cannot read; remove the character"
+            )
         is_plain = re.fullmatch(r"-?[0-9]+(?:\.[0-9]+|[A-Za-z]*)|[A-Za-z_]\w*", value, re.ASCII)
         if re.fullmatch(_QUOTED, value) or (is_plain and not line.raw.startswith("'")):
             return line._replace(raw=value)

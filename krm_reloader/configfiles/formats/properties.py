@@ -83,7 +83,7 @@ class PropertiesFile(LineFile):
 
     def _doubt(self, route: Route, old: list[Line]) -> str:
         documents = {bisect_right(self._separators, line.start) for line in old}
-        return "stands in several documents (#---)" if len(documents) > 1 else ""
+        return "is set in several documents (#---)" if len(documents) > 1 else ""
 
     def _place(self, route: Route) -> tuple[int, Line | None]:
         # The first document is the one that holds under every profile.

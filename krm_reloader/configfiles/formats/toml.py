@@ -42,7 +42,7 @@ class TomlFile(File):
         except ValueError as error:
             problem, _, place = str(error).partition(" (at ")
             line = re.match(r"line (\d+)", place)
-            message = f"not valid TOML: {problem}; mend the syntax here"
+            message = f"not valid TOML: {problem}; fix the syntax here"
             raise FileError(message, int(line[1]) if line else self.body.count("\n")) from None
 
     def _walk(self, value: Any, path: Route) -> Any:
@@ -59,7 +59,7 @@ class TomlFile(File):
 
     def route(self, steps: Route, value: Any) -> Route:
         if value is not None and _holds_null(value):
-            raise PathError("holds a null, which TOML cannot; leave it out")
+            raise PathError("holds a null, which TOML cannot store; leave it out")
         return super().route(steps, value)
 
     def _overlaid(self, later: Self) -> str:

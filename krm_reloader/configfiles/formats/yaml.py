@@ -140,11 +140,17 @@ class YamlFile(File):
 
     def _overlaid(self, later: Self) -> str:
         if later._has_tagged_collection:
-            raise FileError("cannot take a tagged mapping or list from a later template; move it")
+            raise FileError(
+                "cannot take a tagged mapping or list from a later template; move the tagged "
+                "value to the first template"
+            )
         if not later._documents or not self._documents:
             return self.body if self._documents else later.body
         if not isinstance(self._root, dict) or not isinstance(later._root, dict):
-            raise FileError("is layered, which takes one mapping in each template; join them")
+            raise FileError(
+                "is merged with other templates, so it must hold exactly one YAML mapping; "
+                "rewrite it as one mapping"
+            )
         return self._written(_merged(self._root, later._root))
 
     def _written(self, root: Any) -> str:

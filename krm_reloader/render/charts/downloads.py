@@ -123,7 +123,7 @@ class Downloader(NamedTuple):
             reference += f"@{self.remote.digest}"
         elif is_tag(version):
             cure = f"pin its digest or its version, {_OR_CHECKOUT}"
-            problem = f"has a tag that is no version, which Helm cannot pull; {cure}"
+            problem = f"has a tag that is not a semantic version, which Helm cannot pull; {cure}"
             raise chart_unavailable(self.remote, "no such version", problem, address.host)
         elif version:
             # Helm takes 1.2 for a tag, where Flux takes it for a range.

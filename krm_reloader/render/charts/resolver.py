@@ -93,7 +93,9 @@ class ChartResolver:
             chart = _as_chart(self._read_checkout(path, policy, parents), remote.digest)
         except (OSError, ArchiveError, ProgramError) as error:
             reason = (
-                str(error) if isinstance(error, ArchiveError) else "is no chart that Helm reads"
+                str(error)
+                if isinstance(error, ArchiveError)
+                else "is not a chart that Helm can read"
             )
             problem = f"is taken from {path}, which {reason}; check --checkout"
             raise chart_unavailable(remote, "damaged", problem) from None
@@ -101,7 +103,9 @@ class ChartResolver:
         if not names_a_version or pick_version(remote.version, [chart.version], policy.timeout):
             return chart
         cure = "check out the version that is deployed"
-        message = f"{describe(remote)} is taken from {path}, which has {chart.version}; {cure}"
+        message = (
+            f"{describe(remote)} is taken from {path}, which has version {chart.version}; {cure}"
+        )
         warning = Result("warning", message).with_code("chart-version-differs")
         return chart._replace(warnings=(warning,))
 
@@ -122,7 +126,10 @@ class ChartResolver:
         if not found.is_last_answer:
             return chart
         cure = f"pass --allow-host {repository.host} to look again, or pin the version"
-        message = f"{describe(remote)} is taken to be {chart.version}, as at the last fetch; {cure}"
+        message = (
+            f"{describe(remote)} is assumed to be {chart.version}, the version found by the last "
+            f"download; {cure}"
+        )
         warning = Result("warning", message).with_code("chart-version-cached")
         return chart._replace(warnings=(warning,))
 
@@ -130,7 +137,9 @@ class ChartResolver:
 def _check_address(remote: RemoteChart) -> Address:
     repository = parse_address(remote.repository)
     if repository is None:
-        problem = "is in a repository that Helm cannot reach alone; use https://, http:// or oci://"
+        problem = (
+            "is in a repository whose kind of URL is not supported; use https://, http:// or oci://"
+        )
     elif not _NAME.fullmatch(remote.name):
         problem = "has an invalid name; use letters, digits, dots and dashes"
     elif not remote.version.isprintable() or not _DIGEST.fullmatch(remote.digest):

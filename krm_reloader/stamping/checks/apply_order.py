@@ -24,11 +24,11 @@ def why_applied_later(source: Resource, workload: Resource) -> str:
         return ""
     if source_phase > workload_phase:
         if source_phase > 0:
-            return "it is a hook that runs after the workload is applied"
-        return "the workload is a hook that runs before it is applied"
+            return "the source is a hook that runs after the workload is applied"
+        return "the workload is a hook that runs before the source is applied"
     source_wave, workload_wave = _wave(source), _wave(workload)
     if source_wave > workload_wave:
-        return f"it is in sync wave {source_wave}, and the workload in {workload_wave}"
+        return f"the source is in sync wave {source_wave}, and the workload in wave {workload_wave}"
     return ""
 
 

@@ -38,7 +38,7 @@ def lint(annotated: Annotated, location: Location, keys: dict[str, str]) -> Iter
         elif "reloader" in key.lower() or "stakater" in key.lower():
             faults = _unknown(key, location, keys)
             if key == _ROLLOUT_STRATEGY and (resource.kind, location) != ("Rollout", "workload"):
-                faults = ["counts only among a Rollout's own annotations; remove it"]
+                faults = ["works only in a Rollout's metadata.annotations; remove it"]
         else:
             continue
         for fault in faults:
@@ -104,4 +104,4 @@ def _unknown(key: str, location: Location, keys: dict[str, str]) -> list[str]:
     if near == [keys["secretReload"]] and not names_a_kind:
         near.insert(0, keys["configMapReload"])
     meant = " or ".join(f'"{candidate}"' for candidate in near)
-    return [f"is not an annotation that is read; did you mean {meant}?"] if near else []
+    return [f"is not an annotation that krm-reloader reads; did you mean {meant}?"] if near else []

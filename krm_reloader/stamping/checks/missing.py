@@ -51,7 +51,8 @@ class MissingSources:
             if dependency.is_pattern and glob_as_pattern(dependency.name) == dependency.name:
                 message = (
                     f'"{dependency.name}" matches no {dependency.kind} in the input, so it '
-                    "restarts nothing; add the sources that it means, or remove it"
+                    "restarts nothing; add the matching objects to the input, or remove the "
+                    "pattern"
                 )
                 yield workload.warning("pattern-unmatched", message, route)
         severity: Severity = "error" if self._settings.on_missing == "error" else "warning"
@@ -59,7 +60,10 @@ class MissingSources:
             count, subject = len(self._workloads[source]), f"{dependency.kind} {dependency.name}"
             more = f" ({count} workloads need it)" if count > 1 else ""
             if keys := ", ".join(sorted(self._keys[source])):
-                message = f"{subject} has no key {keys}; add it, or mark it optional{more}"
+                message = (
+                    f"{subject} has no key {keys}; add the key, or mark the reference "
+                    f"optional{more}"
+                )
                 yield workload.result(severity, "key-missing", message, route)
             elif not dependency.is_pattern:
                 message = (
@@ -73,8 +77,8 @@ class MissingSources:
         namesakes = self._catalog.anywhere(dependency.kind, dependency.name)
         if any(source.gets_suffix for source in namesakes):
             return (
-                "a generator makes one of that name, but kustomize does not connect them across "
-                "namespaces, so give both the same namespace"
+                "a generator makes an object of that name in another namespace, so give the "
+                "generator and the workload the same namespace"
             )
         if dependency.is_listed and self._searches < _MOST_SEARCHES:
             from difflib import get_close_matches
@@ -89,7 +93,7 @@ class MissingSources:
 def masked_sources(workloads: Iterable[Workload]) -> Iterator[Result]:
     """Warn about each Secret that a stamp covers, and whose values `flux build` has masked."""
     message = (
-        "holds the mask **SOPS** that flux build prints, so an edit of it moves no stamp; "
+        "holds the mask **SOPS** that flux build prints, so editing the Secret changes no stamp; "
         "use repo stamp, or kustomize build, which keeps the ciphertext"
     )
     tracked = (d.sources for w in workloads for d in w.dependencies if d.state == "tracked")

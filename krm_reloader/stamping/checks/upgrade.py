@@ -45,8 +45,8 @@ def edition_warning(
     if len(differences) > _MOST_NAMED:
         differences[_MOST_NAMED:] = [f"and {len(differences) - _MOST_NAMED} more would change"]
     message = (
-        f"edition {RECOMMENDED} has better rules for this input: {'; '.join(differences)}. "
-        f"Set edition: {RECOMMENDED}, after plan has shown you the restarts"
+        f"edition {RECOMMENDED} has better rules for this input: {'; '.join(differences)}. Run "
+        f"plan to see the restarts, then set edition: {RECOMMENDED}"
     )
     return [Result("warning", message).with_code("edition-outdated")]
 
@@ -66,7 +66,7 @@ def _changes(current: Workload | None, latest: Workload) -> Iterator[str]:
     groups = {
         "would gain a stamp for": new.keys() - old.keys(),
         "would lose its stamp for": old.keys() - new.keys(),
-        "would get another stamp for": {s for s in old.keys() & new.keys() if old[s] != new[s]},
+        "would get a different stamp for": {s for s in old.keys() & new.keys() if old[s] != new[s]},
     }
     for verb, sources in groups.items():
         if sources:

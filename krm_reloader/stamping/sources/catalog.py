@@ -217,8 +217,8 @@ class Catalog:
             plain = [resource for resource in plain if not resource.is_other_reading]
             if len(places) == 1 and len(plain) > 1:
                 message = (
-                    f"is in the input {len(plain)} times, so all are tracked; "
-                    "if one is a patch, build the overlay first"
+                    f"is in the input {len(plain)} times, so all copies are tracked; if one copy "
+                    "is a patch, build the overlay first"
                 )
                 self._results.append(plain[1].warning("source-repeated", message))
         if self._places[sources] > 1:

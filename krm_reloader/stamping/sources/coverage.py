@@ -86,8 +86,10 @@ class SourceHasher:
             if keys := self.random_among(source, coverage):
                 has_random = True
                 message = (
-                    f"{', '.join(map(shown_key, keys))} differs on each render, so it is left out "
-                    "of the stamps; set it in the chart's values, or use an existing Secret"
+                    f"{', '.join(map(shown_key, keys))} is left out of the stamps, because its "
+                    "value is random or holds the chart's version or the release's revision; to "
+                    "track the key, give it a fixed value in the chart's values, or use an "
+                    "existing ConfigMap or Secret"
                 )
                 self._results.append(source.resource.warning("source-random", message))
         return has_random and not any(self.covered(source, coverage) for source in sources)
@@ -103,7 +105,11 @@ class SourceHasher:
         settings, values = self._settings, self.covered(source, coverage)
         for key, route in source.content.undecoded.items():
             if key in values:
-                message = "is not base64, so its text is hashed; an edit behind it goes unseen"
+                message = (
+                    "is not base64, so it is hashed as plain text; if it is a placeholder, a "
+                    "change to the real value restarts nothing, so stamp after the placeholder is "
+                    "filled in"
+                )
                 self._results.append(source.resource.warning("not-base64", message, route))
         if settings.hash == "reloader":
             return reloader_hash(values, source.content.binary)

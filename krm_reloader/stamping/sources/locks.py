@@ -132,7 +132,9 @@ def _joined(earlier: Locked, entry: LockEntry, lock: Resource, index: int) -> Lo
     if not all(_agrees(one, digests) for one in both):
         place = earlier.resource.place
         where = f"{place.file}:{place.line(())}" if place else "another lock"
-        message = f"disagrees with {where} on {entry.label}; update both, or keep one"
+        message = (
+            f"disagrees with {where} on {entry.label}; update both locks, or keep only one lock"
+        )
         raise lock.error("locks-disagree", message, ("sources", index))
     return entry._replace(digests=digests, is_narrowed=all(one.is_narrowed for one in both))
 

@@ -165,8 +165,11 @@ def test_a_template_gives_the_same_string_inside_the_parameter(value):
             ),
             "generator's template",
         ),
-        ("apiVersion: argoproj.io/v1alpha1\n{{- if .a }}\nkind: Application\n", "it is a template"),
-        (application().replace("shop", "{{ .Release.Name }}"), "it is a template"),
+        (
+            "apiVersion: argoproj.io/v1alpha1\n{{- if .a }}\nkind: Application\n",
+            "the file is a template",
+        ),
+        (application().replace("shop", "{{ .Release.Name }}"), "the file is a template"),
     ],
 )
 def test_a_source_that_cannot_switch_is_left_alone(text, reason):
@@ -204,7 +207,7 @@ def test_a_chart_template_that_starts_with_a_brace_is_printed_with_a_warning(tmp
     write_tree(tmp_path, {"Chart.yaml": CHART_FILE, "templates/web.yaml": template})
     done = cli("argocd", "convert", tmp_path)
     assert template in done.stdout
-    assert "it is a template, not YAML; convert it by hand [not-converted]" in done.stderr
+    assert "the file is a template, not YAML; convert it by hand [not-converted]" in done.stderr
 
 
 @pytest.mark.parametrize(

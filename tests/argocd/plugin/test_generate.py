@@ -68,7 +68,7 @@ class TestEveryApp:
         ids=["kustomization", "chart", "folder", "empty list", "only local-config"],
     )
     def test_an_empty_render_fails(self, sidecar, files):
-        assert "gives no objects, so Argo CD could prune all" in sidecar.error(files)
+        assert "renders no objects, so Argo CD could prune all" in sidecar.error(files)
 
     def test_the_operator_or_the_app_may_allow_an_empty_render(self, sidecar):
         assert sidecar.generate({}, "--allow-empty").stdout == ""
@@ -88,7 +88,7 @@ class TestEveryApp:
 
     def test_a_missing_renderer_is_named(self, sidecar, tmp_path):
         assert sidecar.error(CHART, env=without_renderers(tmp_path)) == (
-            "helm cannot be run (No such file or directory); install it, on the PATH"
+            "helm cannot be run (No such file or directory); install it, and put it on the PATH"
         )
 
     def test_the_destination_is_the_namespace_of_objects_that_name_none(self, sidecar):
@@ -153,7 +153,7 @@ class TestParameters:
             ({"config": ["a"]}, "parameter config: takes one value; give it under string"),
             (
                 {"values": "password: hunter2"},
-                "parameter values: is for a chart, and this is a plain folder; drop it",
+                "parameter values: is for a chart, and this app is a plain folder; drop it",
             ),
             (
                 {"config": ".."},
@@ -172,7 +172,7 @@ class TestParameters:
             ('[{"string": "hunter2"}]', "is not a JSON list of parameters"),
             ('[{"name": "id", "value": "hunter2"}]', "give its value under string, array or map"),
             ('[{"name": "id", "string": "a", "array": ["b"]}]', "has several of string"),
-            ('[{"name": "id", "string": "a"}, {"name": "id", "string": "b"}]', "is given twice"),
+            ('[{"name": "id", "string": "a"}, {"name": "id", "string": "b"}]', "is set twice"),
         ],
     )
     def test_malformed_json_is_refused_without_being_quoted(self, sidecar, text, words):
@@ -245,7 +245,11 @@ class TestPlainFolder:
             ("b.yaml", "apiVersion: v1\nkind:\nmetadata: {}\n", "b.yaml:1: is not a Kubernetes"),
             ("b.yaml", dump(thing("v1", "Service", "a"), {"a": "b"}), "b.yaml:6: is not a Kube"),
             ("b.json", json.dumps([config_map()]), "b.json:1: is not a Kubernetes object"),
-            ("b.yaml", dump(resource_list()), "b.yaml:1: is a ResourceList, which no cluster"),
+            (
+                "b.yaml",
+                dump(resource_list()),
+                "b.yaml:1: is a ResourceList, which cannot be applied to a cluster",
+            ),
             ("b.jsonnet", "{}", "b.jsonnet: gives something other than an object"),
         ],
     )

@@ -43,7 +43,7 @@ def sidecar(tmp_path):
         ({"source": "helm: {skipCrds: hunter2}"}, "source.helm.skipCrds: is not a boolean"),
         ({"source": "helm: {parameters: {a: hunter2}}"}, "is a mapping; make it a list"),
         ({"source": "helm: {version: v2}"}, "source.helm.version: is not v3 or v4"),
-        ({"source": "helm: {valueFiles: [$values/a]}"}, "a plugin is given one source"),
+        ({"source": "helm: {valueFiles: [$values/a]}"}, "a plugin cannot read a second source"),
         ({"source": "helm: {}", "values": "a: 1"}, "move it there, under helm"),
         ({"source": "kustomize: {buildOptions: --enable-helm}"}, "buildOptions: is unknown"),
         ({"enableHelm": "true"}, "parameter enableHelm: is unknown"),
@@ -136,7 +136,9 @@ def test_of_duplicates_the_last_counts_from_edition_2(sidecar):
     files = {"a.yaml": dump(config_map(data={"a": "0"}, namespace="prod")), **FOLDER}
     done = sidecar.generate(files, edition="2", strategy="env-vars")
     assert stamps_by_name(done.stdout) == {"web": {"STAKATER_CFG_CONFIGMAP": sha({"a": "1"})}}
-    assert done.stderr.startswith("krm-reloader: warning: a.yaml:1: ConfigMap/prod/cfg: is given")
+    assert done.stderr.startswith(
+        "krm-reloader: warning: a.yaml:1: ConfigMap/prod/cfg: is defined again"
+    )
     piped = run("krm-reloader", "--namespace=prod", stdin="---\n".join(files.values()))
     assert sidecar.stamps() == stamps_by_name(piped.stdout) != stamps_by_name(done.stdout)
 

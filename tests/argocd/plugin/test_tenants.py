@@ -35,7 +35,7 @@ from tests.support.sidecar import (
 )
 
 OUTSIDE = "../../../other-tenant"
-LEAVES = "leads out of the repository; keep what the app needs inside it"
+LEAVES = "leads out of the repository; keep the app's files inside the repository"
 
 
 @pytest.fixture

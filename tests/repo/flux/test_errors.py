@@ -112,7 +112,7 @@ def test_a_missing_kustomize_is_said_once(tmp_path, monkeypatch):
     (tmp_path / "git-only/git").symlink_to(shutil.which("git"))
     monkeypatch.setenv("PATH", str(tmp_path / "git-only"))
     (line,) = repository.error("stamp").splitlines()
-    assert line.endswith("install it, on the PATH [program-missing]")
+    assert line.endswith("install it, and put it on the PATH [program-missing]")
 
 
 def test_a_stamps_file_that_is_a_symlink_is_not_written_through(tmp_path):
@@ -128,7 +128,7 @@ def test_no_plugin_of_the_repository_runs(tmp_path):
     files["app/run.sh"] = f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n"
     repository = Repository(tmp_path / "git", GOOD | files)
     (repository.folder / "app/run.sh").chmod(0o755)
-    assert "we run no plugins" in repository.run("check").stderr
+    assert "krm-reloader runs no plugins" in repository.run("check").stderr
     assert not (tmp_path / "ran").exists()
 
 

@@ -74,7 +74,7 @@ def test_a_missing_source_is_reported_once_for_all_its_users():
 def test_missing_keys_are_reported_together():
     pods = template(container(env=[key_ref("cfg", "y"), key_ref("cfg", "x")]))
     assert Run(config_map(), workload(pods)).warnings == [
-        "ConfigMap cfg has no key x, y; add it, or mark it optional"
+        "ConfigMap cfg has no key x, y; add the key, or mark the reference optional"
     ]
 
 
