@@ -49,7 +49,9 @@ def refresh_locks(
         hmac_key = read_key()
         entries, old = list_from_git(cluster, hmac_key, lock), read_lock(lock)
         if not hmac_key and any(entry.kind == "Secret" for entry in entries):
-            message = f"cannot be checked for Secrets with no key; {lock_file.KEY_CURE}"
+            message = (
+                f"holds Secrets, which cannot be checked without the HMAC key; {lock_file.KEY_CURE}"
+            )
             results.append(lock.warning("lock-not-checked", message))
             entries = [e for e in entries if e.kind != "Secret"]
             entries += [e for e in old if e.kind == "Secret"]

@@ -80,14 +80,15 @@ def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
             app, build = built.app, built.build
             if secret := next(filter(_has_ciphertext, build.resources), None):
                 message = (
-                    "is generated from an encrypted file, which only Flux decrypts, so its app "
-                    "gets no file; commit it as an encrypted Secret"
+                    "is generated from an encrypted file, which only Flux decrypts, so its app is "
+                    "not written; commit an encrypted Secret instead of generating it"
                 )
                 yield secret.warning("app-unavailable", message)
             elif build.variables.sops_words or build.variables.unfilled:
                 message = (
-                    "has variables that are encrypted or not in Git, and their placeholders stay; "
-                    "substitute those by name, since each $${ is already written as ${"
+                    "has variables that are encrypted or not in Git, so their placeholders stay; "
+                    "before you apply the file, substitute only those variables, since each $${ "
+                    "is already written as ${"
                 )
                 yield app.declaration.warning("placeholders-kept", message)
 
@@ -137,11 +138,12 @@ def write_rendered(repository: Repository, choice: Choice, out: Path) -> Written
         changes = wanted | dict.fromkeys(removed)
         olds = {path: path.read_bytes() for path in changes if path.exists()}
     except OSError as error:
-        message = f"cannot be written ({error.strerror}); give --out a folder that can"
+        message = f"cannot be written ({error.strerror}); give --out a writable folder"
         raise failure("out-invalid", message, file=str(error.filename)) from None
     replace_files([FileChange(str(path), olds.get(path), new) for path, new in changes.items()])
     message = (
-        "belongs to no app that was rendered, and stays since some were not; remove it if gone"
+        "is kept, because it may belong to an app that could not be rendered; delete the file if "
+        "its app is gone"
     )
     doubts = [Result("warning", message, file=str(path)).with_code("out-stale") for path in left]
     return Written(len(wanted), removed, doubts)

@@ -243,8 +243,8 @@ class Tracker:
                 continue
             why = f"the pod {frozen[0].frozen}" if frozen else "the ConfigMap is immutable"
             message = (
-                f"cannot see a live edit of {key} in ConfigMap {source.name}, since {why}; "
-                "so every edit restarts it, whatever dynamic and static say"
+                f"cannot see a live edit of {key} in ConfigMap {source.name}, since {why}; every "
+                "edit therefore restarts the workload, regardless of dynamic and static"
             )
             route = (frozen or dependency.references)[0].route
             self._results.append(workload.warning("live-edit-unseen", message, route))

@@ -89,7 +89,9 @@ def test_an_overlay_that_cannot_be_built_does_not_hide_the_other_overlays(tmp_pa
     files["argo/other/kustomization.yaml"] = "resources: [../base, 'https://git.example/a']\n"
     done = Repository(tmp_path, files | APPS).run("stamp", "--edition=3")
     assert f"prod/{STAMPS}: created" in done.stdout
-    assert done.stderr.startswith("krm-reloader: warning: argo/other: may change the roots")
+    assert done.stderr.startswith(
+        "krm-reloader: warning: argo/other: is an overlay that may change the root"
+    )
 
 
 def test_a_charts_template_of_a_kustomization_is_passed_over(tmp_path):

@@ -14,7 +14,7 @@ def run_fetch(invocation: Invocation) -> int:
     with invocation.open(previews_charts=True) as repository:
         charts, settings = repository.charts, repository.settings
         if charts.remotes.store.folder is None:
-            cure = "set KRM_RELOADER_CACHE to a folder of your own"
+            cure = "set KRM_RELOADER_CACHE to a folder that you can write to"
             raise failure("file-unwritable", f"the cache cannot be written; {cure}")
         apps = repository.walk(repository.checkout, settings, repository.list_entries(settings))
         errors = [error for built in apps for error in built.errors]

@@ -67,7 +67,11 @@ def _describe(file: str, cluster: str, entries: list[LockEntry], old: Resource |
     changes = locks.compare_entries(read_lock(old) if old else [], entries)
     lines = [f"{label}: {change}" for label, change in changes.items()]
     lines.append(f"Locked {counted(len(entries), 'source')} of {cluster} in {file}.")
-    lines.append("To restart their users, run repo stamp." if changes else "No source changed.")
+    lines.append(
+        "To restart the workloads that use them, run repo stamp."
+        if changes
+        else "No source changed."
+    )
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
@@ -91,5 +95,7 @@ def _choose_cluster(
     if not name and len(clusters) == 1:
         return next(iter(clusters.values()))
     if name not in clusters:
-        raise UsageError(f"a lock serves one cluster; pass --cluster with: {', '.join(clusters)}")
+        raise UsageError(
+            f"a lock is for one cluster; pass --cluster with one of: {', '.join(clusters)}"
+        )
     return clusters[name]

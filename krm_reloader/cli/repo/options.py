@@ -18,8 +18,10 @@ class RepoOptions(NamedTuple):
         list[str] | None,
         typer.Argument(
             metavar="ENTRY",
-            help="Files and folders of root apps. "
-            "Default: repo.entries, or else the roots are found.",
+            help=(
+                "Files and folders that declare your root apps. Default: the setting "
+                "repo.entries, or else the root apps are found automatically."
+            ),
         ),
     ] = None
     apps: Annotated[
@@ -43,17 +45,26 @@ class RepoOptions(NamedTuple):
         typer.Option(
             "--checkout",
             metavar="NAME=PATH",
-            help="The folder that holds a source, by name or URL, "
-            "or the folder or .tgz of a chart, by REPOSITORY/CHART.",
+            help=(
+                "Read a Flux source or a Git repository from a local folder (NAME is its name or "
+                "URL), or a chart from a local folder or .tgz (NAME is REPOSITORY/CHART). "
+                "Repeatable."
+            ),
         ),
     ] = None
     allow_remote: Annotated[
-        bool, typer.Option("--allow-remote", help="Fetch remote bases and charts.")
+        bool,
+        typer.Option(
+            "--allow-remote",
+            help="Allow downloads of remote kustomize bases and charts, from any host.",
+        ),
     ] = False
     allowed_hosts: Annotated[
         list[str] | None,
         typer.Option(
-            "--allow-host", metavar="HOST", help="Fetch charts from this host. Repeatable."
+            "--allow-host",
+            metavar="HOST",
+            help="Allow downloads of charts from this host. Repeatable.",
         ),
     ] = None
     timeout: Timeout = DEFAULT_TIMEOUT

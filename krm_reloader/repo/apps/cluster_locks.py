@@ -27,7 +27,7 @@ def refuse_foreign_locks(cluster: str, settings: Settings) -> list[Result]:
     """Return an error for each lock that a plugin app names, and that is another cluster's."""
     cure = "give each cluster's app a lock of its own"
     return [
-        lock.result("error", "lock-cluster", f"is for another cluster than {cluster}; {cure}")
+        lock.result("error", "lock-cluster", f"is not for the cluster {cluster}; {cure}")
         for lock in settings.locks
         if not serves(lock, cluster)
     ]

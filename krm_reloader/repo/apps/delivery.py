@@ -114,7 +114,7 @@ def _check_order(
         yield "source-app-waits", problem, Verdict.YES
     awaited = cluster.list_awaited_apps(user)
     if user.app.depends_on is not None and awaited.isdisjoint(built.name for built in providers):
-        problem = f", and may restart before that is applied; {_advise(user, provider)}"
+        problem = f", and may restart before that app is applied; {_advise(user, provider)}"
         yield "depends-on-missing", problem, Verdict.YES
 
 
@@ -130,7 +130,7 @@ def _advise(user: BuiltApp, provider: BuiltApp) -> str:
         )
     # A parent that waits for its children cannot be waited for.
     is_parent = provider.name in (ancestor.name for ancestor in user.ancestors)
-    cure = "move it to an app in" if is_parent else "add that app to"
+    cure = "move the source to an app in" if is_parent else "add that app to"
     return f"{cure} the dependsOn of {app.name}"
 
 

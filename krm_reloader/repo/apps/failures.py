@@ -32,7 +32,7 @@ def list_errors(apps: Iterable[BuiltApp], *, is_verbose: bool) -> list[Result]:
         results.append(_error(f"{counted(rest, 'more app')} cannot be built, for other causes"))
     if groups:
         name = groups[0][0].app.plain_name
-        cure = f"fix each app, or pass over it with --ignore-apps {name} or repo.ignoreApps"
+        cure = f"fix each app, or skip it with --ignore-apps {name} or repo.ignoreApps"
         is_cut = len(results) < sum(1 + len(b.errors) for group in groups for b in group)
         results.append(_error(f"{cure}; --verbose shows every error" if is_cut else cure))
     return results

@@ -67,7 +67,10 @@ def walk(
         failed = {posixpath.dirname(built.app.file) or "." for built in starts if built.build.gap}
         if not failed:
             return through
-        message = "may change the roots, and cannot be built; name it as an ENTRY to see why"
+        message = (
+            "is an overlay that may change the root apps, and it cannot be built; pass it as an "
+            "ENTRY argument to see why"
+        )
         warnings = (Result("warning", message, file=folder) for folder in sorted(failed))
         workspace.results += [warning.with_code("app-unavailable") for warning in warnings]
         # Before edition 3, no overlay counts unless all of them can be built.
@@ -110,8 +113,11 @@ def _walk(
                 return _nest_previews(apps)
     finally:
         pool.shutdown(cancel_futures=True)
-    message = "the apps do not settle, as each build changes another's variables or source"
-    raise failure("app-cycle", f"{message}; define those in one place")
+    message = (
+        "the builds never reach a stable result, because each app changes another app's variables "
+        "or source"
+    )
+    raise failure("app-cycle", f"{message}; define each variable and source in one place")
 
 
 def _nest_previews(apps: list[BuiltApp]) -> list[BuiltApp]:
@@ -148,12 +154,17 @@ class _Walker:
             if first is app:
                 pending.append((app, ancestors, self._pool.submit(self._build, app)))
             elif first.declaration.data != app.declaration.data and not (is_root and ancestors):
-                message = "is declared twice in one cluster, in different ways; keep one of the two"
+                message = (
+                    "is declared twice in one cluster, with different specs; keep one declaration"
+                )
                 error = app.declaration.error("app-duplicate", message)
                 start(app._replace(name=f"{app.name} (again)", error=error), ancestors)
             if len(started) > _MOST_APPS:
                 message = f"the repository has more than {_MOST_APPS:,} apps"
-                cure = f"see whether {app.name} emits copies of itself, or name fewer as an ENTRY"
+                cure = (
+                    f"see whether {app.name} creates copies of itself, or pass fewer root apps as "
+                    "ENTRY arguments"
+                )
                 raise failure("input-too-large", f"{message}; {cure}")
 
         for root in roots:
@@ -266,10 +277,15 @@ def _refuse_cycle(child: RepoApp, line: tuple[RepoApp, ...]) -> RepoApp:
     keys = [app.key for app in line]
     if child.key in keys:
         names = " -> ".join(app.name for app in [*line[keys.index(child.key) :], child])
-        message = f"the apps emit each other ({names}); take one out of its parent"
+        message = (
+            f"the apps create each other ({names}); remove one of these apps from its parent app"
+        )
     elif len(line) > _DEEPEST:
         names = " -> ".join(app.name for app in [*line[-3:], child])
-        message = f"apps are nested more than {_DEEPEST} deep ({names}); take one out of its parent"
+        message = (
+            f"apps are nested more than {_DEEPEST} deep ({names}); remove one of these apps from "
+            "its parent app"
+        )
     else:
         return child
     return child._replace(name=f"{child.name} (again)", error=failure("app-cycle", message))

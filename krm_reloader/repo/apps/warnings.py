@@ -39,7 +39,8 @@ def _warn_overlaps(cluster: Cluster) -> Iterator[Result]:
     for first, second, resource in cluster.overlaps:
         if resource.place in workloads:
             message = (
-                f"is applied by both {first.name} and {second.name}; if those are for "
-                "different clusters, run the commands once for each, with its ENTRY"
+                f"is applied by both {first.name} and {second.name}; if the two apps are for "
+                "different clusters, run the command once for each cluster, with that cluster's "
+                "folder as the ENTRY"
             )
             yield resource.warning("apps-overlap", message)

@@ -116,7 +116,9 @@ def _parse_patch(text: str) -> Data:
         raise FieldError(_PATCH, message, code="applicationset-invalid") from None
     patch = documents[0].root if documents else {}
     if not isinstance(patch, dict) or not isinstance(patch.get("spec") or {}, dict):
-        message = "is not a part of an Application; give it metadata or spec, as mappings"
+        message = (
+            "does not produce part of an Application; make it produce metadata or spec, as mappings"
+        )
         raise FieldError(_PATCH, message, code="applicationset-invalid")
     return patch
 

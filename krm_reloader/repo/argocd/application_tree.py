@@ -27,8 +27,11 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ObjectRef, ReloaderError
 
 _NOT_INSTALLED = "no Application in the checkout installs this chart of Applications"
-_WRITE_ROOT = "write one in a file, with the chart's values"
-_GUESSED = f"{_NOT_INSTALLED}, so it has its default values; {_WRITE_ROOT}, or name it as an ENTRY"
+_WRITE_ROOT = "commit an Application that installs the chart with your values"
+_GUESSED = (
+    f"{_NOT_INSTALLED}, so the chart is rendered with its default values; {_WRITE_ROOT}, or name "
+    "it as an ENTRY"
+)
 _UNCLAIMED = f"{_NOT_INSTALLED}; {_WRITE_ROOT}, or name your roots as ENTRY"
 
 

@@ -132,7 +132,9 @@ def read_generator(item: Data, at: Route) -> tuple[str, Data]:
         cure = "if a script or an overlay fills the generator in, name that overlay as an ENTRY"
         raise UnansweredError(f"its {field_path(at)} has no type; {cure}")
     if len(names) > 1:
-        raise FieldError(at, f"holds {len(names)} generators; give each entry one")
+        raise FieldError(
+            at, f"holds {len(names)} generators; give each list entry exactly one generator"
+        )
     if names[0] not in _LOCAL and names[0] not in _REMOTE:
         message = f"is not a generator; {suggestion(str(names[0]), [*_LOCAL, *_REMOTE])}"
         raise FieldError((*at, names[0]), message)
@@ -151,7 +153,9 @@ def _flatten_element(element: Data, at: Route) -> Data:
 def _join_sets(first: Data, second: Data, at: Route) -> Data:
     for key in first.keys() & second.keys():
         if first[key] != second[key]:
-            cure = "rename it in one, as pathParamPrefix does for a git generator"
+            cure = (
+                "rename the parameter in one generator, as pathParamPrefix does for a git generator"
+            )
             raise FieldError(at, f'gets two values for the parameter "{key}"; {cure}')
     return first | second
 
@@ -162,6 +166,8 @@ def _index_by_keys(sets: list[Data], keys: list[str], at: Route) -> dict[str, Da
         for parameters in sets
     }
     if len(found) < len(sets):
-        message = f"yields two sets with the same {', '.join(keys)}; add a key to mergeKeys"
+        message = (
+            f"yields two parameter sets with the same {', '.join(keys)}; add a key to mergeKeys"
+        )
         raise FieldError(at, message)
     return found

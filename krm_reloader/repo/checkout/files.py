@@ -132,7 +132,9 @@ class File:
         return stored
 
     def _make_error(self, error: OSError) -> ReloaderError:
-        message = f"cannot be copied ({error.strerror}); check its mode and the free space"
+        message = (
+            f"cannot be copied ({error.strerror}); check its permissions and the free disk space"
+        )
         return failure("file-unreadable", message, file=self.path)
 
 

@@ -29,7 +29,7 @@ def generate_artifact(spec: Data, name: str, get_artifact: GetArtifact) -> dict[
         for route, item in fields.mappings(spec, "sources", _SPEC):
             if item.get("alias") == alias:
                 return get_artifact(item, route), path
-        raise FieldError(at, "names no alias of spec.sources; add it")
+        raise FieldError(at, "names an alias that is not in spec.sources; add the alias there")
 
     matches: list[dict[str, str]] = [{}]
     if pattern := fields.text(spec, "pathPattern", _SPEC):

@@ -146,7 +146,7 @@ class FluxBuild:
         if folder is None or self._artifact.has(folder):
             source = value_at(self._spec, ("sourceRef", "name"))
             message = (
-                f'"{path}" is no folder of the source; check it and .sourceignore, '
+                f'"{path}" is not a folder in the Flux source; check the path and .sourceignore, '
                 f"or give the source's root with --checkout {source}=PATH"
             )
             raise self._app.declaration.error("render-failed", message, ("spec", "path"))

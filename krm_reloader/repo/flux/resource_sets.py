@@ -138,7 +138,10 @@ def _combine_inputs(spec: Data, providers: list[Resource], namespace: str) -> li
     if not fields.flag(strategy, "includeEmptyProviders", (*_SPEC, "inputStrategy")):
         by_name = [(key, group) for key, group in by_name if group]
     if math.prod(len(group) for _, group in by_name) > _MOST_PERMUTATIONS:
-        raise FieldError((*_SPEC, "inputs"), f"gives over {_MOST_PERMUTATIONS} sets; list fewer")
+        raise FieldError(
+            (*_SPEC, "inputs"),
+            f"gives more than {_MOST_PERMUTATIONS} combinations of inputs; list fewer inputs",
+        )
     choices = ([(key, *pair) for pair in enumerate(group)] for key, group in by_name)
     return [
         {key: inputs for key, _, inputs in chosen}

@@ -119,9 +119,14 @@ def locate_in_release(
         skip = "annotate the release with krm-reloader.dev/chart: skip"
         return refuse_stamps(resource, release.obstacle or f"a chart makes its release; {skip}")
     if skips_post_renderers(resource, declared):
-        return refuse_stamps(resource, "its release has postRenderStrategy: nohooks; remove that")
+        return refuse_stamps(
+            resource, "its release has postRenderStrategy: nohooks; remove that setting"
+        )
     if _STAND_IN.search(resource.name):
-        return refuse_stamps(resource, "its name is not in Git; give it under repo.variables")
+        return refuse_stamps(
+            resource,
+            "its name is not in Git; give the name's variable a value under repo.variables",
+        )
     names = Counter((sibling.kind, sibling.name) for sibling in siblings)
     return InPostRenderer(release.path, resource, release, names[resource.kind, resource.name] > 1)
 

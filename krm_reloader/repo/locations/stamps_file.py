@@ -223,7 +223,7 @@ def edit_line(kustomization: Text, *, is_listed: bool) -> Text:
     root = manifest.documents[0].root if manifest.documents else None
     listed = value_at(root, ("transformers",)) or []
     if not isinstance(root, dict) or not isinstance(listed, list):
-        message = "must be a mapping, whose transformers are a list; mend it"
+        message = "must be a mapping, whose transformers are a list; fix the kustomization"
         raise failure("field-invalid", message, file=kustomization.file)
     others = [built for built in listed if posixpath.normpath(str(built)) != NAME]
     is_absent = others == listed

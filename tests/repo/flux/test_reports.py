@@ -102,7 +102,7 @@ def waiting(name, other):
 APP, BESIDE = kustomization("app"), config_map(namespace="default")
 WARNING = (
     "krm-reloader: warning: <flux-system/app>: Deployment/default/web: uses ConfigMap cfg of {}, "
-    "and may restart before that is applied; {} the dependsOn of flux-system/app "
+    "and may restart before that app is applied; {} the dependsOn of flux-system/app "
     "[depends-on-missing]\n"
 )
 
@@ -113,9 +113,12 @@ WARNING = (
         (cluster(APP, CFG_APP), WARNING.format("the app flux-system/cfg", "add that app to")),
         (
             cluster(CFG_APP) | {"cfg/app.yaml": dump(APP)},
-            WARNING.format("the app flux-system/cfg", "move it to an app in"),
+            WARNING.format("the app flux-system/cfg", "move the source to an app in"),
         ),
-        (cluster(APP, BESIDE), WARNING.format("the entry clusters/prod", "move it to an app in")),
+        (
+            cluster(APP, BESIDE),
+            WARNING.format("the entry clusters/prod", "move the source to an app in"),
+        ),
         (cluster(waiting("app", "flux-system"), BESIDE), ""),
         (cluster(waiting("app", "between"), waiting("between", "cfg"), CFG_APP), ""),
     ],

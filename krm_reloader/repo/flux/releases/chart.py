@@ -113,7 +113,9 @@ class _Finder(NamedTuple):
         for resource in self.lookup(SOURCE_GROUP, flux_source.kind, flux_source.namespace):
             if resource.name == flux_source.name:
                 return resource
-        raise unavailable(f"no app that is seen applies its {flux_source}; commit that object")
+        raise unavailable(
+            f"none of the apps that were built applies its {flux_source}; commit that object"
+        )
 
 
 def _read_oci_repository(spec: Data) -> RemoteChart:

@@ -91,7 +91,7 @@ def _parse(text: str, at: Route) -> Data:
     except TextError:
         root = text
     if not isinstance(root, dict | None):
-        raise FieldError(at, "names a key that is not a YAML mapping; fix that key")
+        raise FieldError(at, "names a key whose content is not a YAML mapping; fix the content")
     return Data(_copy(root or {}))
 
 

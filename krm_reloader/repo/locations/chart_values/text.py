@@ -220,7 +220,9 @@ def _edit_block(text: str, index: int, route: Route, edit: Callable[[str], str])
     document = _parse(text, index)[1]
     entry = document and _locate(document, route)
     if not entry or not entry.is_literal:
-        raise UneditableError("has a string on the way to the values path that is not a | block")
+        raise UneditableError(
+            "has a string on the way to the values path, and the string is not a | block"
+        )
     return text[: entry.body.start] + edit(text[entry.body]) + text[entry.body.stop :]
 
 

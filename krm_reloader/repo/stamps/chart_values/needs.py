@@ -14,7 +14,9 @@ from krm_reloader.settings.values import glob_reader
 from krm_reloader.stamping.hashes import combined_hash
 
 _KEPT = "which this run leaves alone; include both workloads, or leave both out"
-_OWN_CHART_CURE = "make the chart copy a value such as podAnnotations to the pod template alone"
+_OWN_CHART_CURE = (
+    "make the chart copy a value such as podAnnotations to the pod template, and nowhere else"
+)
 _OTHER_CHART_CURE = "name the plugin in the Application, or deploy what repo render writes"
 
 

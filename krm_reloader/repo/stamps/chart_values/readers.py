@@ -150,7 +150,10 @@ class ValuesPlaces:
             return f"has values that a patch or an .argocd-source file changes; {_OWN_FILE}"
         text = self.checkout.read(place.path)
         if _replaces_text(chart, place, stamps):
-            return "lacks the string of annotations that the stamps must join; copy it there"
+            return (
+                "does not set the string of annotations to which the stamps must be added; copy "
+                "that string into this file"
+            )
         try:
             place.write_stamps(text, stamps)
         except UneditableError as error:
