@@ -10,7 +10,7 @@ from krm_reloader.cli.context import console_for, read_input, settings_for
 from krm_reloader.cli.flags import Options, as_arguments
 from krm_reloader.cli.screen import screen
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.reports import unchecked
+from krm_reloader.reports import answer, unchecked
 from krm_reloader.reports.absent_rules import absent_rules
 from krm_reloader.reports.check import check as find_outdated
 from krm_reloader.reports.explain import explain as explained
@@ -74,7 +74,11 @@ def _cure(paths: Sequence[str], options: Options) -> str:
 
 
 def explain(
-    paths: Sequence[str], options: Options, form: str, workload: str | None, source: str | None
+    paths: Sequence[str],
+    options: Options,
+    form: str | None,
+    workload: str | None,
+    source: str | None,
 ) -> int:
     """Print what each workload depends on."""
     resources, settings, unread = _load(paths, options)
@@ -84,8 +88,23 @@ def explain(
     return 0
 
 
-def print_explained(report: Report, form: str, workload: str | None, source: str | None) -> None:
-    """Narrow a report by `--workload` and `--source`, and print it in a `--format`."""
+def format_answer(report: Report, spell: answer.SpellCommand = answer.spell_repo_command) -> str:
+    """Return the answer to "Can I remove the controller?", for this terminal."""
+    return "".join(f"{line}\n" for line in answer.format_answer(report, screen(), spell))
+
+
+def print_explained(
+    report: Report,
+    form: str | None,
+    workload: str | None,
+    source: str | None,
+    spell: answer.SpellCommand = answer.spell_repo_command,
+) -> None:
+    """Narrow a report by `--workload` and `--source`, and print it in a `--format`.
+
+    With no format, print the table if there is a filter, and otherwise the answer alone.
+    """
+    form = form or ("answer" if workload is None and source is None else "table")
     if workload is not None:
         report = only_workload(report, workload)
     if source is not None:
@@ -94,8 +113,10 @@ def print_explained(report: Report, form: str, workload: str | None, source: str
         emit(json.dumps(as_data(report), indent=2) + "\n")
     elif form == "mermaid":
         emit(as_mermaid(report))
+    elif form == "answer" and source is None:
+        emit(format_answer(report, spell))
     else:
-        emit(as_table(report, screen(), of_source=source is not None))
+        emit(as_table(report, screen(), of_source=source is not None, spell=spell))
 
 
 def patches(paths: Sequence[str], options: Options) -> int:

@@ -11,7 +11,7 @@ from krm_reloader.cli.flags import Options
 from krm_reloader.settings.table import SETTINGS, Setting
 from krm_reloader.settings.values import BOOLEAN
 
-ExplainForm = StrEnum("ExplainForm", ["table", "json", "mermaid"])
+ExplainForm = StrEnum("ExplainForm", ["answer", "table", "json", "mermaid"])
 
 Timeout = Annotated[
     int,
@@ -21,7 +21,7 @@ Timeout = Annotated[
 ]
 
 # The options of `explain`, with or without `repo`.
-ExplainFormat = Annotated[ExplainForm, typer.Option("--format", help="How to print it.")]
+ExplainFormat = Annotated[ExplainForm | None, typer.Option("--format", help="How to print it.")]
 OnlyWorkload = Annotated[
     str | None, typer.Option(metavar="[KIND/[NAMESPACE/]]NAME", help="Show only this workload.")
 ]

@@ -1,63 +1,105 @@
 """`repo explain`: one report on every cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from krm_reloader.manifests.resource import Place
+from krm_reloader.render.charts import ChartUnavailable
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.delivery import find_delivery_faults
+from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.choose import Choice
+from krm_reloader.repo.stamps.kept import Kept
+from krm_reloader.repo.stamps.releases import list_patched_workloads
+from krm_reloader.repo.stamps.run import stamp_repository, survey_repository
 from krm_reloader.reports.explain import explain, joined
-from krm_reloader.reports.explanation import Report, Verdict
+from krm_reloader.reports.explanation import Blocker, Need, Report, UnseenRow, Verdict
+from krm_reloader.results import ReloaderError
 from krm_reloader.stamping.checks.unseen import Unseen
-from krm_reloader.stamping.sources.pointers import Pointer
 
 
-def explain_repository(choice: Choice) -> Report:
-    """Return what each workload of each selected app depends on."""
-    report = joined(_explain_clusters(choice))
+def explain_repository(repository: Repository) -> tuple[Choice, Report]:
+    """Return the stamps that a run would choose, and the report on the selected apps."""
+    try:
+        run = stamp_repository(repository, is_dry_run=True)
+        choice, is_current = run.choice, not run.edits
+    except ReloaderError:
+        # The report is of use even where `repo stamp` would refuse to write.
+        choice, is_current = survey_repository(repository), False
+    report = joined(part for c in choice.clusters for part in _explain_cluster(choice, c))
     others = {c.name_app(b) for c in choice.clusters for b in c.apps if not b.is_selected}
-    return report._replace(
+    failures = repository.charts.failures
+    return choice, report._replace(
         workloads=[row for row in report.workloads if row.app not in others],
-        unseen=[row for row in report.unseen if row.app not in others],
+        unseen=[_add_host(row, failures) for row in report.unseen if row.app not in others],
+        is_current=is_current,
+        unselected=[row for row in report.rows if row.app in others],
     )
 
 
-def _explain_clusters(choice: Choice) -> Iterator[Report]:
-    for cluster in choice.clusters:
-        report = explain(
+def _explain_cluster(choice: Choice, cluster: Cluster) -> Iterator[Report]:
+    reports = [
+        explain(
             cluster.outcome,
             cluster.settings,
             app_of=cluster.name_app_of,
             unseen=[*cluster.unseen, *choice.uncommitted[cluster], *_list_doubted_apps(cluster)],
             has_variables=cluster.has_variables,
         )
-        faults = sorted(find_delivery_faults(cluster), key=lambda f: f.verdict == Verdict.NO)
-        undelivered = {
-            f.workload.place: Pointer(f.code, f.message, f.verdict == Verdict.UNKNOWN)
-            for f in faults
-            if f.verdict != Verdict.YES
-        }
-        yield _add_to_rows(report, cluster, undelivered)
-        for _, settings, outcome in cluster.plugin_outcomes:
-            report = explain(outcome, settings, app_of=cluster.name_app_of)
-            # The cluster's report has the other unseen objects of the plugin's apps.
-            workloads = {workload.resource for workload in outcome.workloads}
-            yield _add_to_rows(report, cluster, undelivered)._replace(
-                unseen=[r for r in report.unseen if r.unseen.resource in workloads]
-            )
-
-
-def _add_to_rows(
-    report: Report, cluster: Cluster, undelivered: dict[Place | None, Pointer]
-) -> Report:
-    rows = [
-        row._replace(
-            release=cluster.name_release_of(row.workload.resource),
-            undelivered=undelivered.get(row.workload.resource.place),
-        )
-        for row in report.workloads
     ]
-    return report._replace(workloads=rows)
+    for _, settings, outcome in cluster.plugin_outcomes:
+        report = explain(
+            outcome, settings, app_of=cluster.name_app_of, has_variables=cluster.has_variables
+        )
+        # The cluster's report has the other unseen objects of the plugin's apps.
+        workloads = {workload.resource for workload in outcome.workloads}
+        reports.append(
+            report._replace(unseen=[r for r in report.unseen if r.resource in workloads])
+        )
+    blockers: dict[Place | None, list[Blocker]] = {}
+    for place, blocker in _find_blockers(choice, cluster):
+        blockers.setdefault(place, []).append(blocker)
+    restarts = {
+        preview.app.declaration.place: [
+            f"{r.kind}/{r.name}" for r in list_patched_workloads(preview)
+        ]
+        for built in cluster.apps
+        for preview in built.previews
+        if not preview.build.gap
+    }
+    for report in reports:
+        rows = []
+        for row in report.workloads:
+            place = row.resource.place
+            more = blockers.get(place, []) if row.need is Need.RESTARTS else []
+            rows.append(
+                row._replace(
+                    release=cluster.name_release_of(row.resource),
+                    restarts=restarts.get(place) if row.workload.stamps else None,
+                    blockers=[*row.blockers, *more],
+                )
+            )
+        unseen = [r._replace(release=cluster.name_release_of(r.resource)) for r in report.unseen]
+        yield report._replace(workloads=rows, unseen=unseen)
+
+
+def _find_blockers(choice: Choice, cluster: Cluster) -> Iterator[tuple[Place | None, Blocker]]:
+    """Yield the blockers that only the repository shows, each after the place of its workload."""
+    for fault in find_delivery_faults(cluster):
+        if fault.verdict != Verdict.YES:
+            is_doubtful = fault.verdict == Verdict.UNKNOWN
+            yield fault.workload.place, Blocker(fault.code, fault.message, is_doubtful)
+    for user in choice.deployed:
+        if user.cluster is cluster and user.kept is Kept.SHARED_WITH_UNSEEN:
+            reason = "its stamps are kept, since an unseen app may build the same files"
+            yield user.workload.resource.place, Blocker("stamps-kept", reason, is_doubtful=True)
+
+
+def _add_host(row: UnseenRow, failures: Sequence[ChartUnavailable]) -> UnseenRow:
+    """Note the host of an unseen object's chart, if the run only lacks the right to fetch it."""
+    for error in failures:
+        if error.cause in ("not cached", "host not allowed") and error.problem in row.unseen.reason:
+            return row._replace(blockers=[b._replace(host=error.host) for b in row.blockers])
+    return row
 
 
 def _list_doubted_apps(cluster: Cluster) -> Iterator[Unseen]:

@@ -4,18 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
+from krm_reloader.reports.blockers import BlockerSearch
 from krm_reloader.reports.explanation import Report, SourceRow, UnseenRow, WorkloadRow
 from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
-from krm_reloader.stamping.annotation_references import NAMING_ANNOTATIONS, WAVE_OPT_IN
-from krm_reloader.stamping.checks.unseen import (
-    Unseen,
-    all_mappings,
-    find_unseen,
-    first_request,
-    reload_annotations,
-)
-from krm_reloader.stamping.decide import DELEGATED, NOT_STAMPED
+from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen, all_mappings, find_unseen
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.exclusions import excluded
 from krm_reloader.stamping.sources.catalog import Catalog
@@ -23,8 +16,6 @@ from krm_reloader.stamping.sources.coverage import Coverage
 from krm_reloader.stamping.sources.placeholders import HasVariables, Substitution
 from krm_reloader.stamping.sources.pointers import Pointer, find_pointer
 from krm_reloader.stamping.workloads import Workload
-
-_WAVE_LISTS = [key for key, row in NAMING_ANNOTATIONS.items() if row.switch == WAVE_OPT_IN]
 
 
 def explain(
@@ -38,17 +29,22 @@ def explain(
 ) -> Report:
     """Return the report on one run.
 
-    `unseen` are more unseen objects. Each replaces what is found here for the same object.
+    `unseen` adds unseen objects. An entry replaces what this function finds for the same object.
     """
-    catalog = outcome.catalog
+    catalog, search = outcome.catalog, BlockerSearch(outcome, settings)
     found = find_unseen(outcome.resources, outcome.workloads, settings)
-    rendered = [entry for entry in found if entry.resource in outcome.rendered]
-    all_unseen = {
-        entry.resource: entry for entry in found if entry.resource not in outcome.rendered
-    }
+    all_unseen = {e.resource: e for e in found if e.resource not in outcome.rendered}
     all_unseen |= {entry.resource: entry for entry in unseen}
     substitution = Substitution(outcome.resources, catalog.sources, has_variables)
-    workload_rows = []
+
+    def locate(resource: Resource) -> tuple[str, str, str]:
+        return (
+            settings.namespace_of(resource),
+            search.find_pod_namespace(resource),
+            app_of(resource),
+        )
+
+    workloads = {}
     for workload in outcome.workloads:
         resource, variables = workload.resource, _pod_variables(workload)
         sources = [
@@ -56,15 +52,22 @@ def explain(
             for dependency in workload.dependencies
             for row in _rows(dependency, find_pointer(dependency, substitution, variables), catalog)
         ]
-        unmet = _unmet(workload, resource in all_unseen, settings)
-        namespace = settings.namespace_of(resource)
-        workload_rows.append(WorkloadRow(workload, namespace, app_of(resource), sources, unmet))
-    unseen_rows, rendered_rows = (
-        [UnseenRow(e, settings.namespace_of(e.resource), app_of(e.resource)) for e in entries]
-        for entries in (list(all_unseen.values()), rendered)
+        is_unseen = resource in all_unseen and all_unseen[resource].code != HOMELESS
+        judgement = search.judge_workload(workload, sources, is_unseen)
+        workloads[resource] = WorkloadRow(workload, *locate(resource), sources, *judgement)
+
+    def make_row(entry: Unseen) -> UnseenRow:
+        judgement = search.judge_unseen(entry, workloads.get(entry.resource))
+        return UnseenRow(entry, *locate(entry.resource), *judgement)
+
+    return Report(
+        list(workloads.values()),
+        list(map(make_row, all_unseen.values())),
+        [make_row(entry) for entry in found if entry.resource in outcome.rendered],
+        list(unread),
+        {(source.kind, source.name) for source in catalog.sources},
+        reloads_all=settings.auto_reload_all,
     )
-    names = {(source.kind, source.name) for source in catalog.sources}
-    return Report(workload_rows, unseen_rows, rendered_rows, list(unread), names)
 
 
 def joined(reports: Iterable[Report]) -> Report:
@@ -76,6 +79,7 @@ def joined(reports: Iterable[Report]) -> Report:
         whole.rendered.extend(report.rendered)
         whole.unread.extend(report.unread)
         whole.sources.update(report.sources)
+        whole = whole._replace(reloads_all=whole.reloads_all or report.reloads_all)
     return whole
 
 
@@ -117,22 +121,3 @@ def _pod_variables(workload: Workload) -> frozenset[str]:
         if is_env_from and dependency.state == "tracked":
             names |= dependency.sources.keys
     return frozenset(names)
-
-
-def _unmet(workload: Workload, is_unseen: bool, settings: Settings) -> str:
-    """Return why a workload that wants reloads gets no stamp for them, or "" if that is not so."""
-    if workload.skip_code == NOT_STAMPED:
-        return "it cannot be stamped"
-    if workload.skip_code == DELEGATED:
-        return ""
-    resource = workload.resource
-    if resource.annotations.get(WAVE_OPT_IN) == "true":
-        is_left_out = any(entry.code == "not-opted-in" for entry in workload.dependencies)
-        has_list = settings.edition == 1 and any(map(resource.annotations.get, _WAVE_LISTS))
-        if is_left_out or has_list:
-            return "its Wave annotations count only in edition 2"
-    if workload.skipped or (is_unseen and not workload.dependencies):
-        objects = filter(None, [resource, workload.referrer])
-        if any(first_request(reload_annotations(found, settings)) for found in objects):
-            return "it asks for reloads and gets no stamp"
-    return ""

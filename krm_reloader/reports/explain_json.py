@@ -1,39 +1,48 @@
 """The explain report as `--format json` prints it."""
 
 from krm_reloader.manifests.fields import Data
-from krm_reloader.manifests.resource import Resource
-from krm_reloader.reports.explanation import Report, SourceRow, UnseenRow, WorkloadRow
+from krm_reloader.reports.explanation import Blocker, Report, Row, SourceRow, UnseenRow, WorkloadRow
 from krm_reloader.results import field_path
 from krm_reloader.stamping.sources.pointers import is_locked
 
 
 def as_data(report: Report) -> Data:
-    """Return the report as plain data. Its verdict is on the whole input, whatever the filters."""
+    """Return the report as plain data. Filters change neither the blockers nor the verdict."""
+    whole = report.whole or report
     return {
         "workloads": list(map(_workload, report.workloads)),
         "unseen": list(map(_unseen, report.unseen)),
         "unread": [{"file": gap.file, "code": gap.code} for gap in report.unread],
-        "canRemoveController": (report.whole or report).verdict.value,
+        "blockers": [_blocker(row, blocker) for row, blocker in whole.blockers],
+        **({} if report.is_current is None else {"stampsCurrent": report.is_current}),
+        "canRemoveController": whole.verdict.value,
     }
 
 
-def _identity(resource: Resource, namespace: str, app: str) -> Data:
-    identity = {"kind": resource.kind, "namespace": namespace, "name": resource.name}
-    return identity | {"app": app} if app else identity
+def _identity(row: Row) -> Data:
+    identity = {"kind": row.resource.kind, "namespace": row.namespace, "name": row.resource.name}
+    return identity | {key: v for key, v in (("app", row.app), ("release", row.release)) if v}
+
+
+def _blocker(row: Row, blocker: Blocker) -> Data:
+    return _identity(row) | {
+        "source": blocker.source or None,
+        "code": blocker.code,
+        "reason": blocker.reason,
+        "doubtful": blocker.is_doubtful,
+    }
 
 
 def _workload(row: WorkloadRow) -> Data:
-    return _identity(row.workload.resource, row.namespace, row.app) | {
-        **({"release": row.release} if row.release else {}),
+    return _identity(row) | {
+        **({} if row.restarts is None else {"restarts": row.restarts}),
         "skipped": row.workload.skipped or None,
         "sources": list(map(_source, row.sources)),
     }
 
 
 def _unseen(row: UnseenRow) -> Data:
-    unseen = row.unseen
-    identity = _identity(unseen.resource, row.namespace, row.app)
-    return identity | {"code": unseen.code, "reason": unseen.reason}
+    return _identity(row) | {"code": row.unseen.code, "reason": row.unseen.reason}
 
 
 def _source(source: SourceRow) -> Data:

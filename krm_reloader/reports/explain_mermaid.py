@@ -27,10 +27,10 @@ def as_mermaid(report: Report) -> str:
             arrow, label = ("-->", shown) if is_content else ("-.->", source.coverage)
             text = f"|{_quoted(label)}|" if label else ""
             lines.append(f"{source_ids[identity]} {arrow}{text} w{number}")
-    for number, (unseen, _, app) in enumerate(report.unseen):
-        if not unseen.is_stamped:
-            node = f"u{number}[/{_quoted(f'{unseen.resource.ref} (unseen)')}/]"
-            by_app.setdefault(app, []).append(node)
+    for number, entry in enumerate(report.unseen):
+        if not entry.unseen.is_stamped:
+            node = f"u{number}[/{_quoted(f'{entry.resource.ref} (unseen)')}/]"
+            by_app.setdefault(entry.app, []).append(node)
     graph = by_app.pop("", [])
     for number, (app, lines) in enumerate(by_app.items()):
         graph += [f"subgraph a{number}[{_quoted(app)}]", *(f"  {line}" for line in lines), "end"]
@@ -38,6 +38,6 @@ def as_mermaid(report: Report) -> str:
 
 
 def _quoted(text: str) -> str:
-    """Write as an entity all that Mermaid, its Markdown or HTML could read as syntax."""
+    """Escape every character that Mermaid, its Markdown or HTML could read as syntax."""
     special = r"[^A-Za-z0-9 /.,()_-]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])"
     return '"' + re.sub(special, lambda match: f"#{ord(match[0])};", printable(text)) + '"'

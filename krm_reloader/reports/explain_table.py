@@ -1,9 +1,10 @@
 """The explain report for a terminal. No name is cut or folded, so each can be copied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from krm_reloader.reports.explain_answers import controller_answer, restart_answer
+from krm_reloader.reports.answer import SpellCommand, format_answer, spell_repo_command
 from krm_reloader.reports.explanation import Report, SourceRow, WorkloadRow
+from krm_reloader.reports.restart_answer import format_restart_answer
 from krm_reloader.reports.terminal import Screen
 from krm_reloader.results import field_path, printable
 from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen
@@ -16,7 +17,13 @@ _SOURCE_COLUMN = 12
 _MOST_KEYS = 6
 
 
-def as_table(report: Report, screen: Screen, *, of_source: bool = False) -> str:
+def as_table(
+    report: Report,
+    screen: Screen,
+    *,
+    of_source: bool = False,
+    spell: SpellCommand = spell_repo_command,
+) -> str:
     """Return the table and its answer: on the controller, or with `of_source` on an edit."""
     labels = [source.label for row in report.workloads for source in row.sources]
     # A few long names must not push the keys of all others onto a second line.
@@ -28,16 +35,29 @@ def as_table(report: Report, screen: Screen, *, of_source: bool = False) -> str:
         entry = entries.get(row.workload.resource)
         by_app.setdefault(row.app, []).extend(_workload(row, entry, screen, keys_column))
     listed = {row.workload.resource for row in report.workloads}
-    for unseen, _, app in report.unseen:
+    for unseen in report.unseen:
         if unseen.resource not in listed:
-            why = screen.wrapped(f"unseen: {unseen.reason}", 2, 2)
-            by_app.setdefault(app, []).extend([screen.heading(str(unseen.resource.ref)), *why])
+            why = screen.wrapped(f"unseen: {unseen.unseen.reason}", 2, 2)
+            heading = screen.heading(str(unseen.resource.ref))
+            by_app.setdefault(unseen.app, []).extend([heading, *why])
     lines = [screen.heading("  COVERAGE  SOURCE".ljust(keys_column) + "KEYS")] if labels else []
     lines += by_app.pop("")
     for app, rows in sorted(by_app.items()):
         lines += ["", screen.heading(f"# {app}"), *rows]
-    answer = restart_answer(report, screen) if of_source else controller_answer(report, screen)
+    lines += _list_notes(report, screen)
+    if of_source:
+        answer = format_restart_answer(report, screen)
+    else:
+        answer = format_answer(report, screen, spell)
     return "\n".join([*lines, "", *answer, ""]).lstrip("\n")
+
+
+def _list_notes(report: Report, screen: Screen) -> list[str]:
+    """Say once for each kind what a new stamp does, if the kind's row has a note."""
+    stamped = (row.workload for row in report.workloads if row.workload.stamps)
+    notes = {w.resource.kind: w.kind.note for w in stamped if w.kind.note}
+    sentences = (f"When a {kind}'s stamp changes, {note}." for kind, note in notes.items())
+    return [line for sentence in sentences for line in ["", *screen.wrapped(sentence)]]
 
 
 def _workload(
@@ -45,10 +65,14 @@ def _workload(
 ) -> Iterator[str]:
     workload = row.workload
     yield screen.heading(str(workload.resource.ref))
+    if row.release:
+        yield from screen.wrapped(f"release: {row.release}", 2, 2)
     if unseen and unseen.code == HOMELESS:
         yield "  its stamps cannot be committed"
     elif unseen:
         yield from screen.wrapped(f"unseen: {unseen.reason}", 2, 2)
+    if row.restarts is not None:
+        yield from screen.wrapped(f"a new stamp restarts: {_some(row.restarts)}", 2, 2)
     if workload.skipped:
         yield from screen.wrapped(f"skipped: {workload.skipped}", 2, 2)
         return
@@ -60,6 +84,9 @@ def _workload(
             yield from screen.wrapped(remark, _SOURCE_COLUMN + 2, 2)
     if absent := _absent_fields(row, unseen):
         yield from screen.wrapped(f"not in the input: what {_some(absent)} may name", 2, 2)
+    for blocker in row.blockers:
+        if blocker.code.startswith(("stamp", "baseline-", "source-other-")):
+            yield from screen.wrapped(f"blocker: {blocker.reason}", 2, 2)
     for condition, _ in conditions_met(workload.controller, workload.kind.warn_when):
         yield from screen.wrapped(f"note: it {condition.message}", 2, 2)
 
@@ -104,6 +131,6 @@ def _remarks(source: SourceRow) -> Iterator[str]:
         yield f"{key} restarts for: {', '.join(parameters) or 'no parameter that it has now'}"
 
 
-def _some(keys: list[str]) -> str:
+def _some(keys: Sequence[str]) -> str:
     shown = keys if len(keys) <= _MOST_KEYS else [*keys[:3], f"and {len(keys) - 3} more"]
     return ", ".join(shown) or "none"

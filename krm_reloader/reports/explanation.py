@@ -1,11 +1,11 @@
-"""What `explain` reports, and its answer to whether the reload controller can go."""
+"""What `explain` reports: workloads, unseen objects, and what blocks removing the controller."""
 
-from collections.abc import Iterable
-from enum import StrEnum
+from collections.abc import Sequence
+from enum import Enum, StrEnum, auto
 from typing import Literal, NamedTuple
 
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.results import Result, shown_key
-from krm_reloader.stamping.checks.missing import CLUSTER_PROVIDED
 from krm_reloader.stamping.checks.unseen import Unseen
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.pointers import Pointer
@@ -13,16 +13,40 @@ from krm_reloader.stamping.workloads import Workload
 
 
 class Verdict(StrEnum):
-    """Whether the controller can go. The members are in order, the worst first."""
+    """Whether the controller can be removed."""
 
     NO = "no"
     UNKNOWN = "unknown"
     YES = "yes"
 
 
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    """Return the verdict on a whole, from those on its parts."""
-    return min(verdicts, key=list(Verdict).index, default=Verdict.YES)
+class Need(Enum):
+    """What an object needs from a reload controller or from stamps."""
+
+    # An edit of its sources must restart it.
+    RESTARTS = auto()
+    # It does not opt in, or the user has excluded all of its sources.
+    NOT_TRACKED = auto()
+    # It uses no source, runs no pods, or is a CronJob, whose next Job reads the new config.
+    NOTHING = auto()
+    # The settings leave it alone, so the answer is not about it.
+    OUT_OF_SCOPE = auto()
+    # It is unseen, and `repo.reviewed` lists it.
+    REVIEWED = auto()
+
+
+class Blocker(NamedTuple):
+    """One reason why an object needs the controller, or with `is_doubtful` may need it."""
+
+    code: str
+    reason: str
+    is_doubtful: bool = False
+    # The source as `Kind/name`, if the reason is about one source.
+    source: str = ""
+    # Tells apart blockers that share a code and have different cures.
+    variant: str = ""
+    # The server from which a missing chart can be fetched.
+    host: str = ""
 
 
 class SourceRow(NamedTuple):
@@ -56,72 +80,86 @@ class SourceRow(NamedTuple):
 
     @property
     def is_optional(self) -> bool:
-        """Whether the pod starts without it, and no `reload` list asks for it."""
+        """Whether the pod starts without the source, and no `reload` list asks for the source."""
         return self.dependency.is_optional and not self.dependency.is_listed
-
-    @property
-    def verdict(self) -> Verdict:
-        """Whether every change of the source is seen without the controller."""
-        dependency = self.dependency
-        if (dependency.kind, dependency.name) == CLUSTER_PROVIDED:
-            return Verdict.YES
-        if dependency.rotation and not dependency.rotation.can_happen:
-            return Verdict.YES
-        if self.pointer:
-            return Verdict.UNKNOWN if self.pointer.is_doubtful else Verdict.NO
-        if dependency.state == "missing":
-            return Verdict.UNKNOWN if self.is_optional else Verdict.NO
-        return Verdict.NO if dependency.code == "left-to-controller" else Verdict.YES
 
 
 class WorkloadRow(NamedTuple):
-    """A workload and its sources. `unmet` says why it needs the controller, whatever they are."""
+    """A workload and its sources. The pods of a HelmRelease may run in another namespace."""
 
     workload: Workload
     namespace: str
+    pod_namespace: str
     app: str
     sources: list[SourceRow]
-    unmet: str
+    need: Need
+    blockers: list[Blocker]
     # The HelmRelease whose chart renders the workload.
     release: str = ""
-    # Why its controller may not apply a new stamp, or may apply the stamp before the config.
-    undelivered: Pointer | None = None
+    # For a HelmRelease that is stamped as a whole, the chart's workloads that a new stamp restarts.
+    restarts: Sequence[str] | None = None
 
     @property
-    def verdict(self) -> Verdict:
-        """Whether the workload can do without the controller."""
-        if self.unmet or (self.undelivered and not self.undelivered.is_doubtful):
-            return Verdict.NO
-        own = Verdict.UNKNOWN if self.undelivered else Verdict.YES
-        return worst([own, *(source.verdict for source in self.sources)])
+    def resource(self) -> Resource:
+        """The workload's object."""
+        return self.workload.resource
 
 
 class UnseenRow(NamedTuple):
-    """An unseen object, with the namespace that it lands in."""
+    """An unseen object. `pod_namespace` is empty if the object may deploy to any namespace."""
 
     unseen: Unseen
     namespace: str
+    pod_namespace: str
     app: str
+    need: Need
+    blockers: list[Blocker]
+    release: str = ""
+
+    @property
+    def resource(self) -> Resource:
+        """The unseen object."""
+        return self.unseen.resource
+
+
+Row = WorkloadRow | UnseenRow
 
 
 class Report(NamedTuple):
-    """The workloads and unseen objects of an input. `unread` are files whose objects are not seen.
-
-    `rendered` are the apps that would be unseen, had they not been rendered. `sources` has the kind
-    and name of each source in the input. `whole` is the report before any filter narrowed it.
-    """
+    """The workloads and unseen objects of an input."""
 
     workloads: list[WorkloadRow]
     unseen: list[UnseenRow]
+    # The apps that would be unseen if the run had not rendered them.
     rendered: list[UnseenRow]
+    # The files whose objects are not seen.
     unread: list[Result]
+    # The kind and name of each source in the input.
     sources: set[tuple[str, str]]
+    # The report before `--workload` or `--source` narrowed it.
     whole: "Report | None" = None
+    # Whether `repo stamp` would change nothing. None outside the `repo` commands.
+    is_current: bool | None = None
+    # Whether workloads with no Reloader annotation count as restarted by the controller.
+    reloads_all: bool = False
+    # The objects of the apps that `--apps` leaves out.
+    unselected: Sequence[Row] = ()
+
+    @property
+    def rows(self) -> list[Row]:
+        """The workloads, and then the unseen objects. One object can be both."""
+        return [*self.workloads, *self.unseen]
+
+    @property
+    def blockers(self) -> list[tuple[Row, Blocker]]:
+        """Every blocker, after the object that it belongs to."""
+        return [(row, blocker) for row in self.rows for blocker in row.blockers]
 
     @property
     def verdict(self) -> Verdict:
-        """Whether the controller can go, as far as what this report holds is concerned."""
+        """Whether the controller can be removed. Only this property decides that."""
+        doubts = [blocker.is_doubtful for _, blocker in self.blockers]
+        if not all(doubts):
+            return Verdict.NO
         has_workload = any(not row.workload.skipped for row in self.workloads)
-        is_all_seen = has_workload and not self.unseen and not self.unread
-        own = Verdict.YES if is_all_seen else Verdict.UNKNOWN
-        return worst([own, *(row.verdict for row in self.workloads)])
+        return Verdict.UNKNOWN if doubts or self.unread or not has_workload else Verdict.YES

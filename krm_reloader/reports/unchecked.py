@@ -92,7 +92,7 @@ def summary(
     gaps = list(_file_gaps(unread))
     if kept:
         gaps.append(f"{counted(kept, 'stamp')} whose source is not in the input; add it, or a lock")
-    if unstamped := [entry for entry in unseen if not entry.is_stamped]:
+    if unstamped := [entry for entry in unseen if entry.is_unchecked]:
         gaps.insert(0, f"the pods of {by_kind(unstamped)}")
     if not checked:
         first = "Workloads checked: 0. There is none that can be stamped."
@@ -141,7 +141,7 @@ def _unseen_groups(
         cures |= {CHART_NOT_RENDERED: "set edition: 2, which stamps HelmReleases"}
     groups: dict[str, list[Unseen]] = {}
     for entry in unseen:
-        if not entry.is_stamped:
+        if entry.is_unchecked:
             cure = cures.get(entry.code) or "repo explain says why"
             groups.setdefault(cure, []).append(entry)
     for cure, group in groups.items():

@@ -173,6 +173,7 @@ _REPO = object_of(
     {
         "entries": array_of(_WORD),
         "ignoreApps": array_of(_WORD),
+        "reviewed": array_of(_WORD),
         "checkouts": _STRING_MAP,
         "clusters": array_of(_CLUSTER),
         "locks": array_of(_WORD),

@@ -38,7 +38,7 @@ class Scope:
         """
         settings = self._settings
         namespace = settings.namespace_of(objects[0])
-        reason = self._out_of_scope(objects, namespace)
+        reason = self.find_exclusion(objects, namespace)
         owner = _owner(reversed(objects)) or _owner(self._namespaces.get(namespace, []))
         if reason:
             return f"{reason}; its owner is {owner}" if owner else reason, False
@@ -48,7 +48,8 @@ class Scope:
             return "", settings.id != "default"
         return f"its owner is default; list {namespace} under namespaces to claim it", False
 
-    def _out_of_scope(self, objects: list[Resource], namespace: str) -> str:
+    def find_exclusion(self, objects: list[Resource], namespace: str) -> str:
+        """Return which setting leaves these objects out of scope, or "" if none does."""
         settings = self._settings
         for resource in objects:
             if any(

@@ -55,10 +55,20 @@ Job/migrate
   skipped: a Job must opt in by a Reloader annotation
 
 Can I remove the controller?
-No: 1 workload must keep it:
+No: 1 workload must keep it.
+Covered: 1. Not tracked: 1.
+
+A source is not in the input (1):
   Deployment/shop/web: Secret/gone
-Stamps cover all that is seen of 1 other workload.
-Nothing here restarts the 1 workload marked skipped.
+  Cure: add the source, or pipe an export of the cluster to repo lock --update
+    FILE, and list FILE under repo.locks.
+A source may hold more than Git shows (1):
+  Deployment/shop/web: Secret/tls: it is empty, so something else may fill it
+  Cure: if nothing else writes the source, list it under ignoreSources;
+    otherwise lock it.
+
+To confine Reloader to these objects, give it these flags:
+  --namespaces=shop --resources-to-ignore=configmaps
 """
     )
 
@@ -198,16 +208,16 @@ def rollout(**more):
 def test_a_workload_that_cannot_be_stamped_needs_the_controller():
     annotations = {"reloader.stakater.com/rollout-strategy": "restart"}
     text = dump(config_map(), rollout(annotations=annotations, spec={"template": template()}))
-    assert "must keep it:\n  Rollout/r: it cannot be stamped\n" in cli("explain", stdin=text).stdout
+    assert "It cannot be stamped (1):\n  Rollout/r: " in cli("explain", stdin=text).stdout
 
 
 def test_a_rollout_is_restarted_through_what_it_refers_to():
     referrer = rollout(spec={"workloadRef": {"kind": "Deployment", "name": "web"}})
     shown = cli("explain", stdin=dump(config_map(), workload(), referrer)).stdout
-    assert shown.endswith("Yes: no workload depends on anything unseen.\n")
+    assert "\nYes: " in shown
 
 
 def test_a_pattern_that_matches_nothing_needs_the_controller():
     user = workload(annotations={"secret.reloader.stakater.com/reload": "vault-.*"})
     shown = cli("explain", stdin=dump(config_map(), user)).stdout
-    assert shown.endswith("must keep it:\n  Deployment/web: Secret/vault-.*\n")
+    assert "not in the input (1):\n  Deployment/web: Secret/vault-.*\n" in shown

@@ -36,10 +36,11 @@ def plain_secret(**values):
 def judged(source, *others, **settings):
     """Return the code of the one source, and the answer as if no unseen object were there."""
     user = workload() if source["kind"] == "ConfigMap" else USES_SECRET
-    (row,) = report_on(source, user, *others, **settings).workloads
+    report = report_on(source, user, *others, **settings)._replace(unseen=[])
+    (row,) = report.workloads
     (used,) = row.sources
     assert used.coverage == ("pointer" if used.pointer else "content")
-    return used.pointer and used.pointer.code, row.verdict
+    return used.pointer and used.pointer.code, report.verdict
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,6 @@ from krm_reloader.cli.plan import FailOnOption, PlanFormat
 from krm_reloader.cli.plan import Form as PlanForm
 from krm_reloader.cli.repo.options import DEFAULTS, RepoOptions
 from krm_reloader.cli.shared import (
-    ExplainForm,
     ExplainFormat,
     OnlySource,
     OnlyWorkload,
@@ -70,19 +69,18 @@ def check(invocation: "Invocation", require_added: RequireAdded = False) -> int:
 @_add_command
 def explain(
     invocation: "Invocation",
-    form: ExplainFormat = ExplainForm.table,
+    form: ExplainFormat = None,
     workload: OnlyWorkload = None,
     source: OnlySource = None,
 ) -> int:
-    """Show what each workload of each app depends on, and what is not seen."""
+    """Say whether the controller can go. --format table shows what each workload depends on."""
     from krm_reloader.cli.reporting import print_explained
     from krm_reloader.repo.explain import explain_repository
-    from krm_reloader.repo.stamps.run import survey_repository
 
     with invocation.open(previews_charts=True) as repository:
-        choice = survey_repository(repository)
+        choice, report = explain_repository(repository)
         invocation.report(repository, choice.results)
-        print_explained(explain_repository(choice), form, workload, source)
+        print_explained(report, form, workload, source, invocation.spell_command)
         return invocation.report_failures(repository, choice.apps)
 
 

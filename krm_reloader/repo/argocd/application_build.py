@@ -18,7 +18,15 @@ from krm_reloader.render.model import CHART_FILE, unavailable
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.random_values import random_keys
 from krm_reloader.repo.apps.kustomizations import list_inputs
-from krm_reloader.repo.apps.model import Build, Feed, Gap, PluginRun, Randomness, RepoApp
+from krm_reloader.repo.apps.model import (
+    Build,
+    Feed,
+    Gap,
+    PluginRun,
+    Randomness,
+    RepoApp,
+    VariableUse,
+)
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import (
     list_app_sources,
@@ -88,6 +96,7 @@ def build_application(
         inputs=frozenset(filter(None, map(workspace.path_of, renderer.read))),
         locator=KnownLocations(locations, [p.kustomization for p in parts if p.kustomization]),
         gap=gap if reason else None,
+        variables=VariableUse(unfilled=()),
         randomness=Randomness(
             {r: keys for part in parts for r, keys in part.random_keys.items()},
             frozenset(resource for part in parts for resource in part.unstable),

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 
+from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
@@ -87,12 +88,18 @@ def warn_old_entries(deployed: Sequence[Deployed]) -> Iterator[Result]:
                 yield from warn_dropped_items(preview)
 
 
+def list_patched_workloads(built: BuiltApp) -> list[Resource]:
+    """Return the workloads of a rendered chart that edition 2's one patch reaches."""
+    release, chart = built.app.declaration, built.build.release
+    objects = chart.objects if chart else ()
+    return [r for r in objects if r.kind in _PATCHED_KINDS and is_selected_by(release, r)]
+
+
 def warn_dropped_items(built: BuiltApp) -> Iterator[Result]:
     """Warn where edition 2's merge patch drops a list item from a workload of the chart."""
-    release, chart = built.app.declaration, built.build.release
-    for resource in chart.objects if chart else ():
-        is_patched = resource.kind in _PATCHED_KINDS and is_selected_by(release, resource)
-        if is_patched and has_repeated_items(resource.data):
+    release = built.app.declaration
+    for resource in list_patched_workloads(built):
+        if has_repeated_items(resource.data):
             message = (
                 f"its stamps are a merge patch, which drops a repeated port, env var or host alias "
                 f"of {resource.kind} {resource.name}; set edition: 3, which adds only the stamps"

@@ -24,13 +24,13 @@ APP_NOT_RENDERED = "app-not-rendered"
 KIND_UNKNOWN = "kind-unknown"
 HOMELESS = "stamps-homeless"
 
-_DEPLOYERS = {
+DEPLOYERS = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): (CHART_NOT_RENDERED, "its chart is not rendered"),
     ("kustomize.toolkit.fluxcd.io", "Kustomization"): (APP_NOT_RENDERED, "its path is not built"),
     ("argoproj.io", "Application"): (APP_NOT_RENDERED, "its source is not rendered"),
     ("argoproj.io", "ApplicationSet"): (APP_NOT_RENDERED, "its apps are not rendered"),
 }
-_DEPLOYERS |= dict.fromkeys(
+DEPLOYERS |= dict.fromkeys(
     [
         ("fluxcd.controlplane.io", "ResourceSet"),
         ("helm.cattle.io", "HelmChart"),
@@ -59,7 +59,12 @@ _PODLESS_GROUPS = (
 )
 _PODLESS_KINDS = {
     "argoproj.io": ("AppProject",),
-    "gateway.envoyproxy.io": ("Backend", "ClientTrafficPolicy", "SecurityPolicy"),
+    "gateway.envoyproxy.io": (
+        "Backend",
+        "ClientTrafficPolicy",
+        "EnvoyExtensionPolicy",
+        "SecurityPolicy",
+    ),
     "grafana.integreatly.org": ("GrafanaContactPoint", "GrafanaDashboard", "GrafanaDatasource"),
     "keda.sh": ("ClusterTriggerAuthentication", "ScaledObject", "TriggerAuthentication"),
     "monitoring.coreos.com": (
@@ -72,6 +77,18 @@ _PODLESS_KINDS = {
     ),
 }
 
+# Signs that an unknown kind runs pods: the end of its name, or the name of one of its fields.
+_POD_KIND = (
+    r"(Agent|App|Application|Cluster|Collector|Controller|Daemon|Deployment|Exporter|Gateway"
+    r"|Instance|Job|Operator|Pool|Proxy|Runner|Server|Service|Set|Worker|Workload)$"
+)
+_POD_FIELD = (
+    r"(?i:(containers?|image|replicas|replicaCount|volumes|volumeMounts|securityContext)$)"
+    r"|^(pods?|deployment|statefulSet|daemonSet)([A-Z]|$)"
+    r"|^(env|envFrom|extraEnvs?|instances|size|resources|storage|persistence|version|chart"
+    r"|affinity|nodeSelector|tolerations|serviceAccountName)$"
+)
+
 _REFERENCE_FIELD = r"(?i)(?<!pull)(secret|config_?map)s?(?:key)?(?:name|ref|selector)?s?$"
 _OBJECT_NAME = r"(?!true$|false$)[a-z0-9${][-.\w${} ]*"
 
@@ -83,6 +100,7 @@ class Unseen(NamedTuple):
     the name of a source. Such a field may hold a password, so its value is never printed.
     `request` is the route of the annotation that asks for reloads, if it has one.
     `is_stamped` says that it is a workload of the run too, as a HelmRelease is in edition 2.
+    `has_pods` is false for an unknown kind if no object of that kind shows a sign of pods.
     """
 
     resource: Resource
@@ -91,6 +109,12 @@ class Unseen(NamedTuple):
     references: tuple[Reference, ...] = ()
     request: Route = ()
     is_stamped: bool = False
+    has_pods: bool = True
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether the object may run pods that get no stamp."""
+        return self.has_pods and not self.is_stamped
 
 
 def find_unseen(
@@ -100,12 +124,14 @@ def find_unseen(
     rendered: Container[Resource] = (),
 ) -> list[Unseen]:
     """Return the unseen objects. The apps in `rendered` have their objects among `resources`."""
-    found = []
+    found, with_pods = [], set(DEPLOYERS)
     stamped = {workload.resource for workload in workloads if not workload.skipped}
     for resource in _candidates(resources, workloads, settings, rendered):
         annotations = reload_annotations(resource, settings)
         references = (*_shaped_like_references(resource), *_listed(resource, annotations, settings))
-        if deployer := _DEPLOYERS.get((resource.group, resource.kind)):
+        if annotations or _shows_pods(resource):
+            with_pods.add((resource.group, resource.kind))
+        if deployer := DEPLOYERS.get((resource.group, resource.kind)):
             code, reason = deployer
         elif annotations:
             code, reason = KIND_UNKNOWN, "its kind is unknown, and it has a reload annotation"
@@ -116,7 +142,19 @@ def find_unseen(
             continue
         request = first_request(annotations)
         found.append(Unseen(resource, code, reason, references, request, resource in stamped))
-    return found
+    return [e._replace(has_pods=(e.resource.group, e.resource.kind) in with_pods) for e in found]
+
+
+def _shows_pods(resource: Resource) -> bool:
+    keys = (
+        key
+        for at, mapping in all_mappings(resource.data)
+        if at[:1] != ("metadata",)
+        for key in mapping
+    )
+    return bool(re.search(_POD_KIND, resource.kind)) or any(
+        re.search(_POD_FIELD, str(key)) for key in keys
+    )
 
 
 def unstamped_requests(
@@ -163,7 +201,7 @@ def _cure(resource: Resource, edition: int) -> str:
     needed = BUILT_IN.get((resource.group, resource.kind), {}).get("edition", 1)
     if needed > edition:
         return f"set edition: {needed}, which stamps a {resource.kind}"
-    if (resource.group, resource.kind) in _DEPLOYERS:
+    if (resource.group, resource.kind) in DEPLOYERS:
         return "stamp what it deploys, with repo stamp or the Argo CD plugin"
     return "add a row for its kind under kinds"
 
@@ -183,7 +221,7 @@ def _candidates(
     for resource in resources:
         group, kind = resource.group, resource.kind
         is_unknown = (group, kind) not in known and not runs_no_pods(group, kind)
-        if not is_unknown and (group, kind) not in _DEPLOYERS:
+        if not is_unknown and (group, kind) not in DEPLOYERS:
             continue
         if not (resource in rendered or resource.is_local or is_for_tool(resource)):
             yield resource

@@ -156,7 +156,7 @@ def test_an_encrypted_variable_counts_by_its_ciphertext_and_is_rendered_as_it_wa
 def test_a_variable_that_git_does_not_hold_is_reported(tmp_path):
     app = kustomization("app", postBuild={"substituteFrom": [{"kind": "Secret", "name": "vars"}]})
     repository = Repository(tmp_path / "git", cluster(app) | COLORED)
-    assert "variable" in repository.run("explain").stdout
+    assert "variable" in repository.run("explain", "--format=table").stdout
     assert "[placeholders-kept]" in repository.run("render", "--out", tmp_path / "out").stderr
 
 

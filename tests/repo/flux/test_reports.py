@@ -154,7 +154,7 @@ def test_plan_warns_if_stamps_can_overtake_a_variable(tmp_path, post_build, wait
 def test_explain_names_each_workloads_app(repository):
     (web,) = repository.json("explain", "--source=ConfigMap/cfg")["workloads"]
     assert (web["app"], web["name"]) == ("flux-system/app", "web")
-    assert "# flux-system/app\n" in repository.run("explain").stdout
+    assert "# flux-system/app\n" in repository.run("explain", "--format=table").stdout
 
 
 def test_render_writes_a_file_for_each_app_and_removes_only_its_own(repository, tmp_path):

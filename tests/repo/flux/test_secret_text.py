@@ -26,6 +26,7 @@ OPERATORS = ["", "//./-", "^^", "^", ":1:7", "%%.*", "##*.", ":=fallback"]
 FROM_SECRET = {"substituteFrom": [{"kind": "Secret", "name": "vars"}]}
 REPORTS = [
     ("explain", "--verbose"),
+    ("explain", "--format=table"),
     *(("explain", f"--format={form}") for form in ("json", "mermaid")),
     ("plan", "--verbose"),
     *(("plan", f"--format={form}") for form in ("json", "markdown")),
@@ -161,7 +162,7 @@ def test_a_plan_names_the_field_and_not_the_value(tmp_path):
 )
 def test_a_child_that_cannot_be_built_quotes_no_secret(tmp_path, spec):
     repository = with_parent(tmp_path, [kustomization("child", **spec)])
-    assert "flux-system/child" in say(repository, "explain")
+    assert "flux-system/child" in say(repository, "explain", "--format=table")
     assert_silent(repository, [("stamp", "--verbose"), ("explain", "--format=json"), ("plan",)])
 
 

@@ -93,7 +93,7 @@ def test_golden_stamps_file(tmp_path):
     assert site.settle() == [f"app/{STAMPS}", "app/kustomization.yaml"]
     assert site.files()[f"app/{STAMPS}"].decode() == GOLDEN
     assert site.explain() == {"shop-web/db": ("live", None)}
-    assert "live      Secret/db" in site.run("explain").stdout
+    assert "live      Secret/db" in site.run("explain", "--format=table").stdout
 
 
 @pytest.mark.parametrize("has_kustomization", [True, False])
@@ -223,7 +223,10 @@ def test_a_secret_in_another_namespace_or_cluster_stays_a_pointer(tmp_path):
 def test_a_secret_that_does_not_rotate_by_itself_is_no_blocker(tmp_path):
     site = Site(tmp_path, external_secret(refreshInterval="0"), release())
     assert json.loads(site.run("explain", "--format=json").stdout)["canRemoveController"] == "yes"
-    assert "rotation is not followed: its ExternalSecret has" in site.run("explain").stdout
+    assert (
+        "rotation is not followed: its ExternalSecret has"
+        in site.run("explain", "--format=table").stdout
+    )
 
 
 WAITING = kustomization("other", targetNamespace="shop", dependsOn=[{"name": "app"}])

@@ -1,0 +1,181 @@
+"""The answer to "Can I remove the controller?", on one screen."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from krm_reloader.reports.causes import Cause, find_cause
+from krm_reloader.reports.explanation import Blocker, Need, Report, Row, Verdict
+from krm_reloader.reports.terminal import Screen, counted
+from krm_reloader.results import printable
+from krm_reloader.stamping.sources.pointers import is_locked
+
+# Spells a `repo` command, from the words after `repo`, with the options of this run.
+SpellCommand = Callable[..., str]
+_Found = list[tuple[Row, Blocker]]
+
+_MOST_LINES = 35
+_MOST_HOSTS = 6
+_MOST_FILES = 5
+_LONGEST_REASON = 240
+_NEEDS = {
+    Need.RESTARTS: "Covered",
+    Need.NOT_TRACKED: "Not tracked",
+    Need.NOTHING: "Need no restart",
+    Need.REVIEWED: "Reviewed",
+    Need.OUT_OF_SCOPE: "Out of scope",
+}
+
+
+def spell_repo_command(*words: str) -> str:
+    """Spell a `repo` command that has no options but these words."""
+    return printable(shlex.join(["krm-reloader", "repo", *words]))
+
+
+def format_answer(report: Report, screen: Screen, spell: SpellCommand) -> list[str]:
+    """Give the verdict, each cause with its cure, and what to do next."""
+    opening = [screen.heading("Can I remove the controller?")]
+    opening += [line for text in _state_verdict(report) for line in screen.wrapped(text)]
+    closing = list(_advise(report, screen, spell))
+    groups: dict[Cause, _Found] = {}
+    for row, blocker in report.blockers:
+        cause = find_cause(blocker, report.is_current is not None)
+        groups.setdefault(cause, []).append((row, blocker))
+    ordered = sorted(groups.items(), key=lambda item: _rank(item[1]))
+    # To fit the screen, list fewer examples. A cause and its cure are never left out.
+    for examples in (10, 5, 3, 2, 1, 0):
+        causes = [
+            line
+            for cause, found in ordered
+            for line in _describe_cause(cause, found, examples, screen, spell)
+        ]
+        lines = [*opening, *(["", *causes] if causes else []), *(["", *closing] if closing else [])]
+        if len(lines) <= _MOST_LINES:
+            break
+    return lines
+
+
+def _state_verdict(report: Report) -> Iterator[str]:
+    if report.whole and report.whole.verdict != report.verdict:
+        yield f"{report.whole.verdict.title()}, for the input as a whole. For what is shown here:"
+    blocked = _count(row for row, _ in report.blockers)
+    certain = _count(row for row, blocker in report.blockers if not blocker.is_doubtful)
+    needs = _tally_needs(report)
+    scope = " in scope" if needs[Need.OUT_OF_SCOPE] else ""
+    if report.verdict == Verdict.NO:
+        more = f", and {blocked - certain} more may" if blocked > certain else ""
+        yield f"No: {counted(certain, 'workload')}{scope} must keep it{more}."
+    elif blocked:
+        yield f"Unknown: {counted(blocked, 'object')}{scope} may need it."
+    elif report.unread:
+        yield "Unknown: the input does not show everything."
+    elif report.verdict == Verdict.UNKNOWN:
+        yield f"Unknown: no workload{scope or ' here'} can be stamped."
+    elif report.is_current is False:
+        yield f"Yes, but not before the stamps are written: no workload{scope} needs it then."
+    else:
+        yield f"Yes: no workload{scope} needs it once the stamps are deployed."
+    if needs:
+        yield " ".join(f"{word}: {needs[need]}." for need, word in _NEEDS.items() if needs[need])
+
+
+def _count(rows: Iterable[Row]) -> int:
+    return len({(row.app, row.resource) for row in rows})
+
+
+def _tally_needs(report: Report) -> Counter[Need]:
+    """Count the objects that have no blocker, by what they need."""
+    blocked = {(row.app, row.resource) for row, _ in report.blockers}
+    podless = {row.resource for row in report.unseen if not row.unseen.has_pods}
+    needs = {
+        (row.app, row.resource): row.need for row in report.rows if row.resource not in podless
+    }
+    needs |= {(row.app, row.resource): Need.OUT_OF_SCOPE for row in report.unselected}
+    return Counter(need for key, need in needs.items() if key not in blocked)
+
+
+def _rank(found: _Found) -> tuple[bool, int]:
+    return all(blocker.is_doubtful for _, blocker in found), -_count(row for row, _ in found)
+
+
+def _describe_cause(
+    cause: Cause, found: _Found, examples: int, screen: Screen, spell: SpellCommand
+) -> Iterator[str]:
+    count = _count(row for row, _ in found)
+    yield from map(screen.heading, screen.wrapped(f"{cause.title} ({count}):", 0, 2))
+    # A cause without a cure of its own has the cure in each reason.
+    shown = examples or int(not cause.cure)
+    if shown:
+        *others, last = _list_examples(found, cause.shows_reason)[:shown]
+        more = f" (and {count - len(others) - 1} more)" if count > len(others) + 1 else ""
+        for example in [*others, last + more]:
+            yield from screen.wrapped(example, 2, 2)
+    if hosts := sorted({blocker.host for _, blocker in found if blocker.host}):
+        flags = [word for host in hosts for word in ("--allow-host", host)]
+        if len(hosts) <= _MOST_HOSTS:
+            yield f"  Cure: {spell('fetch', *flags)}"
+        else:
+            yield f"  Cure: {spell('fetch', '--allow-remote')}"
+            yield f"    Without that flag, it lists the {len(hosts)} hosts for --allow-host."
+    elif cause.cure:
+        yield from screen.wrapped(f"Cure: {cause.cure}.", 2, 2)
+
+
+def _list_examples(found: _Found, shows_reason: bool) -> list[str]:
+    """Return a line for each object, those with the most common reason first."""
+    reasons = Counter(blocker.reason for _, blocker in found)
+    by_object: dict[object, _Found] = {}
+    for row, blocker in sorted(found, key=lambda pair: -reasons[pair[1].reason] * shows_reason):
+        by_object.setdefault((row.app, row.resource), []).append((row, blocker))
+    names = Counter(own[0][0].resource.ref for own in by_object.values())
+    lines, said = [], set()
+    for (row, blocker), *others in by_object.values():
+        sources = [b.source for b in (blocker, *(b for _, b in others)) if b.source]
+        if len(sources) > 2:
+            sources[1:] = [f"{len(sources) - 1} other sources"]
+        reason = blocker.reason if shows_reason and blocker.reason not in said else ""
+        said.add(reason)
+        if len(reason) > _LONGEST_REASON:
+            reason = f"{reason[:_LONGEST_REASON]}..."
+        app = f" (in {row.app})" if row.app and names[row.resource.ref] > 1 else ""
+        lines.append(
+            ": ".join(filter(None, [f"{row.resource.ref}{app}", ", ".join(sources), reason]))
+        )
+    return lines
+
+
+def _advise(report: Report, screen: Screen, spell: SpellCommand) -> Iterator[str]:
+    if report.unread:
+        files = ", ".join(gap.file for gap in report.unread[:_MOST_FILES])
+        yield from screen.wrapped(f"Some files are not built or rendered, such as: {files}", 0, 2)
+    if report.is_current is False:
+        yield f"Some stamps are missing or stale. To write them, run: {spell('stamp')}"
+    if not report.whole:
+        yield from _confine(report, screen)
+    if any(is_locked(source.dependency) for row in report.workloads for source in row.sources):
+        yield "A locked source is only as fresh as the lock."
+    if report.blockers and report.is_current is not None:
+        if report.reloads_all:
+            hint = "If Reloader runs without --auto-reload-all, set autoReloadAll: false."
+            yield from screen.wrapped(hint)
+        yield "--format table lists every workload, and --format json every blocker."
+
+
+def _confine(report: Report, screen: Screen) -> Iterator[str]:
+    """Give the Reloader flags that leave it the blockers and the objects that are out of scope."""
+    outside = [row for row in report.rows if row.need is Need.OUT_OF_SCOPE]
+    outside += report.unselected
+    rows = [*(row for row, _ in report.blockers), *outside]
+    namespaces = sorted({row.pod_namespace for row in rows} - {""})
+    if not namespaces:
+        return
+    flags = [f"--namespaces={','.join(namespaces)}"]
+    kinds = {blocker.source.partition("/")[0] for _, blocker in report.blockers}
+    if kinds == {"Secret"} and not outside:
+        flags.append("--resources-to-ignore=configmaps")
+    parts = ["these objects"] * bool(report.blockers) + ["what is out of scope"] * bool(outside)
+    sentence = f"To confine Reloader to {' and '.join(parts)}, give it these flags"
+    if anywhere := _count(row for row in rows if not row.pod_namespace):
+        sentence += f", and add the namespaces of {counted(anywhere, 'unseen app')}"
+    yield from screen.wrapped(f"{sentence}:")
+    yield f"  {printable(shlex.join(flags))}"

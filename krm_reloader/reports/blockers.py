@@ -1,0 +1,168 @@
+"""Decide, for each object, whether it needs restarts and what keeps stamps from giving them."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from krm_reloader.manifests.resource import Resource
+from krm_reloader.pipeline import Outcome
+from krm_reloader.reports.explanation import Blocker, Need, SourceRow, WorkloadRow
+from krm_reloader.settings.table import Settings
+from krm_reloader.stamping.annotation_references import NAMING_ANNOTATIONS, WAVE_OPT_IN
+from krm_reloader.stamping.checks.missing import CLUSTER_PROVIDED
+from krm_reloader.stamping.checks.unseen import (
+    CHART_NOT_RENDERED,
+    DEPLOYERS,
+    HOMELESS,
+    Unseen,
+    first_request,
+    reload_annotations,
+)
+from krm_reloader.stamping.decide import DELEGATED, LEFT_ALONE, NOT_STAMPED
+from krm_reloader.stamping.dependencies import by_name
+from krm_reloader.stamping.scope import Scope
+from krm_reloader.stamping.workloads import Workload
+from krm_reloader.yamltext.nodes import value_at
+from krm_reloader.yamltext.secret_text import reveal
+
+_WAVE_LISTS = [key for key, row in NAMING_ANNOTATIONS.items() if row.switch == WAVE_OPT_IN]
+# A source that is excluded with one of these codes reaches the pods without a stamp.
+_SELF_UPDATING = ("name-hashed", "reloader-sidecar", "watched-config")
+# An app that targets one of these namespaces usually declares more apps, for any namespace.
+_APP_NAMESPACES = ("argocd", "flux-system", "openshift-gitops")
+
+
+class BlockerSearch:
+    """Finds the blockers among the objects of one run."""
+
+    def __init__(self, outcome: Outcome, settings: Settings) -> None:
+        self._outcome = outcome
+        self._settings = settings
+        self._scope = Scope(outcome.resources, settings, [])
+
+    def judge_workload(
+        self, workload: Workload, sources: list[SourceRow], is_unseen: bool
+    ) -> tuple[Need, list[Blocker]]:
+        """Return what a workload needs, and its blockers."""
+        resource = workload.resource
+        release = self._outcome.catalog.provenance.find(resource).release
+        objects = [found for found in (resource, workload.referrer, release) if found]
+        if self._scope.find_exclusion(objects, self.find_pod_namespace(resource)):
+            return Need.OUT_OF_SCOPE, []
+        is_cron_job = workload.kind.rollout.is_batch and not workload.kind.immutable
+        if is_cron_job or workload.skip_code == DELEGATED:
+            return Need.NOTHING, []
+        asks = any(first_request(reload_annotations(found, self._settings)) for found in objects)
+        blockers = [
+            *self._check_workload(workload, asks, is_unseen),
+            *(
+                blocker._replace(source=source.label)
+                for source in sources
+                for blocker in self._check_source(source, bool(release) or is_unseen)
+            ),
+        ]
+        if blockers or any(map(_is_tracked, sources)):
+            return Need.RESTARTS, list(dict.fromkeys(blockers))
+        return Need.NOT_TRACKED if sources or workload.skipped else Need.NOTHING, []
+
+    def judge_unseen(self, unseen: Unseen, row: WorkloadRow | None) -> tuple[Need, list[Blocker]]:
+        """Return what an unseen object needs, and its blockers. `row` is its row as a workload."""
+        resource, settings = unseen.resource, self._settings
+        blocker = Blocker(unseen.code, unseen.reason, is_doubtful=True)
+        if unseen.code == HOMELESS and row:
+            return row.need, [blocker] if row.need is Need.RESTARTS else []
+        namespace = self.find_pod_namespace(resource)
+        if namespace and self._scope.find_exclusion([resource], namespace):
+            return Need.OUT_OF_SCOPE, []
+        name = "/".join(
+            map(reveal, (resource.kind, settings.namespace_of(resource), resource.name))
+        )
+        if any(fnmatchcase(name, glob) for glob in settings.repo.get("reviewed", ())):
+            return Need.REVIEWED, []
+        if not unseen.has_pods:
+            return Need.NOTHING, []
+        is_restarted = settings.auto_reload_all or bool(unseen.request)
+        # A chart or an app may add a Reloader annotation to the workloads that it deploys.
+        if not is_restarted and (resource.group, resource.kind) not in DEPLOYERS:
+            return Need.NOT_TRACKED, []
+        if unseen.code == CHART_NOT_RENDERED and settings.edition >= 3:
+            blocker = blocker._replace(variant="edition-3")
+        absent = _list_absent_sources(unseen, row.workload) if row and is_restarted else []
+        return Need.RESTARTS, [blocker, *absent]
+
+    def find_pod_namespace(self, resource: Resource) -> str:
+        """Return the namespace of an object's pods, or "" if they may be in any namespace."""
+        own = self._settings.namespace_of(resource)
+        if (resource.group, resource.kind) not in DEPLOYERS:
+            return own
+        spec = resource.data.get("spec")
+        target = value_at(spec, ("targetNamespace",)) or value_at(
+            spec, ("destination", "namespace")
+        )
+        target = target if isinstance(target, str) else ""
+        if resource.kind == "HelmRelease":
+            return target or own
+        return "" if target in _APP_NAMESPACES or "${" in target else target
+
+    def _check_workload(self, workload: Workload, asks: bool, is_unseen: bool) -> Iterator[Blocker]:
+        resource, settings = workload.resource, self._settings
+        is_left_out = any(entry.code == "not-opted-in" for entry in workload.dependencies)
+        has_list = settings.edition == 1 and any(map(resource.annotations.get, _WAVE_LISTS))
+        if workload.skip_code in (NOT_STAMPED, LEFT_ALONE):
+            if asks or (settings.auto_reload_all and not workload.kind.opt_in):
+                yield Blocker(workload.skip_code, workload.skipped)
+        elif resource.annotations.get(WAVE_OPT_IN) == "true" and (is_left_out or has_list):
+            reason = "its Wave annotations count only from edition 2"
+            yield Blocker("reload-not-stamped", reason, variant="wave")
+        elif asks and workload.skipped:
+            yield Blocker(NOT_STAMPED, workload.skipped)
+        elif asks and is_unseen and not workload.dependencies:
+            yield Blocker("reload-not-stamped", "it asks for reloads and gets no stamp")
+
+    def _check_source(self, source: SourceRow, is_in_release: bool) -> Iterator[Blocker]:
+        dependency, pointer, settings = source.dependency, source.pointer, self._settings
+        rotation = dependency.rotation
+        if by_name(dependency) == CLUSTER_PROVIDED or (rotation and not rotation.can_happen):
+            return
+        if pointer:
+            is_external = any(s.resource.kind == "ExternalSecret" for s in dependency.sources)
+            may_follow = is_external and is_in_release and not (rotation or settings.hmac_key)
+            reason = rotation.reason if rotation else pointer.reason
+            variant = "may-follow" if may_follow else ""
+            yield Blocker(pointer.code, reason, pointer.is_doubtful, variant=variant)
+        elif dependency.state == "missing":
+            variant = "optional" if source.is_optional else ""
+            yield Blocker("source-missing", "it is not in the input", bool(variant), "", variant)
+        elif dependency.code == "left-to-controller":
+            yield Blocker(dependency.code, dependency.reason)
+        elif dependency.code == "left-to-chart" and settings.auto_reload_all:
+            if not dependency.has_checksum:
+                yield Blocker(dependency.code, "its chart makes it, and adds no checksum of it")
+            elif any(found.is_stand_in and found.is_pointer for found in dependency.sources):
+                yield Blocker("source-produced", "its chart's checksum cannot see a rotation")
+
+
+def _is_tracked(source: SourceRow) -> bool:
+    dependency = source.dependency
+    return (
+        dependency.state == "tracked"
+        or dependency.has_checksum
+        or dependency.code in _SELF_UPDATING
+    )
+
+
+def _list_absent_sources(release: Unseen, workload: Workload) -> list[Blocker]:
+    """Return the sources that a release's values plainly name, and that the input lacks.
+
+    A field such as `clientSecret` may hold a password, so only `secretRef` and the like count.
+    """
+    found = set(map(by_name, workload.dependencies))
+    labels = (
+        f"{reference.kind}/{reference.name}"
+        for reference in release.references
+        if reference.route[:2] == ("spec", "values")
+        and str(reference.route[-1]).endswith(("Ref", "Name"))
+        and by_name(reference) not in found
+        and "{{" not in reference.name
+    )
+    reason = "the release's values name it, and it is not in the input"
+    return [Blocker("source-missing", reason, True, label, "values") for label in sorted({*labels})]

@@ -1,0 +1,118 @@
+"""What the answer says about each cause of blockers, and the cure for that cause."""
+
+from typing import NamedTuple
+
+from krm_reloader.reports.explanation import Blocker
+
+
+class Cause(NamedTuple):
+    """`shows_reason` is set where each blocker's own reason says more than the title does."""
+
+    title: str
+    cure: str
+    shows_reason: bool = False
+
+
+_LOCK = "pipe an export of the cluster to repo lock --update FILE, and list FILE under repo.locks"
+_REVIEW = "check each by hand, and list it under repo.reviewed as Kind/namespace/name"
+_EDITION_3 = "set edition: 3, and run repo stamp --no-restart"
+
+_OUTSIDE_GIT = Cause(
+    "A source changes outside Git", f"keep a confined Reloader, or on a schedule {_LOCK}"
+)
+_DOUBTFUL = Cause(
+    "A source may hold more than Git shows",
+    "if nothing else writes the source, list it under ignoreSources; otherwise lock it",
+    True,
+)
+FETCH = Cause("A chart is not in the cache", "run {fetch}")
+# For a stream of manifests, in which apps and charts are never rendered.
+NOT_RENDERED = Cause("An app or chart is not rendered", "run repo explain in its Git repository")
+_OTHER = Cause("A stamp may not cover it", "explain --format table says more", True)
+
+# By a blocker's code, or by its code and variant.
+_CAUSES = {
+    "source-produced": _OUTSIDE_GIT,
+    "source-mirrored": _OUTSIDE_GIT,
+    "source-produced/may-follow": Cause(
+        "An ExternalSecret rotates outside Git",
+        "set edition: 3 and followRotation: true, and run repo stamp, which restarts each once",
+    ),
+    "placeholder": Cause(
+        "A source has a value that is filled in later",
+        f"keep a confined Reloader, or on a schedule {_LOCK}",
+        True,
+    ),
+    "source-empty": _DOUBTFUL,
+    "key-missing": _DOUBTFUL,
+    "source-doubtful": Cause(
+        "A chart gets values that are not in Git, or are encrypted",
+        f"keep a confined Reloader, or {_REVIEW}",
+        True,
+    ),
+    "source-masked": Cause("A Secret is masked", "give the encrypted file, as repo explain does"),
+    "lock-incomplete": Cause("A lock lacks keys that are used", "run lock --update again"),
+    "source-missing": Cause("A source is not in the input", f"add the source, or {_LOCK}"),
+    "source-missing/optional": Cause(
+        "An optional source is not in the input",
+        "if the cluster lacks the source too, list it under ignoreSources; otherwise lock it",
+    ),
+    "source-missing/values": Cause(
+        "A release's values name a source that is not in the input",
+        f"unless the chart makes the source, {_LOCK}",
+    ),
+    "left-to-controller": Cause(
+        "hash: reloader leaves a source to the controller",
+        "remove that setting, and run repo stamp --no-restart",
+    ),
+    "left-to-chart": Cause(
+        "A chart makes a source, and puts no checksum of it on the pods",
+        'annotate the workload or its HelmRelease with reloader.stakater.com/auto: "true"',
+    ),
+    "left-alone": Cause(
+        "It belongs to another owner", "remove its krm-reloader.dev/owner annotation", True
+    ),
+    "not-stamped": Cause("It cannot be stamped", "keep a confined Reloader", True),
+    "reload-not-stamped": Cause(
+        "A release asks for reloads, and its values name no source in the input", _EDITION_3
+    ),
+    "reload-not-stamped/wave": Cause("Wave's annotations are not read", "set edition: 2 or later"),
+    "stamp-ignored": Cause("Flux or Argo CD does not apply the stamp", "", True),
+    "source-other-branch": Cause("A source's app follows another branch", "", True),
+    "stamps-homeless": Cause(
+        "The stamps cannot be committed",
+        "if the reason names no cure, use the Argo CD plugin or repo render",
+        True,
+    ),
+    "stamps-kept": Cause(
+        "The stamps are kept, since an unseen app may build the same files",
+        "run repo stamp --apps with the name of each app that is seen",
+    ),
+    "baseline-blocks": Cause(
+        "It has only a baseline entry, so a change outside Git cannot restart it",
+        "run repo stamp --drop-baseline --apps APP, which restarts it once",
+    ),
+    "chart-not-rendered": Cause("A HelmRelease's chart is not rendered", _EDITION_3),
+    "chart-not-rendered/edition-3": Cause(
+        "A HelmRelease is stamped without its chart",
+        f"remove any krm-reloader.dev/chart: skip, or {_REVIEW}",
+    ),
+    "chart-unavailable": Cause("A chart cannot be had or rendered", _REVIEW, True),
+    "app-unavailable": Cause("An app cannot be built from this checkout", _REVIEW, True),
+    "app-failed": Cause("An app fails to build", "fix the error that the run prints", True),
+    "variables-unseen": Cause("An app may get variables from outside Git", "", True),
+    "kind-unknown": Cause(
+        "An object of an unknown kind may run pods", f"add a row under kinds, or {_REVIEW}"
+    ),
+}
+
+
+def find_cause(blocker: Blocker, in_repository: bool) -> Cause:
+    """Return the cause under which the answer lists a blocker."""
+    if blocker.host:
+        return FETCH
+    if blocker.code == "app-not-rendered" or (
+        blocker.code == "chart-not-rendered" and not in_repository
+    ):
+        return NOT_RENDERED
+    return _CAUSES.get(f"{blocker.code}/{blocker.variant}") or _CAUSES.get(blocker.code, _OTHER)
