@@ -62,6 +62,10 @@ class Scratch:
 
     def _run_once(self, cwd: Path, command: str, arguments: Sequence[str]) -> Text:
         done = self.call(cwd, command, arguments, self.environment)
+        if done.returncode < 0:
+            # This says nothing about the app, so no caller may take it for the program's verdict.
+            message = f"{command} was killed by signal {-done.returncode}; check the free memory"
+            raise failure("render-failed", message)
         # The warnings of a run that succeeds are dropped, because Helm's quote the values.
         if done.returncode:
             raise self._error(command, done.returncode, done.stderr)
