@@ -61,7 +61,8 @@ bench: setup tools
 FUZZ_SECONDS ?= 300
 fuzz: setup
 	$(PIP) install --quiet atheris
-	for target in manifests editor settings substitution lock post-renderer chart-archive chart-values; do \
+	for target in manifests editor settings substitution lock post-renderer chart-archive \
+	  chart-values target-path committed-patch; do \
 	  PYTHONPATH=. "$(BIN)/python" fuzz/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 || exit; \
 	done
 	"$(BIN)/pytest" --hypothesis-profile=long tests/configfiles/test_format_properties.py

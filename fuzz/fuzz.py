@@ -17,10 +17,14 @@ with atheris.instrument_imports(include=["krm_reloader"]):
     from krm_reloader import ReloaderError, stamp
     from krm_reloader.render.archives import ArchiveError, pack, unpack
     from krm_reloader.repo.flux.envsubst import Opaque, SubstitutionError, substitute
+    from krm_reloader.repo.flux.releases.target_path import set_target_path
+    from krm_reloader.repo.locations.patching import apply_patch
     from krm_reloader.stamping.sources import locks  # noqa: F401  (instrumented on import)
     from krm_reloader.stamping.targets import release_values  # noqa: F401  (likewise)
+    from krm_reloader.stamping.targets.post_renderer import PATCH_MARK
     from krm_reloader.yamltext import parse_json, parse_simple  # noqa: F401  (instrumented on import)
     from krm_reloader.yamltext.nodes import TextError
+    from krm_reloader.yamltext.render import dump as dump_nodes
     from krm_reloader.yamltext.scalars import typed
     from krm_reloader.yamltext.whole_text import WholeText
     from tests.support.damage import SHAPES, check_any_input
@@ -99,8 +103,27 @@ def post_renderer(text: str) -> None:
     stamped = stamp(given, {"edition": 2}).text
     *others, ours = post_renderers(stamped)
     assert ours == OUR_ENTRY
-    assert others == post_renderers(given) or (not others and "krm-reloader.dev/" in text)
+    is_ours = "krm-reloader.dev/" in text or text.startswith(PATCH_MARK)
+    assert others == post_renderers(given) or (is_ours and not others)
     assert stamp(stamped, {"edition": 2}).text == stamped
+
+
+def target_path(text: str) -> None:
+    """Any path and text are set or refused, and what is set can be written as YAML."""
+    path, _, value = text.partition("\n")
+    values = {"a": {"b": [{}]}, "c": "d"}
+    with suppress(ValueError):
+        set_target_path(values, path, value, is_literal=len(text) % 4 == 0)
+        assert typed(WholeText(dump_nodes(values)).documents()[0].root).keys() == values.keys()
+
+
+def committed_patch(text: str) -> None:
+    """Any text in the place of a committed patch is applied or refused, and changes no input."""
+    data = workload()
+    with suppress(TextError, ValueError):
+        for document in WholeText(text).documents():
+            apply_patch(data, document.root)
+    assert data == workload()
 
 
 def chart_archive(text: str) -> None:
@@ -121,6 +144,11 @@ TAR = gzip.decompress(pack({"Chart.yaml": b"name: a", f"templates/{'a' * 120}": 
 OUR_ENTRY = post_renderers(stamp(release(""), {"edition": 2}).text)[-1]
 
 TARGETS = {
+    "target-path": (target_path, ["a.b[1].c\n{x,1},e=null", "f\\.g\n'h'"]),
+    "committed-patch": (
+        committed_patch,
+        ["- {op: add, path: /spec/template/spec/containers/0/env/-, value: a}", "spec: {a: b}"],
+    ),
     "chart-archive": (chart_archive, [TAR[:3584].decode()]),
     "substitution": (substitution, ["${A%%.*} ${A//./-} ${B:=${A:0:4}} $${A} ${#C} ${A#[a-s]?}"]),
     "lock": (lock, [(GOLDEN / "lock.expected.yaml").read_text()]),
