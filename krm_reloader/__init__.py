@@ -1,6 +1,6 @@
 """Stamp Kubernetes workloads with a hash of the ConfigMaps and Secrets that they use."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = ["ObjectRef", "ReloaderError", "Result", "Stamped", "__version__", "stamp"]
 

@@ -19,7 +19,7 @@ def builds(tmp_path_factory):
     write_tree(folder, {"install.yaml": bundle("argocd-ha-install.yaml")})
     shutil.copytree(DEPLOY, folder / "krm-reloader")
     plain = {"namespace": "argocd", "resources": ["install.yaml"]}
-    image = {"name": "registry.example.com/krm-reloader-argocd", "newTag": "0.2.0"}
+    image = {"name": "registry.example.com/krm-reloader-argocd", "newTag": "0.3.0"}
 
     def build(kustomization):
         write_tree(folder, {"kustomization.yaml": dump(kustomization)})
@@ -47,7 +47,7 @@ def test_the_sidecar_comes_second_and_shares_only_what_argo_cd_needs(builds):
     before, after = (data[key]["spec"]["template"]["spec"] for data in builds)
     *others, ours = after["containers"]
     assert others == before["containers"]
-    assert ours["image"] == "registry.example.com/krm-reloader-argocd:0.2.0"
+    assert ours["image"] == "registry.example.com/krm-reloader-argocd:0.3.0"
     assert ours["securityContext"]["runAsUser"] == 999
     theirs = {volume["name"] for volume in before["volumes"]}
     assert {m["name"]: m["mountPath"] for m in ours["volumeMounts"] if m["name"] in theirs} == {
