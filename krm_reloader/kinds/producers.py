@@ -16,6 +16,8 @@ BUNDLE = ("trust.cert-manager.io", "Bundle")
 SERVICE = ("", "Service")
 # The end of the annotation with which a Service asks OpenShift for a certificate.
 SERVING_CERT = "openshift.io/serving-cert-secret-name"
+# The key in which `followRotation` has an ExternalSecret write a hash of its data.
+HASH_KEY = "KRM_RELOADER_HASH"
 SECRET_STORES = (
     ("external-secrets.io", "SecretStore"),
     ("external-secrets.io", "ClusterSecretStore"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
+from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
 from krm_reloader.plan.apiserver.differences import Difference
@@ -144,6 +145,8 @@ class UnseenPods:
                 reference
                 for reference in references
                 if reference.route[:2] in (_POST_BUILD, _VALUES_FROM)
+                # The render shows which pods get the hash of `followRotation`.
+                and value_at(unseen.resource.data, (*reference.route[:3], "valuesKey")) != HASH_KEY
             ]
         workload = self._workloads.get(unseen.resource)
         if workload:

@@ -66,7 +66,8 @@ class Decision(NamedTuple):
     def rotation(self) -> Rotation:
         """The decision as the reports know it."""
         code, text = (self.reason.code, str(self.reason)) if self.reason else ("", "")
-        can_happen = external_secret.rotates_by_itself(self.use.producer)
+        sources = self.use.dependency.sources
+        can_happen = any(external_secret.rotates_by_itself(s.resource) for s in sources)
         return Rotation(self.entry is not None, code, text, can_happen, self.is_committed)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
@@ -13,7 +14,7 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.repo.rotation import release_patch, secret_patch
-from krm_reloader.repo.rotation.external_secret import HASH_KEY, HashInputs, read_hash_template
+from krm_reloader.repo.rotation.external_secret import HashInputs, read_hash_template
 from krm_reloader.repo.rotation.release_patch import HashEntry
 from krm_reloader.reports.patches import target_for
 from krm_reloader.results import ReloaderError

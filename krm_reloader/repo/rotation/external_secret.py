@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from krm_reloader.kinds.paths import find, parse_path
+from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
@@ -14,7 +15,6 @@ from krm_reloader.stamping.hashes import combined_hash, content_hash
 from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.secret_text import has_secret, reveal
 
-HASH_KEY = "KRM_RELOADER_HASH"
 TEMPLATE = ("spec", "target", "template")
 
 # Returns the keys of the ConfigMap or Secret that `templateFrom` names, given its kind and name.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 # By the code that `explain` gives. `{}` stands for a reason's detail.
-_TEXTS = {
+TEXTS = {
     "generator": "its ExternalSecret has a generatorRef, so any edit would generate a new value",
     "random-template": "its template calls {}, so any edit would generate a new value",
     "not-refreshed": "its ExternalSecret has {}, so the hash might never be written",
@@ -46,7 +46,7 @@ class Reason(NamedTuple):
     detail: str = ""
 
     def __str__(self) -> str:
-        return _TEXTS[self.code].format(self.detail)
+        return TEXTS[self.code].format(self.detail)
 
 
 class CannotFollowError(Exception):

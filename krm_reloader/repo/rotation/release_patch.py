@@ -3,9 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
+from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.rotation.external_secret import HASH_KEY
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.results import field_path
 from krm_reloader.stamping.stamps import annotation_name, is_stamp_annotation

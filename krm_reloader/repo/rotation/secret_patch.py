@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.rotation.external_secret import (
-    HASH_KEY,
     TEMPLATE,
     HashInputs,
     has_data_template,

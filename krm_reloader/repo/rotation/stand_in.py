@@ -1,8 +1,8 @@
 """What a render of a release takes for a hash that only the cluster knows."""
 
-from krm_reloader.kinds.producers import EXTERNAL_SECRET
+from krm_reloader.kinds.producers import EXTERNAL_SECRET, HASH_KEY
 from krm_reloader.repo.apps.model import Lookup
-from krm_reloader.repo.rotation.external_secret import HASH_KEY, TEMPLATE, name_secret
+from krm_reloader.repo.rotation.external_secret import TEMPLATE, name_secret
 from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.render import dump

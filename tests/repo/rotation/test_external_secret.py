@@ -9,7 +9,7 @@ from krm_reloader.repo.rotation.external_secret import (
     rotates_by_itself,
 )
 from krm_reloader.repo.rotation.go_template import find_fields
-from krm_reloader.repo.rotation.reasons import CannotFollowError
+from krm_reloader.repo.rotation.reasons import TEXTS, CannotFollowError
 from tests.support.external_secrets import (
     EXTRACT,
     HASH_KEY,
@@ -22,6 +22,7 @@ from tests.support.external_secrets import (
     read,
     template_from,
 )
+from tests.support.programs import ROOT
 
 GENERATOR = {"sourceRef": {"generatorRef": {"kind": "Password", "name": "db"}}}
 
@@ -162,3 +163,8 @@ def test_the_keys_of_a_secret_are_known_unless_the_store_names_them():
 def test_a_field_of_the_wrong_type_is_an_error_that_names_it(template):
     with pytest.raises(ReloaderError, match=r"spec\.target\.template"):
         hash_inputs(external_secret(template=template))
+
+
+def test_the_docs_list_every_code():
+    page = (ROOT / "docs/secrets.md").read_text()
+    assert [code for code in TEXTS if f"`{code}`" not in page] == []

@@ -135,7 +135,7 @@ def test_plan_shows_the_restarts_and_render_has_the_patches(tmp_path):
     ]:
         site.edit(path, old, new)
         site.settle()
-        assert {name for name, does in site.restarts().items() if does == "yes"} == {"shop-web"}
+        assert {name for name, does in site.restarts().items() if does != "no"} == {"shop-web"}
         site.commit()
     site.run("render", "--out", tmp_path / "out")
     (file,) = (tmp_path / "out").rglob("app.yaml")
