@@ -27,8 +27,8 @@ from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import find_unseen
 
 _UNDER_KUSTOMIZE = (
-    "If kustomize should have run it: build with --enable-alpha-plugins --enable-exec,\n"
-    "and list the function last under transformers in the outermost overlay.\n"
+    "If kustomize should have run krm-reloader: build with --enable-alpha-plugins "
+    "--enable-exec,\nand list the function last under transformers in the outermost overlay.\n"
 )
 
 
@@ -68,9 +68,9 @@ def _warn(results: list[Result], options: Options) -> None:
 def _cure(paths: Sequence[str], options: Options) -> str:
     if not paths or "-" in paths:
         command = printable(shlex.join(["krm-reloader", "stamp", *as_arguments(options)]))
-        return f"To mend it, pipe the manifests through: {command}\n{_UNDER_KUSTOMIZE}"
+        return f"To fix it, pipe the manifests through: {command}\n{_UNDER_KUSTOMIZE}"
     words = ["krm-reloader", "stamp", "--in-place", *as_arguments(options), *map(as_operand, paths)]
-    return f"To mend it, run: {printable(shlex.join(words))}\n"
+    return f"To fix it, run: {printable(shlex.join(words))}\n"
 
 
 def explain(

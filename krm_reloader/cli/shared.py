@@ -21,13 +21,16 @@ Timeout = Annotated[
 ]
 
 # The options of `explain`, with or without `repo`.
-ExplainFormat = Annotated[ExplainForm | None, typer.Option("--format", help="How to print it.")]
+ExplainFormat = Annotated[ExplainForm | None, typer.Option("--format", help="The output format.")]
 OnlyWorkload = Annotated[
     str | None, typer.Option(metavar="[KIND/[NAMESPACE/]]NAME", help="Show only this workload.")
 ]
 OnlySource = Annotated[
     str | None,
-    typer.Option(metavar="[KIND/]NAME[/KEY]", help="Show who restarts if this is edited."),
+    typer.Option(
+        metavar="[KIND/]NAME[/KEY]",
+        help="Show which workloads restart if this ConfigMap, Secret or key changes.",
+    ),
 ]
 
 
@@ -59,16 +62,28 @@ def _for_setting(setting: Setting, default: str | None) -> inspect.Parameter:
 
 
 _GENERAL = [
-    _general("config", "FILE", "Read settings from a Reloader object or a ConfigMap."),
+    _general(
+        "config",
+        "FILE",
+        "Read settings from this file, which holds a Reloader object or a ConfigMap.",
+    ),
     _parameter(
         "lock",
         list[str] | None,
-        typer.Option(None, "--lock", metavar="FILE", help="Read a lock. Repeatable."),
+        typer.Option(
+            None,
+            "--lock",
+            metavar="FILE",
+            help=(
+                "Read a lock file: the hashes of ConfigMaps and Secrets that are not in the "
+                "input. Repeatable."
+            ),
+        ),
     ),
-    _general("verbose", None, "Print infos too."),
+    _general("verbose", None, "Also print info messages."),
     _general("quiet", None, "Print no warnings."),
     _general("log_file", "FILE", "Append the messages to this file as well."),
-    _general("allow_empty", None, "Accept input that holds nothing."),
+    _general("allow_empty", None, "Accept input that has no objects."),
 ]
 
 

@@ -82,8 +82,9 @@ class Scope:
         selected = selects(known, labels)
         if selected and len(known) < len(selector):
             message = (
-                f"Namespace {namespace} is not in the input, so namespaceSelector cannot see its "
-                "labels and its workloads are stamped; add the Namespace, or use namespaces"
+                f"Namespace {namespace} is not in the input, so namespaceSelector cannot check "
+                "its labels, and its workloads are stamped anyway; add the Namespace, or use "
+                "namespaces"
             )
             self._results.append(workload.warning("namespace-missing", message))
         return selected

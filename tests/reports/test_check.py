@@ -46,7 +46,7 @@ def test_the_printed_command_mends_it(tmp_path):
     write_tree(tmp_path, {"it's $HOME/app.yaml": dump(config_map(), workload())})
     arguments = ["--strategy=annotations", "--ignore-sources=Secret/*", "--no-hmac", "it's $HOME"]
     cure = cli("check", *arguments, cwd=tmp_path, code=3).stdout.splitlines()[-1]
-    program, *words = shlex.split(cure.removeprefix("To mend it, run: "))
+    program, *words = shlex.split(cure.removeprefix("To fix it, run: "))
     assert program == "krm-reloader"
     cli(*words, cwd=tmp_path)
     cli("check", *arguments, cwd=tmp_path)

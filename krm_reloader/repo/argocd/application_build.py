@@ -48,7 +48,7 @@ from krm_reloader.settings.table import Origin
 from krm_reloader.stamping.provenance import Provenance
 
 _OTHER_ROUTES = "name the plugin in the Application, or deploy what repo render writes"
-_CHART = f"a chart's values take stamps from edition 3 on; set that edition, {_OTHER_ROUTES}"
+_CHART = f"stamps in a chart's values need edition 3; set edition: 3, {_OTHER_ROUTES}"
 _JSONNET = f"Jsonnet has no place for stamps; {_OTHER_ROUTES}"
 _ELSEWHERE = "its files are in another repository; run repo stamp there"
 _PLUGIN = "the plugin stamps it"

@@ -39,8 +39,8 @@ DEPLOYERS |= dict.fromkeys(
     (KIND_UNKNOWN, "what it deploys is not rendered"),
 )
 _NO_SOURCE_CURE = (
-    "its values name no source in the input, so add the source, "
-    "or remove the annotation if the chart uses none"
+    "its values name no ConfigMap or Secret that is in the input, so add that object to the "
+    "input, or remove the annotation if the chart uses none"
 )
 
 # These name Secrets that a controller reads through the API, and run no pod that mounts them.
@@ -203,7 +203,7 @@ def _cure(resource: Resource, edition: int) -> str:
         return f"set edition: {needed}, which stamps a {resource.kind}"
     if (resource.group, resource.kind) in DEPLOYERS:
         return "stamp what it deploys, with repo stamp or the Argo CD plugin"
-    return "add a row for its kind under kinds"
+    return "describe its kind in the setting kinds"
 
 
 def _candidates(
