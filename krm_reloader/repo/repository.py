@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,17 @@ from krm_reloader.settings.table import Settings
 CONFIGS = (".krm-reloader.yaml", ".krm-reloader.yml")
 
 
+class BaselineMode(Enum):
+    """What `repo stamp` does where the rules give other stamps than the committed ones."""
+
+    # Write the stamps, unless the workload's entry in the baseline still counts.
+    KEEP = auto()
+    # `--no-restart`: record an entry.
+    TAKE = auto()
+    # `--drop-baseline`: write the stamps.
+    DROP = auto()
+
+
 class Request(NamedTuple):
     """What the command line says. Its paths start from `folder`.
 
@@ -60,6 +72,9 @@ class Request(NamedTuple):
     apps: Sequence[str] = ()
     ignored_apps: Sequence[str] = ()
     is_verbose: bool = False
+    baseline: BaselineMode = BaselineMode.KEEP
+    # Loads the settings without the flags that change the rules, if any such flag is given.
+    load_earlier_settings: Callable[[Checkout], Settings] | None = None
     # Which HelmReleases to render for detail, in an edition that stamps a release as a whole.
     previews: Callable[[Resource], bool] = lambda _: False
     progress: Progress = lambda *_: None

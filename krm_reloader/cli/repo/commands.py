@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from krm_reloader.cli.repo.invocation import Invocation
 
 RequireAdded = Annotated[
-    bool, typer.Option("--require-added", help="Exit 3 if a stamps file is not added to Git.")
+    bool, typer.Option("--require-added", help="Exit 3 if a new file of ours is not added to Git.")
 ]
 
 commands = typer.Typer(
@@ -51,11 +51,28 @@ def _add_command(function: Callable[..., int]) -> None:
 
 
 @_add_command
-def stamp(invocation: "Invocation", require_added: RequireAdded = False) -> int:
+def stamp(
+    invocation: "Invocation",
+    require_added: RequireAdded = False,
+    no_restart: Annotated[
+        bool,
+        typer.Option(
+            "--no-restart",
+            help="The pods already have this config: record it in the baseline. Nothing restarts.",
+        ),
+    ] = False,
+    drop_baseline: Annotated[
+        bool,
+        typer.Option(
+            "--drop-baseline", help="Write the stamps that the baseline holds back. Pods restart."
+        ),
+    ] = False,
+) -> int:
     """Write the stamps into the repository."""
-    from krm_reloader.cli.repo.stamp import run_stamp
+    from krm_reloader.cli.repo.stamp import choose_mode, run_stamp
 
-    return run_stamp(invocation, require_added=require_added, is_check=False)
+    mode = choose_mode(no_restart=no_restart, drop_baseline=drop_baseline)
+    return run_stamp(invocation, mode, require_added=require_added, is_check=False)
 
 
 @_add_command

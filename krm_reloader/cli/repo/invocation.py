@@ -15,11 +15,13 @@ from krm_reloader.cli.repo.shorten import shorten_warnings
 from krm_reloader.render.charts.addresses import is_host
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.repository import CONFIGS, Repository, Request, open_repository
+from krm_reloader.repo.repository import CONFIGS, BaselineMode, Repository, Request, open_repository
 from krm_reloader.reports.terminal import as_operand
 from krm_reloader.results import ReloaderError, Result, printable
 from krm_reloader.settings.load import Layer, config_layer_in, load
 from krm_reloader.settings.table import Settings
+
+_RULE_SETTINGS = ("edition", "strategy", "hash", "hmac", "keys")
 
 
 class Invocation(NamedTuple):
@@ -29,9 +31,17 @@ class Invocation(NamedTuple):
     repo_options: RepoOptions
 
     @contextmanager
-    def open(self, new_lock: str = "", *, previews_charts: bool = False) -> Iterator[Repository]:
+    def open(
+        self,
+        new_lock: str = "",
+        *,
+        previews_charts: bool = False,
+        baseline: BaselineMode = BaselineMode.KEEP,
+    ) -> Iterator[Repository]:
         """Open the work tree around the current folder."""
-        request = self._make_request(new_lock)._replace(previews=lambda _: previews_charts)
+        request = self._make_request(new_lock)._replace(
+            previews=lambda _: previews_charts, baseline=baseline
+        )
         try:
             with open_repository(request) as repository:
                 yield repository
@@ -81,9 +91,13 @@ class Invocation(NamedTuple):
             raise UsageError("--checkout takes NAME=PATH, such as flux-system=kubernetes")
         if not all(map(is_host, given.allowed_hosts or ())):
             raise UsageError("--allow-host takes one HOST or HOST:PORT, with no scheme or path")
+        flags = self.options.settings
+        others = {name: value for name, value in flags.items() if name not in _RULE_SETTINGS}
+        earlier = self._replace(options=self.options._replace(settings=others))
         return Request(
             folder=Path.cwd(),
             load_settings=self._load_settings,
+            load_earlier_settings=earlier._load_settings if others != flags else None,
             entries=given.entries or (),
             checkouts={name: path for name, _, path in pairs},
             allow_remote=given.allow_remote,

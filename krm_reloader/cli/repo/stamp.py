@@ -4,12 +4,13 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
-from krm_reloader.cli.console import FINDING, emit
+from krm_reloader.cli.console import FINDING, UsageError, emit
 from krm_reloader.cli.repo.invocation import Invocation
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.location import FileEdit
-from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.repository import BaselineMode, Repository
+from krm_reloader.repo.stamps.baseline import file as baseline_file
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Kept
 from krm_reloader.repo.stamps.run import stamp_repository
@@ -24,9 +25,24 @@ _KEPT = {
 }
 
 
-def run_stamp(invocation: Invocation, *, require_added: bool, is_check: bool) -> int:
+def choose_mode(*, no_restart: bool, drop_baseline: bool) -> BaselineMode:
+    """Return what the flags of `repo stamp` ask of the baseline."""
+    if no_restart and drop_baseline:
+        raise UsageError("--no-restart and --drop-baseline are opposites; give one of them")
+    if no_restart:
+        return BaselineMode.TAKE
+    return BaselineMode.DROP if drop_baseline else BaselineMode.KEEP
+
+
+def run_stamp(
+    invocation: Invocation,
+    mode: BaselineMode = BaselineMode.KEEP,
+    *,
+    require_added: bool,
+    is_check: bool,
+) -> int:
     """Write the stamps, or with `is_check` say which files are stale."""
-    with invocation.open() as repository:
+    with invocation.open(baseline=mode) as repository:
         choice, edits, results, errors = stamp_repository(repository, is_dry_run=is_check)
         invocation.report(repository, [*choice.results, *results, *choice.unchecked_warnings])
         if edits and is_check:
@@ -34,6 +50,9 @@ def run_stamp(invocation: Invocation, *, require_added: bool, is_check: bool) ->
             emit(f"{''.join(lines)}\nTo fix it, run: {invocation.spell_command('stamp')}\n")
             return invocation.report_failures(repository, choice.apps, errors) or FINDING
         lines = [_describe(edit, "created", "updated", "removed") for edit in edits]
+        for user in choice.baseline.recorded:
+            spared = f"Spared: {user.workload.resource.ref} of {user.app_label}"
+            lines.append(f"{printable(spared)}\n")
         invocation.say("".join(lines) + _summarize(repository, choice))
         code = invocation.report_failures(repository, choice.apps, errors)
         return code or (_check_added(repository) if require_added else 0)
@@ -51,13 +70,15 @@ def _summarize(repository: Repository, choice: Choice) -> str:
     for reason, words in _KEPT.items():
         if reasons[reason]:
             checked += f"Kept: the stamps of {counted(reasons[reason], 'workload')} {words}\n"
+    if spared := sum(user.kept is Kept.SPARED for user in choice.deployed):
+        checked += f"In the baseline: {counted(spared, 'workload')}, until the config changes\n"
     return f"{found}.\n{checked}"
 
 
 def _check_added(repository: Repository) -> int:
     """A commit of a kustomization without the stamps file that it lists would not build."""
     untracked = git.list_untracked(repository.top)
-    paths = [path for path in untracked if Path(path).name == stamps_file.NAME]
+    paths = [p for p in untracked if Path(p).name == stamps_file.NAME or p == baseline_file.NAME]
     if paths:
         command = printable(shlex.join(["git", "add", "--", *paths]))
         emit(f"\nA commit would lack stamps files. At the top of the checkout, run: {command}\n")

@@ -1,14 +1,17 @@
 """Choose, for each object in the checkout, the stamps that are committed for it."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from krm_reloader.manifests.resource import Place
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.apps.warnings import collect_warnings
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
+from krm_reloader.repo.locations.chart_values.location import InChartValues
 from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
@@ -18,6 +21,8 @@ from krm_reloader.repo.rotation.decide import decide_rotations, mark_rotations
 from krm_reloader.repo.rotation.edits import read_committed
 from krm_reloader.repo.rotation.objects import find_patchable
 from krm_reloader.repo.rotation.wiring import Wiring
+from krm_reloader.repo.stamps.baseline.restart_stamp import list_restart_stamps
+from krm_reloader.repo.stamps.baseline.sparing import Baseline, apply_baseline
 from krm_reloader.repo.stamps.chart_values.choose import ChartValues
 from krm_reloader.repo.stamps.hidden import find_hidden_kustomizations
 from krm_reloader.repo.stamps.kept import (
@@ -60,6 +65,7 @@ class Choice(NamedTuple):
     results: list[Result]
     # The stamps for each place of a chart's values that this run decides.
     chart_values: Mapping[ValuesPlace, ValuesStamps]
+    baseline: Baseline
     # The patches with which Flux follows the rotation of Secrets.
     rotation: Wiring
 
@@ -127,10 +133,13 @@ def choose_stamps(
     decisions = decide_rotations([c for c in clusters if c.settings.follow_rotation], objects)
     clusters = [mark_rotations(cluster, decisions) for cluster in clusters]
     charts = ChartValues(repository, apps if read is None else [])
+    try_out = partial(_try_out, charts, checkout, shares_locations=read is None)
     read = read or (lambda _cluster, _resource, location: charts.read(location))
     chosen = [choose_written_or_kept(cluster, view, read) for cluster in clusters]
     clusters = [cluster for cluster, _ in chosen]
-    values = charts.choose([user for _, users in chosen for user in users])
+    deployed = [user for _, users in chosen for user in users]
+    deployed, baseline = apply_baseline(repository, clusters, deployed, view, try_out)
+    values = charts.choose(deployed)
     deployed = [_spare_submodule(user, checkout) for user in values.deployed]
     kustomizations = _list_decided_kustomizations(repository, apps)
     kustomizations -= {path for path in kustomizations if checkout.find_submodule(path)}
@@ -154,8 +163,38 @@ def choose_stamps(
     ]
     places = {at: new for at, new in values.places.items() if not checkout.find_submodule(at.path)}
     return Choice(
-        clusters, view, deployed, placements, kustomizations, uncommitted, results, places, rotation
+        clusters,
+        view,
+        deployed,
+        placements,
+        kustomizations,
+        uncommitted,
+        results,
+        places,
+        baseline,
+        rotation,
     )
+
+
+def _try_out(
+    charts: ChartValues, checkout: Checkout, deployed: list[Deployed], *, shares_locations: bool
+) -> list[list[Deployed]]:
+    """Give each workload the stamps that would reach it, and group those that share a place."""
+    values = charts.choose(deployed)
+    deployed = [_spare_submodule(user, checkout) for user in values.deployed]
+    users = {user.workload.resource.place: user for user in deployed}
+    for location, edit, written in _place(deployed, set()) if shares_locations else ():
+        if not isinstance(location, InChartValues):
+            users |= {u.workload.resource.place: u._replace(stamps=edit.stamps) for u in written}
+    by_location: dict[Hashable, list[Deployed]] = {}
+    for user in deployed if shares_locations else ():
+        if not user.location.obstacle:
+            by_location.setdefault(user.location.key, []).append(user)
+    groups: dict[Place | None, tuple[Place | None, ...]] = {place: (place,) for place in users}
+    for together in (*values.reached, *by_location.values()):
+        joined = {p: None for user in together for p in groups[user.workload.resource.place]}
+        groups |= dict.fromkeys(joined, tuple(joined))
+    return [[users[place] for place in group] for group in dict.fromkeys(groups.values())]
 
 
 def _spare_submodule(user: Deployed, checkout: Checkout) -> Deployed:
@@ -229,7 +268,7 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
     for location, edit, users in placements:
         resource = users[0].workload.resource
         apps = ", ".join(user.app_label for user in users)
-        selected = [u for u in users if u.kept not in (Kept.LEFT_ALONE, Kept.NOT_SELECTED)]
+        selected = [u for u in users if u.kept in (None, Kept.SHARED_WITH_UNSEEN)]
         if not any(user.kept for user in users):
             if any(set(user.stamps) != set(edit.stamps) for user in users):
                 message = (
@@ -237,7 +276,9 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
                     "restarts all; give each app a kustomization of its own"
                 )
                 yield resource.warning("stamps-combined", message)
-        elif selected and {*_combine_stamps(u.workload.stamps for u in users)} != {*edit.stamps}:
+        elif selected and {*_combine_stamps(u.workload.stamps for u in users)} != {*edit.stamps} - {
+            *list_restart_stamps(edit.stamps)
+        }:
             if unseen := view.hidden.get(location.holder) or view.hidden.get(location.path):
                 apps += f" and perhaps the unseen app {unseen}"
             message = (

@@ -7,6 +7,7 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import LOCATION_CLASSES
 from krm_reloader.repo.locations.location import Draft, FileEdit
 from krm_reloader.repo.locations.stamps_file import path_beside
+from krm_reloader.repo.stamps.baseline.file import write_entries
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.hidden import find_kustomizations_beyond
 from krm_reloader.repo.stamps.releases import choose_releases
@@ -36,6 +37,7 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     )
     for kind in LOCATION_CLASSES:
         kind.write(draft, [(at, edit) for at, edit in draft.placed if type(at) is kind])
+    write_entries(draft, choice.baseline.entries)
     edits = sorted(edit for edit in draft.edits.values() if edit.old != edit.new)
     for edit in edits:
         if checkout.is_link(edit.path):

@@ -1,4 +1,4 @@
-"""Decide for each stamp whether it is written or kept. No other module decides this.
+"""Decide for each stamp whether it is written or kept. Only the baseline keeps more after this.
 
 A run keeps the committed stamps of what it cannot see, and of what it was told to leave alone.
 """
@@ -32,6 +32,8 @@ class Kept(Enum):
     NOT_SELECTED = auto()
     # An unseen app may build the same kustomization, so the stamps may hold its hashes too.
     SHARED_WITH_UNSEEN = auto()
+    # The baseline says that its pods already have this config. `baseline/sparing.py` sets this.
+    SPARED = auto()
 
 
 class Deployed(NamedTuple):

@@ -8,7 +8,8 @@ from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import StampLocation
-from krm_reloader.repo.locations.post_renderer import list_our_entries
+from krm_reloader.repo.locations.post_renderer import InPostRenderer, list_our_entries
+from krm_reloader.repo.stamps.baseline.file import Entry
 from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.reports.patches import has_repeated_items
 from krm_reloader.results import ReloaderError, Result
@@ -56,27 +57,43 @@ def choose_releases(
 
 def _keeps_old_entry(checkout: Checkout, location: StampLocation, users: list[Deployed]) -> bool:
     """Edition 2's entry stays while it gives each workload the right stamps: no upgrade is due."""
-    entries = []
-    with suppress(ReloaderError):
-        entries = list_our_entries(location.read(checkout))
-    if not entries or any(map(is_per_workload, entries)):
+    if not _has_old_entry(checkout, location):
         return False
     is_harmless = all(u.kept or not has_repeated_items(u.workload.resource.data) for u in users)
     return is_harmless and all(set(user.stamps) == set(user.committed) for user in users)
 
 
-def refuse_unchecked_stamps(checkout: Checkout, cluster: Cluster) -> Iterator[Result]:
+def _has_old_entry(checkout: Checkout, location: StampLocation) -> bool:
+    entries = []
+    with suppress(ReloaderError):
+        entries = list_our_entries(location.read(checkout))
+    return bool(entries) and not any(map(is_per_workload, entries))
+
+
+def regains_items(checkout: Checkout, user: Deployed) -> bool:
+    """Say whether splitting edition 2's entry gives a workload the list items that it dropped."""
+    return (
+        isinstance(user.location, InPostRenderer)
+        and has_repeated_items(user.workload.resource.data)
+        and _has_old_entry(checkout, user.location.release)
+    )
+
+
+def refuse_unchecked_stamps(
+    checkout: Checkout, cluster: Cluster, baseline: Sequence[Entry]
+) -> Iterator[Result]:
     """Yield an error for each release whose stamps may be stale, as its chart cannot be had."""
     scope = Scope(cluster.resources, cluster.settings, [])
+    spared = {entry.find_release() for entry in baseline if entry.cluster == cluster.name}
     for built in cluster.apps:
         gap, release = built.build.gap, built.app.declaration
         if not (built.is_selected and gap and gap.code == "chart-unavailable"):
             continue
         is_left_alone, _ = scope.check([cluster.add_namespace(release, built.applied_by)])
-        if not is_left_alone and find_unseen_releases(checkout, [built]):
-            message = (
-                f"has committed stamps, which cannot be checked without its chart: {gap.reason}"
-            )
+        has_stamps = find_unseen_releases(checkout, [built])
+        if not is_left_alone and (has_stamps or str.__str__(built.app.plain_name) in spared):
+            what = "committed stamps" if has_stamps else "entries in the baseline"
+            message = f"has {what}, which cannot be checked without its chart: {gap.reason}"
             yield release.result("error", gap.code, message)
 
 

@@ -1,10 +1,12 @@
 """The one way through `repo stamp`. `repo check` takes the same way, and writes nothing."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.locks import refresh_locks
-from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.repository import BaselineMode, Repository
+from krm_reloader.repo.stamps.baseline.refusal import refuse_stale_workloads
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
@@ -23,16 +25,24 @@ class StampRun(NamedTuple):
     errors: list[Result]
 
 
-def stamp_repository(repository: Repository, *, is_dry_run: bool) -> StampRun:
+def stamp_repository(
+    repository: Repository, *, is_dry_run: bool, other_edits: Sequence[FileEdit] = ()
+) -> StampRun:
     """Build, decide, choose written or kept, verify, write. All files are written, or none."""
     apps = build_without_stamps(repository, may_fail=is_dry_run)
     clusters = repository.decide(apps)
     choice = choose_stamps(repository, clusters)
     _refuse_config_edits(repository, choice)
-    errors = [e for c in choice.clusters for e in refuse_unchecked_stamps(repository.checkout, c)]
+    errors = [
+        error
+        for cluster in choice.clusters
+        for error in refuse_unchecked_stamps(repository.checkout, cluster, choice.baseline.entries)
+    ]
+    if repository.request.baseline is BaselineMode.TAKE and not repository.request.apps:
+        errors += refuse_stale_workloads(repository, choice)
     if errors and not is_dry_run:
         raise ReloaderError(*errors)
-    edits, results = draft_edits(repository.checkout, choice), list[Result]()
+    edits, results = [*other_edits, *draft_edits(repository.checkout, choice)], list[Result]()
     for cluster in choice.clusters:
         if all(built.is_selected for built in cluster.apps if built.build.plugin_runs):
             edits += refresh_locks(

@@ -18,7 +18,7 @@ from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.rotation.stand_in import is_guess
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Deployed
-from krm_reloader.repo.stamps.releases import warn_dropped_items
+from krm_reloader.repo.stamps.releases import regains_items, warn_dropped_items
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.yamltext.nodes import with_value, without_value
@@ -60,13 +60,15 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
         r for built in rebuilt for shown in built.previews for r in warn_dropped_items(shown)
     ]
     return [
-        *_compare_builds(choice, rebuilt),
+        *_compare_builds(checkout, choice, rebuilt),
         *dropped,
         *_warn_other_overlays(checkout, choice, edits),
     ]
 
 
-def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Result]:
+def _compare_builds(
+    checkout: Checkout, choice: Choice, rebuilt: Sequence[BuiltApp]
+) -> Iterator[Result]:
     wanted = {u.workload.resource.place: p.edit.stamps for p in choice.placements for u in p.users}
     after = {built.key: built.build.resources for built in rebuilt}
     known = {built.key for built in choice.apps}
@@ -88,6 +90,9 @@ def _compare_builds(choice: Choice, rebuilt: Sequence[BuiltApp]) -> Iterator[Res
             if old.place in by_plugin:
                 continue
             if user := workloads.get(old.place):
+                if user.kept and regains_items(checkout, user):
+                    # Edition 2's entry may stay, and drop the items as it did before.
+                    continue
                 hashes = choice.rotation.list_annotations(user)
                 yield from _compare_workload(user, old, new, wanted.get(old.place, []), hashes)
             elif old.data != new.data and _strip(old) != _strip(new) and _is_stable(built, old):

@@ -44,6 +44,8 @@ class ValuesChoice(NamedTuple):
     deployed: list[Deployed]
     places: Mapping[ValuesPlace, ValuesStamps] = {}
     results: Sequence[Result] = ()
+    # For each values path that has stamps or gets them, the workloads that the path reaches.
+    reached: Sequence[Sequence[Deployed]] = ()
 
 
 @dataclass
@@ -90,7 +92,10 @@ class ChartValues:
         }
         routed: dict[int, Deployed] = {}
         results: list[Result] = []
+        reached = []
         for chart, need in needs.items():
+            for refs in {*self._reached[chart].values(), *(p.reaches for p in need.paths.values())}:
+                reached.append([user for ref, user in by_chart[chart] if ref in refs])
             place = places.choose(chart, needed, frozen) if need.stamps else None
             if isinstance(place, str):
                 need = ChartNeed(obstacles=dict(need.obstacles) | dict.fromkeys(need.paths, place))
@@ -98,7 +103,8 @@ class ChartValues:
                 decided[place] = need.stamps
             routed |= {id(workload.user): _route(workload, need) for workload in by_chart[chart]}
             results += _warn_shared_paths(by_chart[chart], need)
-        return ValuesChoice([routed.get(id(user), user) for user in deployed], decided, results)
+        deployed = [routed.get(id(user), user) for user in deployed]
+        return ValuesChoice(deployed, decided, results, reached)
 
     @cached_property
     def _charts(self) -> list[ChartSource]:
