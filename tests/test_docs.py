@@ -62,15 +62,26 @@ def test_a_config_in_the_docs_loads(tmp_path, block):
     cli("--config", tmp_path / "config.yaml", stdin="a: 1")
 
 
+def assert_exists(target, anchor):
+    assert target.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", target.read_text() if anchor else "")
+    anchors = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    assert not anchor or anchor in anchors
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_leads_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
-        target = (ROOT / page).parent / path if path else ROOT / page
-        assert target.exists()
-        headings = re.findall(r"(?m)^#+ (.*)", target.read_text() if anchor else "")
-        assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
-        ]
+        assert_exists((ROOT / page).parent / path if path else ROOT / page, anchor)
+
+
+def test_every_page_that_a_message_a_help_text_or_a_comment_names_exists():
+    files = [*ROOT.glob("krm_reloader/**/*.py"), ROOT / "action.yml"]
+    text = "".join(file.read_text() for file in files)
+    links = re.findall(r"\b(docs/[\w-]+\.md)#?([\w-]*)", text)
+    assert links
+    for path, anchor in links:
+        assert_exists(ROOT / path, anchor)
 
 
 def test_the_readme_lists_every_page():

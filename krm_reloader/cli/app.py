@@ -53,7 +53,8 @@ def main(
     When a stamp changes, Kubernetes restarts the pods. With no command, krm-reloader reads
     manifests or a ResourceList on stdin, and prints them with stamps.
 
-    Exit codes: 0 success, 1 error, 2 wrong usage, 3 check or plan found a problem.
+    Exit codes: 0 success, 1 error, 2 wrong usage, 3 check or plan found a problem. Each warning
+    and error ends with a code that docs/messages.md in the project's repository explains.
     """
     if version:
         emit(f"krm-reloader {__version__}\n")

@@ -40,7 +40,7 @@ def _load(paths: Sequence[str], options: Options) -> tuple[list[Resource], Setti
 
 
 def check(paths: Sequence[str], options: Options) -> int:
-    """Print each missing or stale stamp with the command that mends it, or else a summary."""
+    """Print each missing or stale stamp with the command that fixes it, or else a summary."""
     resources, settings, unread = _load(paths, options)
     outcome, findings = find_outdated(resources, settings)
     checked = unchecked.checked_count(outcome)

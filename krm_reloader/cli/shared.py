@@ -92,7 +92,7 @@ def with_options(
 ) -> Callable[..., None]:
     """Replace a command's `options` parameter by the shared options, and exit with its result.
 
-    Options before a subcommand's name count too, under those after it. `defaults` are those of the
+    Options before a subcommand's name count too, but later options win. `defaults` are those of the
     command that differ from the table's, for its help.
     """
     signature = inspect.signature(command, eval_str=True)

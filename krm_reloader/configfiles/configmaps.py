@@ -95,7 +95,7 @@ P = TypeVar("P", bound=_Placed)
 
 
 def in_namespace(found: list[P], namespace: str, settings: Settings) -> list[P]:
-    """Keep those in a rule's `namespace`. Without one, also accept what kustomize moved."""
+    """Keep objects in the rule's `namespace`. If it is unset, also accept what kustomize moved."""
     home = namespace or settings.namespace or "default"
     if at_home := [item for item in found if settings.namespace_of(item.resource) == home]:
         return at_home

@@ -96,7 +96,7 @@ def immutable_changes(
 def _counterparts(
     rule: FileRule, target: ConfigMap, before: ConfigMaps, after: ConfigMaps
 ) -> list[ConfigMap]:
-    """Return the old ConfigMap of that name, or else one that had another generated name."""
+    """Return the old ConfigMap of that name, or else its version with another hash suffix."""
     namespace = target.resource.namespace or rule.namespace
     others = before.named(rule.config_map, namespace)
     removed = [other for other in others if not after.named(other.name, namespace)]

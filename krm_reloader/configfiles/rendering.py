@@ -69,7 +69,7 @@ class TemplateRenderer:
         return found
 
     def required(self, rule: FileRule, user: Resource | None) -> list[ConfigMap]:
-        """Return the templates. Without one of them the file would be wrong, so that fails."""
+        """Return the templates. Fail if any is missing, because the file would be wrong."""
         found = self.templates(rule, user)
         for index, template in enumerate(found):
             name = rule.templates[index]

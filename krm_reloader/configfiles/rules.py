@@ -100,7 +100,7 @@ def _sorted(value: Any) -> Any:
 
 
 def read_rules(settings: Settings) -> list[FileRule]:
-    """Return the rules, those without a key first. The error names every one that is wrong."""
+    """Return the rules, with the rules that lack a key first. The error names every wrong rule."""
     rules = [FileRule(settings, index) for index in range(len(settings.config_files))]
     faults = [
         rule.result("error", "config-rule-invalid", message, *route)

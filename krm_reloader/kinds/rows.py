@@ -69,7 +69,7 @@ class RolloutRules(NamedTuple):
 
     `keeps_pods` says why it replaces no pod, if it replaces none. `is_batch` says that the pods end
     by themselves, and `compares_text` that `1Gi` and `1073741824` are different templates to it.
-    `pod_fields` are the only fields that reach the pods, where those are not the targets.
+    `pod_fields` are the only fields that reach the pods, if they differ from the targets.
     """
 
     keeps_pods: str = ""
@@ -79,7 +79,7 @@ class RolloutRules(NamedTuple):
 
 
 class Kind(NamedTuple):
-    """How to stamp one group and kind. docs/kinds.md describes given field."""
+    """How to stamp one group and kind. docs/kinds.md describes each field."""
 
     group: str
     kind: str

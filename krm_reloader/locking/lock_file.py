@@ -38,7 +38,7 @@ _OTHER_ORIGIN = {
 
 
 class Replaced(NamedTuple):
-    """The lock that a new one replaces, and what the user lets the new one change."""
+    """The lock that an update replaces, and which changes the user allows."""
 
     lock: Resource
     prune: bool
@@ -93,7 +93,7 @@ def exported_entries(
 def needed_entries(
     entries: Mapping[str, LockEntry], runs: Iterable[tuple[Sequence[Resource], Settings]]
 ) -> Needed:
-    """Return those of the entries that the workloads of these runs use and cannot see."""
+    """Return the entries that the workloads of these runs use and cannot see."""
     by_lock = [Resource(API_VERSION, "Lock", _as_data(entries.values(), {}, ""), None)]
     workloads: list[Workload] = []
     missing: list[Result] = []
@@ -140,7 +140,7 @@ def _used_entries(
             if not isinstance(source, Locked):
                 continue
             entry = source.entry
-            # A release's own source changes with an upgrade, so its stamp would cause a second one.
+            # A release's own source changes with an upgrade, so a stamp would upgrade it again.
             is_own = target.release and target.release == exported[entry.label].release
             if is_own and not dependency.is_listed:
                 continue

@@ -63,7 +63,7 @@ class Manifest:
         return failure(fault.code, fault.message, file=self.file, line=line)
 
     def resources(self) -> list[Resource]:
-        """Return the objects, with those inside lists."""
+        """Return the objects, including the items of each List."""
         if self._resources is None:
             found: list[Resource] = []
             for document in self.documents:

@@ -69,7 +69,7 @@ def chart_files(app: App, policy: Policy) -> ChartFiles:
 
 
 def value_files(app: App, policy: Policy) -> list[Path]:
-    """Return the real paths of a Helm app's value files in order, less those of a packed chart."""
+    """Return the real paths of a Helm app's value files in order, except files inside a .tgz."""
     assert isinstance(app.options, Helm)
     with _open_chart(PathGuard.from_policy(policy), app.folder, app.options, policy) as (
         chart,

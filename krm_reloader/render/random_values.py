@@ -16,7 +16,7 @@ _CONTENT_FIELDS = ("data", "stringData", "binaryData")
 def random_keys(
     resources: Iterable[Resource], again: Sequence[Text]
 ) -> dict[Resource, frozenset[str]]:
-    """Compare the ConfigMaps and Secrets of one render with those in the texts of a second.
+    """Compare the ConfigMaps and Secrets of two renders.
 
     Objects are paired by kind, namespace and name, and duplicates in their order.
     """

@@ -66,7 +66,7 @@ class Settings:
     def __init__(self) -> None:
         self.annotation_keys = dict(DEFAULT_KEYS)
         self.repo: Data = {}
-        # Locks from files of their own. Those among the input count too.
+        # Locks from separate files. Locks in the input count too.
         self.locks: list[Resource] = []
         self.hmac_key = b""
         self.origins: dict[str, Origin] = {}

@@ -165,7 +165,7 @@ class _Stamper:
             if opts_in:
                 return self._refuse(workload, resource, _NOT_RECREATED, targets[0].route)
         else:
-            # One that does not opt in goes through this too, and so loses any earlier stamps.
+            # A workload that does not opt in is handled too, which removes its earlier stamps.
             by_default = self._settings.auto_reload_all and opts_in
             workload = self._stamped(workload, dict(zip(targets, choices, strict=True)), by_default)
         if not opts_in:

@@ -19,7 +19,7 @@ class Hold(NamedTuple):
 def conditions_met(
     resource: Resource, conditions: tuple[Condition, ...]
 ) -> list[tuple[Condition, Route]]:
-    """Return those of a row's conditions that an object meets, each with its field."""
+    """Return the row's conditions that an object meets, each with its field."""
     if not conditions:
         return []
     with resource.checked():

@@ -87,7 +87,7 @@ def _add_listed(
 def _add_unmatched(
     matched: _Matched, reference: Reference, listing: Annotation, target: Target
 ) -> list[tuple[str, str]]:
-    """A pattern's sources may only be out of view. Add those that have stamps, or else itself."""
+    """A pattern may match sources outside the input. Add the stamped names, or else the pattern."""
     kind, pattern = reference.kind, reference.name
     stamped = list(filter(matcher(pattern, listing), stamped_names(target.present(), kind)))
     for name in stamped or [pattern]:

@@ -56,7 +56,7 @@ _NO_ANNOTATIONS = dict.fromkeys(SOURCE_KINDS, Choice())
 
 
 def read_annotations(maps: Iterable[Annotated], keys: Collection[str]) -> dict[str, Annotation]:
-    """Return those of `keys` that are present. Later maps win."""
+    """Return the `keys` that are present. Later maps win."""
     found = {}
     for resource, route, values in maps:
         if values.keys().isdisjoint(keys):

@@ -113,7 +113,7 @@ def is_recorded(name: str, stamps: Iterable[Stamp]) -> bool:
 def with_kept_hashes(dependencies: list[Dependency], present: list[Stamp]) -> list[Dependency]:
     """Return the dependencies that have a hash.
 
-    A required source that is missing may only be out of view, so it keeps the hash in its stamp.
+    A missing required source may just be outside the input, so its stamp keeps the old hash.
     """
     hashed = [dependency for dependency in dependencies if dependency.hashes]
     values = {stamp.name: stamp.value for stamp in present}

@@ -65,12 +65,12 @@ class Workload(NamedTuple):
 
     @property
     def dependencies(self) -> list[Dependency]:
-        """Those of all its targets."""
+        """The dependencies of all its targets."""
         return [dependency for target in self.targets for dependency in target.dependencies]
 
     @property
     def stamps(self) -> list[Stamp]:
-        """Those that all its targets should have."""
+        """The stamps that all its targets should have."""
         return [stamp for target in self.targets for stamp in target.stamps]
 
     @property

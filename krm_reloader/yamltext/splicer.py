@@ -51,7 +51,7 @@ class Splicer(Layout):
         elif colon := self.after_colon(parent, child // 2):
             self._put(colon, colon, f" {style.value(value, indent)}")
         else:
-            # A key with no colon may span lines, which one with a colon may not.
+            # A key with no colon may span lines, but a key with a colon may not.
             (entry,) = style.entries({written_keys(parent)[child // 2]: value}, indent)
             self._put(self.entry_start(parent, child // 2), parent.spans[2 * child - 1], entry)
 

@@ -52,7 +52,7 @@ class _OpenScalar(NamedTuple):
 
 
 def settle(document: Document, splices: list[Splice], *, unended: bool) -> Edit:
-    """Sort splices, and add those that stop a block scalar from taking in comments and blanks."""
+    """Sort splices, and add splices that stop a block scalar from taking in comments and blanks."""
     splices = sorted(splices, key=_BY_PLACE)
     if not document.blocks and all(splice.literal_under is None for splice in splices):
         return Edit(splices)

@@ -98,7 +98,7 @@ def _convert(
 
 
 def _source_routes(resource: Resource) -> Iterator[Route]:
-    """Yield the sources that Argo CD renders, less those that name the plugin already."""
+    """Yield the sources that Argo CD renders, except sources that already name the plugin."""
     spec = _SPECS[resource.group, resource.kind]
     sources = value_at(resource.data, (*spec, "sources"))
     routes: list[Route] = [(*spec, "source")]

@@ -36,7 +36,7 @@ class PluginParameters(NamedTuple):
 
 
 class OwnParameter(NamedTuple):
-    """A parameter that is not a setting. One with a `block` is short for that field of `source`."""
+    """A parameter that is not a setting. With a `block`, it is short for a field of `source`."""
 
     read: Callable[[Any], Any]
     help: str
@@ -188,7 +188,7 @@ def _file(guard: PathGuard, folder: Path, name: str, what: str) -> Path:
     if URL.match(name):
         # The URL is not shown: it may hold a password.
         raise failure("parameter-invalid", f"{what} is a URL; commit the file, and give its path")
-    # Argo CD may send only a part of the repository, so its top is not surely ours.
+    # Argo CD may send only a part of the repository, so its top may not be the real top.
     if name.startswith("/") and (meant := guard.resolve(guard.root, name.lstrip("/"), what)):
         cure = f"write the path relative to the app's folder, as {PathGuard(folder).shown(meant)}"
         raise failure("parameter-invalid", f'{what} "{name}" starts with a slash; {cure}')

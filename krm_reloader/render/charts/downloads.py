@@ -147,7 +147,7 @@ class Downloader(NamedTuple):
 
     @contextmanager
     def _configured_for(self, repository: Address) -> Iterator[Scratch]:
-        """Give Helm a list of repositories that holds this one alone, with the user's login."""
+        """Give Helm a repository list with only this repository, with the user's login."""
         with scratch(self.timeout) as private:
             entry = self._find_login(private, repository) if self.uses_logins else {}
             entry |= {"name": _REPOSITORY, "pass_credentials_all": False}

@@ -36,7 +36,7 @@ def list_other_changes(
     after: Sequence[Resource],
     settings: Settings,
 ) -> list[Change]:
-    """Return every change but those of stamps on pod templates that can be updated.
+    """Return every change, except new stamps on pod templates that can be updated.
 
     `again` is a second render with the values of `before`, or is empty. A field in which those two
     differ is random, and is not compared.

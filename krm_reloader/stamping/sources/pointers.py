@@ -21,7 +21,7 @@ _INJECTION_MARKS = (
     TRUSTED_CA_MARK,
     "secret-generator.v1.mittwald.de/autogenerate",
 )
-# Those of argocd-vault-plugin, vals and Bank-Vaults.
+# The placeholders of argocd-vault-plugin, vals and Bank-Vaults.
 _STORE_PLACEHOLDER = re.compile(
     rb"<path:[^#<>\n]+#[^<>\n]+>|\bref\+[a-z0-9]+://|\A(>>)?vault:[^#\s]+#\S"
 )
@@ -74,7 +74,7 @@ def find_pointer(
 
 
 def _left_out_of_lock(dependency: Dependency) -> Pointer | None:
-    """A lock may hold only some keys. An optional one that it lacks may not exist at all."""
+    """A lock may hold only some keys. An optional key that it lacks may not exist at all."""
     sources, keys = dependency.sources, dependency.coverage.keys
     if sources.has_all_keys or (keys is not None and keys <= sources.keys):
         return None

@@ -53,7 +53,7 @@ def viewpoint(resource: Resource) -> Viewpoint:
 
 
 class Named:
-    """An object with the names that can reach it: its present one, and those kustomize replaced.
+    """An object with its current name, and the earlier names that kustomize replaced.
 
     A producer has the kind and name of the source that it makes. `gets_suffix` says that kustomize
     has yet to add a generator's hash to the name.
@@ -173,7 +173,7 @@ class _OverlayCopies(Generic[N]):
         self._suffixes = _AffixIndex(view.suffixes for view in self._views)
 
     def closest(self, view: Viewpoint) -> list[N]:
-        """Return those that went through the referrer's overlays, by kustomize's two rules."""
+        """Return objects that went through the referrer's overlays, by kustomize's two rules."""
         groups = product(self._prefixes.alike(view.prefixes), self._suffixes.alike(view.suffixes))
         found = sorted({index for one, other in groups for index in one & other})
         if len(found) > 1:

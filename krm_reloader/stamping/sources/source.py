@@ -163,7 +163,7 @@ class Namesakes(tuple[Source, ...]):
 
     @cached_property
     def has_all_keys(self) -> bool:
-        """Whether no lock has left keys of theirs out."""
+        """Whether all keys of these sources are known. A lock may leave keys out."""
         return all(source.has_all_keys for source in self)
 
     @cached_property

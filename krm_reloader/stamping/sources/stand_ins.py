@@ -82,7 +82,7 @@ def stand_ins(resource: Resource, rows: list[Data], catalog: SourceLookup) -> It
             if not isinstance(item, dict):
                 raise fields.wrong_type(at, "a mapping", item)
             for path in row.get("name", ["metadata.name"]):
-                # With no name given, it goes by the object's, and by that one's earlier names too.
+                # An unnamed source takes the producer's name, and the producer's earlier names.
                 name = "" if path == "metadata.name" and not at else _text(item, path, at)
                 if name or path == "metadata.name":
                     name = (name or resource.name) + row["suffix"] if "suffix" in row else name
