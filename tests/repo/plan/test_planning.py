@@ -62,3 +62,23 @@ def test_apps_narrows_the_report(tmp_path):
     changes, report = list_changes(repository, "--apps=*/shop")
     assert changes == [("update", "shop")]
     assert "stamps of 1 app are stale or missing (flux-system/shop)" in report["notes"][0]
+
+
+def test_the_advice_of_restart_early_passes_check_and_restarts_once(tmp_path):
+    declared = kustomization("shop", postBuild={"substitute": {"COLOR": "red"}})
+    files = cluster(declared) | app("shop")
+    files["shop/all.yaml"] = files["shop/all.yaml"].replace("red", "${COLOR}")
+    repository = Repository(tmp_path, files)
+    repository.stamp()
+    repository.commit()
+    before = repository.files()
+    repository.edit("clusters/prod/apps.yaml")
+    stamped = repository.stamp()
+    assert "repo stamp --no-restart" in repository.run("plan").stderr
+    repository.write({path: before[path].decode() for path in stamped})
+    for option, restarts in (("--no-restart", False), ("--drop-baseline", True)):
+        repository.stamp(option)
+        repository.run("check")
+        assert "restart-early" not in repository.run("plan").stderr
+        assert ("yes" in repository.restarts().values()) == restarts
+        repository.commit()
