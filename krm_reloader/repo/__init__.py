@@ -11,4 +11,5 @@ Each part imports only the parts above it:
     rotation/      the two patches of `followRotation`; start at `rotation/decide.py`
     stamps/        `repo stamp` and `repo check`; start at `stamps/run.py`
     explain.py render.py plan/   the commands that report on the same run
+    adopt/         `repo init` and `repo unstamp`
 """

@@ -51,6 +51,14 @@ def _add_command(function: Callable[..., int]) -> None:
 
 
 @_add_command
+def init(invocation: "Invocation") -> int:
+    """Adopt the repository with no restart: write the config and the baseline."""
+    from krm_reloader.cli.repo.init import run_init
+
+    return run_init(invocation)
+
+
+@_add_command
 def stamp(
     invocation: "Invocation",
     require_added: RequireAdded = False,
@@ -133,6 +141,14 @@ def fetch(invocation: "Invocation") -> int:
     from krm_reloader.cli.repo.fetch import run_fetch
 
     return run_fetch(invocation)
+
+
+@_add_command
+def unstamp(invocation: "Invocation") -> int:
+    """Remove every stamp, the baseline and the config that init wrote."""
+    from krm_reloader.cli.repo.unstamp import run_unstamp
+
+    return run_unstamp(invocation)
 
 
 @_add_command

@@ -1,0 +1,114 @@
+"""Run `repo init`, and print the answer and the next steps on one screen."""
+
+from collections.abc import Iterator
+
+from krm_reloader.cli.console import UsageError
+from krm_reloader.cli.repo.invocation import Invocation
+from krm_reloader.cli.repo.options import RepoOptions
+from krm_reloader.cli.reporting import format_answer
+from krm_reloader.plan.reasons import join_names
+from krm_reloader.repo.adopt.init import Adoption, adopt_repository
+from krm_reloader.repo.explain import explain_repository
+from krm_reloader.repo.repository import CONFIGS, BaselineMode
+from krm_reloader.repo.stamps.baseline import file as baseline_file
+from krm_reloader.repo.stamps.kept import Kept
+from krm_reloader.reports.terminal import counted
+from krm_reloader.results import printable
+
+_MOST_NAMES = 3
+_LEFTOVERS = """\
+Removing it restarts nothing. Leave its STAKATER_* variables and last-reloaded-from annotations
+on the live objects: deleting them restarts the pods, and so does a sync with Replace=true."""
+
+
+def run_init(invocation: Invocation) -> int:
+    """Adopt a repository."""
+    if invocation.repo_options.apps:
+        raise UsageError("repo init takes no --apps; use --namespaces or --ignore-apps")
+    with invocation.open(previews_charts=True, baseline=BaselineMode.TAKE) as repository:
+        # A config that Git ignores is not in the checkout, and must not be overwritten either.
+        existing = [name for name in CONFIGS if (repository.top / name).exists()]
+        config = invocation.options.config or next(iter(existing), "")
+        flags = dict(invocation.options.settings)
+        adoption = adopt_repository(repository, flags, has_config=bool(config))
+        repository = adoption.repository
+        repository.request = repository.request._replace(baseline=BaselineMode.KEEP)
+        _, report = explain_repository(repository)
+    later = invocation if config else _drop_stored_options(invocation)
+    done = [*_describe_config(adoption, config), *_describe_baseline(adoption, later)]
+    parts = [
+        _join(done),
+        format_answer(report, later.spell_command),
+        _join(_list_steps(adoption, later)),
+    ]
+    invocation.say("\n".join(parts))
+    return 0
+
+
+def _drop_stored_options(invocation: Invocation) -> Invocation:
+    """The new config holds these options, so a later command does not need them."""
+    options, given = invocation
+    kept: RepoOptions = given._replace(entries=None, ignored_apps=None)
+    return Invocation(options._replace(settings={}), given if "repo" in options.settings else kept)
+
+
+def _describe_config(adoption: Adoption, existing: str) -> Iterator[str]:
+    edition, reloader = adoption.repository.settings.edition, adoption.reloader
+    if existing:
+        yield f"Kept {existing} as it is, with edition {edition}."
+        return
+    yield f"Wrote {CONFIGS[0]}, with edition {edition}."
+    if not reloader:
+        if adoption.repository.settings.auto_reload_all:
+            yield "  Found no Reloader. If workloads must opt in, set autoReloadAll: false."
+        return
+    auto = f"autoReloadAll: {str(reloader.settings['autoReloadAll']).lower()}"
+    others = [name for name in reloader.settings if name != "autoReloadAll"]
+    yield f"  Copied from Reloader in {join_names(reloader.apps, 1)}: {', '.join([auto, *others])}."
+    if reloader.left_out:
+        yield f"  Not copied, since Git shows no single value: {', '.join(reloader.left_out)}."
+
+
+def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
+    choice = adoption.run.choice
+    if spared := sum(user.kept is Kept.SPARED for user in choice.deployed):
+        verb = "Wrote" if any(e.path == baseline_file.NAME for e in adoption.run.edits) else "Kept"
+        yield f"{verb} {baseline_file.NAME}, for {counted(spared, 'workload')}. Nothing restarts."
+        yield "  Each workload gets its stamps when its config next changes."
+    else:
+        yield "No workload that was seen needs a baseline. Nothing restarts."
+    unseen = [built for built in choice.apps if built.build.gap]
+    groups = {
+        "release": [b for b in unseen if b.app.is_release],
+        "app": [b for b in unseen if not b.app.is_release],
+    }
+    for noun, apps in groups.items():
+        if apps:
+            names = join_names(sorted({built.app.plain_name for built in apps}), _MOST_NAMES)
+            yield f"Not covered yet: {counted(len(apps), noun)} ({names})."
+    if unseen:
+        fetch = [] if later.repo_options.allow_remote else ["--allow-remote"]
+        yield "  Once they can be built, a plain repo stamp would restart them. To avoid that, run:"
+        yield f"  {later.spell_command('stamp', '--no-restart', *fetch)}"
+    results = [*choice.results, *adoption.run.results]
+    judged = adoption.repository.settings.judged(results)
+    if warnings := sum(result.severity == "warning" for result in judged):
+        yield f"Left out here: {counted(warnings, 'warning')}, which repo check prints."
+
+
+def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
+    yield "Next steps"
+    paths = [edit.path for edit in adoption.run.edits]
+    steps = [f"Commit {join_names(paths, _MOST_NAMES)}."] if paths else []
+    steps += [
+        f"Before each commit, run: {later.spell_command('stamp')}",
+        f"In CI, run: {later.spell_command('check')}",
+        "Remove Reloader once the answer is yes. Until then, a change can restart a pod twice.",
+    ]
+    yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
+    yield from (f"     {line}" for line in _LEFTOVERS.splitlines())
+    yield f"To undo all of this, run: {later.spell_command('unstamp')}"
+
+
+def _join(lines: Iterator[str] | list[str]) -> str:
+    return "".join(f"{printable(line)}\n" for line in lines)

@@ -1,0 +1,29 @@
+"""Run `repo unstamp`, and list the files and the restarts."""
+
+from krm_reloader.cli.console import UsageError
+from krm_reloader.cli.repo.invocation import Invocation
+from krm_reloader.repo.adopt.unstamp import unstamp_repository
+from krm_reloader.reports.terminal import counted
+from krm_reloader.results import printable
+
+
+def run_unstamp(invocation: Invocation) -> int:
+    """Take all that we added out of the repository."""
+    if invocation.repo_options.apps or "namespaces" in invocation.options.settings:
+        raise UsageError("repo unstamp covers the whole repository; drop --apps and --namespaces")
+    with invocation.open() as repository:
+        choice, edits, restarted = unstamp_repository(repository)
+    lines = [f"{edit.path}: {'removed' if edit.new is None else 'updated'}" for edit in edits]
+    if not edits:
+        lines.append("There is nothing to remove.")
+    elif restarted:
+        lines.append(f"Committing this restarts {counted(len(restarted), 'workload')}:")
+        lines += [f"  {user.workload.resource.ref} of {user.app_label}" for user in restarted]
+    else:
+        lines.append("Committing this restarts none of the workloads that were seen.")
+    if edits and (unseen := sum(bool(built.build.gap) for built in choice.apps)):
+        lines.append(
+            f"Not seen: {counted(unseen, 'app')}. A workload there restarts too, if it had stamps."
+        )
+    invocation.say("".join(f"{printable(line)}\n" for line in lines))
+    return 0

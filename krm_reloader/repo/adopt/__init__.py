@@ -1,0 +1,1 @@
+"""The way in and the way out: `repo init` and `repo unstamp`."""
