@@ -186,7 +186,9 @@ def _stamp_releases(repository: Repository, choice: Choice, out: Path) -> dict[P
 
 def _choose_own_stamps(user: Deployed) -> list[Stamp]:
     """Each app has a file of its own, so an unseen app shares no stamps with another app."""
-    return user.workload.stamps if user.kept is Kept.SHARED_WITH_UNSEEN else user.stamps
+    return user.fill_in(
+        user.workload.stamps if user.kept is Kept.SHARED_WITH_UNSEEN else user.stamps
+    )
 
 
 def _has_ciphertext(resource: Resource) -> bool:
@@ -212,7 +214,7 @@ def _list_documents(
     for user in choice.deployed:
         if user.cluster is cluster and _choose_own_stamps(user) != user.workload.stamps:
             workload = user.workload.stamped
-            changed[workload.place] = user.make_edit(user.stamps).apply(workload)
+            changed[workload.place] = user.make_edit(_choose_own_stamps(user)).apply(workload)
     documents: dict[tuple[str, str], list[Data]] = {}
     for place, (built, given) in cluster.origins.items():
         data = choice.rotation.patch(given, changed.get(place, given.data))

@@ -30,6 +30,7 @@ from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout, Copies, is_within
 from krm_reloader.repo.checkout.versions import open_work_tree
 from krm_reloader.repo.flux import Flux
+from krm_reloader.repo.flux.carrying import mark_carried_variables
 from krm_reloader.repo.flux.releases import HelmReleases
 from krm_reloader.repo.flux.resource_sets import ResourceSets
 from krm_reloader.repo.locations.location import FileEdit
@@ -182,6 +183,8 @@ class Repository:
         )
         ignored = [*self.request.ignored_apps, *self.settings.repo.get("ignoreApps", ())]
         apps = walk(workspace, _make_controllers, entries, ignored, self.request.progress)
+        if settings.edition >= 3:
+            apps = mark_carried_variables(apps)
         if globs := self.request.apps:
             apps = [
                 built._replace(is_selected=built.applied_by.app.matches(globs)) for built in apps

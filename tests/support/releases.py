@@ -75,9 +75,9 @@ class ReleaseRepository(Repository):
         super().__init__(path / "git", cluster(APP) | app | chart() | config | dict(files))
         self._scratch = path
 
-    def deployed(self, chart_folder="chart"):
+    def deployed(self, chart_folder="chart", app=APP):
         """Return each object by name, after `flux build`, Helm and each post-renderer."""
-        (declared,) = (data for data in self.flux_build(APP) if data["kind"] == "HelmRelease")
+        (declared,) = (data for data in self.flux_build(app) if data["kind"] == "HelmRelease")
         values = dump(declared["spec"].get("values", {}))
         text = run(
             "helm", "template", "shop", self.folder / chart_folder, "-f-", stdin=values

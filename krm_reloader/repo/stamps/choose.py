@@ -36,6 +36,7 @@ from krm_reloader.repo.stamps.kept import (
 from krm_reloader.repo.stamps.releases import find_unseen_releases, warn_old_entries
 from krm_reloader.reports import unchecked
 from krm_reloader.results import ObjectRef, Result
+from krm_reloader.stamping.carried import VARIABLES, join_annotations
 from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen, find_unseen
 from krm_reloader.stamping.hashes import combined_hash
 from krm_reloader.stamping.stamps import Stamp
@@ -237,10 +238,18 @@ def _place(deployed: list[Deployed], kustomizations: set[str]) -> Iterator[Place
 
 def _combine_stamps(wanted: Iterable[list[Stamp]]) -> list[Stamp]:
     """Return every stamp that some app wants. Where their values differ, hash them together."""
-    values: dict[tuple[Route, str], list[tuple[str, str]]] = {}
+    values: dict[tuple[Route, str], list[str]] = {}
     for route, name, value in chain(*wanted):
-        values.setdefault((route, name), []).append((name, value))
-    return [Stamp(route, name, combined_hash(pairs)) for (route, name), pairs in values.items()]
+        values.setdefault((route, name), []).append(value)
+    return [
+        Stamp(route, name, _combine_values(name, some)) for (route, name), some in values.items()
+    ]
+
+
+def _combine_values(name: str, values: list[str]) -> str:
+    if name == VARIABLES:
+        return join_annotations(values)
+    return combined_hash((name, value) for value in values)
 
 
 def _select_warnings(cluster: Cluster) -> list[Result]:

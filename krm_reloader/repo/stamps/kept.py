@@ -14,6 +14,7 @@ from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.results import ReloaderError
+from krm_reloader.stamping.carried import VARIABLES
 from krm_reloader.stamping.decide import LEFT_ALONE
 from krm_reloader.stamping.scope import OWNER
 from krm_reloader.stamping.stamps import Stamp, stamp_names
@@ -59,6 +60,16 @@ class Deployed(NamedTuple):
     def app_label(self) -> str:
         """The name of that app in a report."""
         return self.cluster.name_app_of(self.workload.resource)
+
+    def fill_in(self, stamps: list[Stamp]) -> list[Stamp]:
+        """Return committed stamps as Flux applies them, with the carried variables filled in."""
+        fill_in = self.cluster.outcome.catalog.provenance.find(self.workload.resource).fill_in
+        return [
+            stamp._replace(value=fill_in(stamp.value))
+            if fill_in and stamp.name == VARIABLES
+            else stamp
+            for stamp in stamps
+        ]
 
     def make_edit(self, stamps: list[Stamp]) -> StampEdit:
         """Return the edit that gives any version of the workload exactly these stamps."""

@@ -94,7 +94,9 @@ def _compare_builds(
                     # Edition 2's entry may stay, and drop the items as it did before.
                     continue
                 hashes = choice.rotation.list_annotations(user)
-                yield from _compare_workload(user, old, new, wanted.get(old.place, []), hashes)
+                yield from _compare_workload(
+                    user, old, new, user.fill_in(wanted.get(old.place, [])), hashes
+                )
             elif old.data != new.data and _strip(old) != _strip(new) and _is_stable(built, old):
                 yield old.result("error", _CODE, _ALTERED if old is bare else _LOST)
 
