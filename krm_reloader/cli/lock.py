@@ -140,7 +140,7 @@ def lock(
     prune: Prune = False,
     rotate_key: RotateKey = False,
 ) -> int:
-    """Write a lock file: hashes of ConfigMaps and Secrets that are not in your manifests."""
+    """Write a lock file. It holds hashes of ConfigMaps and Secrets that your manifests lack."""
     from krm_reloader.locking import lock_file
     from krm_reloader.reports.unchecked import unread_files
 

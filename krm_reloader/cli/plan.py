@@ -87,7 +87,7 @@ def plan(
         ),
     ] = None,
 ) -> int:
-    """Show which workloads will restart and why, and what the API server will refuse."""
+    """Show what a change will restart, and why. Also show what the API server will refuse."""
     old_options = None
     if old_edition or old_lock or old_config is not None:
         edition = {"edition": str(old_edition)} if old_edition else {}

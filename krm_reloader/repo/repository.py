@@ -142,7 +142,7 @@ class Repository:
         entries = self.list_entries(self.settings)
         for entry in entries:
             if not checkout.list_under(entry):
-                message = "is no file or folder that Git would commit; check the ENTRY"
+                message = "does not exist, or is ignored by Git; check the ENTRY argument"
                 raise failure("entry-invalid", message, file=entry)
         apps = self.walk(checkout, self.settings, entries, is_bare=is_bare)
         for fault in (fault for built in apps for fault in built.errors):
@@ -156,8 +156,8 @@ class Repository:
                 raise failure("no-apps", f'--apps "{glob}" matches no app; {cure}')
         if not apps and not self.request.allow_empty:
             message = (
-                "holds no Flux Kustomization, Argo CD Application or ApplicationSet; name the "
-                "roots as an ENTRY, or use the commands without repo on plain manifests"
+                "holds no Flux Kustomization, Argo CD Application or ApplicationSet; pass your "
+                "root apps as ENTRY arguments, or use the commands without repo on plain manifests"
             )
             error = failure("no-apps", message, file=", ".join(entries) or str(self.top))
             raise ReloaderError(*self.results, *error.results)
@@ -207,7 +207,10 @@ class Repository:
             if link and self.checkout.has(posixpath.normpath(f"{link}/{step.name}")):
                 target = _find_path(self.top, step, ".")
                 if target is None or is_within(target, ".git"):
-                    message = "leads out of the checkout through a symlink; name the real place"
+                    message = (
+                        "leads out of the checkout through a symlink; give the path that the "
+                        "symlink points to"
+                    )
                     raise failure("path-outside", message, file=name)
 
     def write(self, edits: Sequence[FileEdit]) -> None:
@@ -265,7 +268,10 @@ class Repository:
             # A pull request can edit the config, and must not make us read the machine's files.
             folder = _find_path(self.top, self.top, given)
             if folder is None and name not in mapped:
-                message = f"leads out of the checkout; pass --checkout {name}=PATH for that"
+                message = (
+                    f"leads out of the checkout; pass --checkout {name}=PATH to use a folder "
+                    "outside the checkout"
+                )
                 at = ("repo", "checkouts", name)
                 raise ReloaderError(settings.result("error", "path-outside", at, message))
             mapped.setdefault(name, (checkout, posixpath.normpath(folder or ".")))

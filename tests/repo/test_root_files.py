@@ -121,7 +121,7 @@ def test_a_generator_with_no_type_leaves_only_its_set_unseen(tmp_path):
 def test_a_bad_declaration_fails_only_itself(tmp_path, root, bad, has_parent):
     files = {"apps/a.yaml": bad, "apps/b.yaml": root("prod")}
     files |= {"root.yaml": root("apps")} if has_parent else {}
-    done = Repository(tmp_path, files | APPS).run("explain", code=1)
+    done = Repository(tmp_path, files | APPS).run("explain", "--format=table", code=1)
     assert done.stderr.count("cannot be built") == 1
     assert "Deployment/" in done.stdout
 

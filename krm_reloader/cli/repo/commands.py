@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from krm_reloader.cli.repo.invocation import Invocation
 
 RequireAdded = Annotated[
-    bool, typer.Option("--require-added", help="Exit 3 if a new file of ours is not added to Git.")
+    bool,
+    typer.Option(
+        "--require-added", help="Exit 3 if a file that krm-reloader created still needs git add."
+    ),
 ]
 
 commands = typer.Typer(
@@ -66,13 +69,20 @@ def stamp(
         bool,
         typer.Option(
             "--no-restart",
-            help="The pods already have this config: record it in the baseline. Nothing restarts.",
+            help=(
+                "Restart nothing: record the current config in the baseline file instead of "
+                "writing new stamps. Use this only if the pods already run with that config."
+            ),
         ),
     ] = False,
     drop_baseline: Annotated[
         bool,
         typer.Option(
-            "--drop-baseline", help="Write the stamps that the baseline holds back. Pods restart."
+            "--drop-baseline",
+            help=(
+                "Stamp the workloads that are in the baseline file, and remove them from it. "
+                "Their pods restart."
+            ),
         ),
     ] = False,
 ) -> int:
@@ -98,7 +108,7 @@ def explain(
     workload: OnlyWorkload = None,
     source: OnlySource = None,
 ) -> int:
-    """Say whether the controller can go. --format table shows what each workload depends on."""
+    """Say whether you can remove Reloader. --format table lists each workload's dependencies."""
     from krm_reloader.cli.reporting import print_explained
     from krm_reloader.repo.explain import explain_repository
 
@@ -113,12 +123,19 @@ def explain(
 def plan(
     invocation: "Invocation",
     base: Annotated[
-        str, typer.Option(metavar="REV", help="Plan from the merge base with this revision.")
+        str,
+        typer.Option(
+            metavar="REV",
+            help=(
+                "Compare the work tree with its merge base with this revision, as a pull request "
+                "would."
+            ),
+        ),
     ] = "HEAD",
     form: PlanFormat = PlanForm.table,
     fail_on: FailOnOption = None,
 ) -> int:
-    """Show what the work tree will restart, why, and what will be refused."""
+    """Show what your changes will restart, and why. Also show what the API server will refuse."""
     from krm_reloader.cli.repo.plan import run_plan
 
     return run_plan(invocation, base, form, fail_on)
@@ -156,17 +173,22 @@ def lock(
     invocation: "Invocation",
     export: Annotated[
         str | None,
-        typer.Option(metavar="FILE", help="Read the export from here, or - for stdin."),
+        typer.Option(
+            metavar="FILE", help="The output of kubectl get -o yaml: a file, or - for stdin."
+        ),
     ] = None,
     cluster: Annotated[
-        str, typer.Option(metavar="NAME", help="The cluster, if the repository has several.")
+        str,
+        typer.Option(
+            metavar="NAME", help="The cluster that the lock is for, if the repository has several."
+        ),
     ] = "",
     file: UpdateFile = None,
     name: Name = "",
     prune: Prune = False,
     rotate_key: RotateKey = False,
 ) -> int:
-    """Write a lock from an export on stdin, or else from the apps in Git."""
+    """Write a lock file. Its hashes come from an export on stdin, or else from the apps in Git."""
     from krm_reloader.cli.repo.lock import LockOptions, run_lock
 
     asked = LockOptions(export, cluster, name, LockOutput(file, prune, rotate_key))

@@ -64,7 +64,7 @@ def _summarize(repository: Repository, choice: Choice) -> str:
     if repository.request.apps:
         found += f", of which --apps matches {sum(built.is_selected for built in apps)}"
     if left_out := sum(result.severity == "info" for result in repository.results):
-        found += f", and left out {left_out} that no app emits (--verbose names them)"
+        found += f", and left out {left_out} that no parent app applies (--verbose names them)"
     checked = unchecked.summary(choice.checked_count, choice.unseen, kept=choice.kept_count)
     reasons = Counter(user.kept for user in choice.deployed if user.committed)
     for reason, words in _KEPT.items():
@@ -81,7 +81,10 @@ def _check_added(repository: Repository) -> int:
     paths = [p for p in untracked if Path(p).name == stamps_file.NAME or p == baseline_file.NAME]
     if paths:
         command = printable(shlex.join(["git", "add", "--", *paths]))
-        emit(f"\nA commit would lack stamps files. At the top of the checkout, run: {command}\n")
+        emit(
+            "\nSome stamps files are not added to Git. At the top of the checkout, run: "
+            f"{command}\n"
+        )
     return FINDING if paths else 0
 
 

@@ -41,7 +41,10 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     edits = sorted(edit for edit in draft.edits.values() if edit.old != edit.new)
     for edit in edits:
         if checkout.is_link(edit.path):
-            message = "is a symlink, so stamps would reach its other users; make it a file"
+            message = (
+                "is a symlink, so stamps would also reach everything else that uses its target; "
+                "replace the link with a regular file"
+            )
             raise failure("file-symlink", message, file=edit.path)
     return list(_hide_secret_names(edits, choice))
 

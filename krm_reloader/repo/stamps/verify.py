@@ -54,7 +54,7 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
             checkout.edit({edit.path: edit.new for edit in edits})
         )
     except ReloaderError as error:
-        message = f"an app fails with its {stamps_file.NAME}, so nothing is written"
+        message = f"an app fails to build with its {stamps_file.NAME}, so nothing is written"
         raise ReloaderError(Result("error", message).with_code(_CODE), *error.results) from None
     dropped = [
         r for built in rebuilt for shown in built.previews for r in warn_dropped_items(shown)
@@ -145,7 +145,8 @@ def _compare_workload(
     ):
         message = (
             f"also gets the stamp {others[0]} of the workload that it is a copy of, and restarts "
-            "with that one; give both a prefix or suffix, on a base that is no app's folder"
+            "whenever the original does; move the workload to a base that no app deploys "
+            "directly, and give each copy a name prefix or suffix"
         )
         yield new.warning("stamps-combined", message)
 

@@ -322,7 +322,7 @@ class TestKustomization:
             "kustomization.yaml": "resources: [app.yaml]\ntransformers: [fn.yaml]\n",
             "fn.yaml": dump(thing("example.com/v1", "Touch", "a", annotations=function)),
         }
-        assert "external plugins disabled" in sidecar.error(files)
+        assert 'needs the kustomize plugin "Touch"' in sidecar.error(files)
         assert not mark.exists()
 
 

@@ -74,13 +74,13 @@ def test_a_fault_in_the_repository_is_named(tmp_path, files, words):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["stamp", "absent"], "absent: is no file or folder that Git would commit"),
+        (["stamp", "absent"], "absent: does not exist, or is ignored by Git"),
         (["stamp", ".."], "leads out of the checkout"),
         (
             ["stamp", "--checkout=a=absent"],
             "is not a folder or a chart's .tgz; check --checkout a=PATH",
         ),
-        (["stamp", "--repo={checkouts: {a: /}}"], "pass --checkout a=PATH for that"),
+        (["stamp", "--repo={checkouts: {a: /}}"], "pass --checkout a=PATH to use a folder outside"),
         (["plan", "--base=absent"], 'the base "absent" names no commit'),
         (["render", "--out=app/web.yaml"], "[out-invalid]"),
     ],

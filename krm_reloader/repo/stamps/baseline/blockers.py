@@ -15,7 +15,11 @@ def list_blocked_sources(user: Deployed) -> Iterator[tuple[Dependency, str]]:
         if any(variable.is_outside_git for variable in list_waiting_variables(user, dependency)):
             yield (
                 dependency,
-                "a variable from outside Git cannot reach it while it is in the baseline",
+                "a variable from outside Git cannot restart the workload while the workload is in "
+                "the baseline",
             )
     for dependency in list_waiting_rotations(user):
-        yield dependency, "a rotation cannot reach it while it is in the baseline"
+        yield (
+            dependency,
+            "a rotation cannot restart the workload while the workload is in the baseline",
+        )

@@ -1,4 +1,4 @@
-"""Read and write the baseline. Users commit it, so its text may never change: docs/adoption.md."""
+"""Read and write the baseline. Users commit it, so its text may never change."""
 
 import math
 from collections.abc import Iterable

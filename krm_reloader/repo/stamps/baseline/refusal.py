@@ -37,7 +37,7 @@ def refuse_stale_workloads(repository: Repository, choice: Choice) -> Iterator[R
         message = (
             "had stale stamps at HEAD already, so its pods may be waiting for a restart; run repo "
             f"stamp --apps {user.built.applied_by.app.plain_name}, and add --no-restart only if "
-            "they need none"
+            "the pods need no restart"
         )
         yield user.workload.resource.result("error", "baseline-refused", message)
 
