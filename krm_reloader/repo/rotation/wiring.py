@@ -1,6 +1,7 @@
 """Choose the patches that a run commits, once it is known which workloads' stamps are kept."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,7 +35,8 @@ from krm_reloader.yamltext.nodes import Route, strings_in, value_at, with_value
 class Wiring:
     """The patches of a repository.
 
-    `decided` are the kustomizations whose stamps files the run writes anew.
+    `decided` are the kustomizations whose stamps files the run writes anew. Without
+    `may_restart`, a committed hash stays as it is, since a new digest would restart its users.
     """
 
     objects: Mapping[Place | None, Patchable]
@@ -43,6 +45,7 @@ class Wiring:
     deployed: Sequence[Deployed]
     decided: Collection[str]
     view: View
+    may_restart: bool
 
     def list_edits(self) -> Iterator[tuple[StampLocation, ObjectEdit]]:
         """Yield each object of the checkout that gets a patch or loses one, with its edit."""
@@ -173,22 +176,19 @@ class Wiring:
             is_read = inputs and any(
                 name_secret(c.resource) in read_by_others for c in secret.copies
             )
-            if not secret.is_kept and (key in needed or is_read):
-                inputs = _refresh_inputs(secret, inputs)
-            if inputs and (secret.is_kept or key in needed or is_read):
+            if not secret.is_kept:
+                if key not in needed and not is_read:
+                    continue
+                if self.may_restart or not inputs:
+                    with suppress(CannotFollowError):
+                        inputs = choose_inputs(secret)
+            if inputs:
                 found[key] = inputs
         return found
 
 
 def _names(workload: Resource, entry: HashEntry) -> bool:
     return entry.secret in strings_in(workload.data)
-
-
-def _refresh_inputs(secret: Patchable, committed: HashInputs | None) -> HashInputs | None:
-    try:
-        return choose_inputs(secret)
-    except CannotFollowError:
-        return committed
 
 
 def _list_additions(applied: Resource, written: Resource, inputs: HashInputs) -> dict[Route, str]:

@@ -16,7 +16,7 @@ from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import StampEdit
-from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.repository import BaselineMode, Repository
 from krm_reloader.repo.rotation.decide import decide_rotations, mark_rotations
 from krm_reloader.repo.rotation.edits import read_committed
 from krm_reloader.repo.rotation.objects import find_patchable
@@ -144,7 +144,8 @@ def choose_stamps(
     deployed = [_spare_submodule(user, checkout) for user in values.deployed]
     kustomizations = _list_decided_kustomizations(repository, apps)
     kustomizations -= {path for path in kustomizations if checkout.find_submodule(path)}
-    rotation = Wiring(objects, committed, decisions, deployed, kustomizations, view)
+    may_restart = request.baseline is not BaselineMode.TAKE
+    rotation = Wiring(objects, committed, decisions, deployed, kustomizations, view, may_restart)
     deployed = list(map(rotation.relocate, deployed))
     placements = list(_place(deployed, kustomizations))
     uncommitted: dict[Cluster, list[Unseen]] = {cluster: [] for cluster in clusters}

@@ -104,6 +104,7 @@ def test_the_patches_are_removed_to_the_same_bytes(tmp_path, has_kustomization):
     objects = (DB, labelled, release(web=["db", "api"], valuesFrom=[own]), plain)
     files = {} if has_kustomization else {"app/kustomization.yaml": None}
     site = Site(tmp_path, *objects, files=files, followRotation=False)
+    original = site.files()
     site.settle()
     before = site.files()
     site.edit(".krm-reloader.yaml", "false", "true")
@@ -114,6 +115,9 @@ def test_the_patches_are_removed_to_the_same_bytes(tmp_path, has_kustomization):
     site.edit(".krm-reloader.yaml", "true", "false")
     site.settle()
     assert site.files() == before
+    site.stamp("--follow-rotation")
+    site.run("unstamp")
+    assert site.files() == original
 
 
 def test_each_secret_reaches_exactly_its_users(tmp_path):
@@ -349,3 +353,16 @@ def test_no_entry_is_written_for_a_hash_that_the_run_may_not_write(tmp_path):
 def test_a_secret_that_gains_a_generator_loses_both_patches(two_apps):
     (two_apps.folder / "other/objects.yaml").write_text(dump(external_secret(dataFrom=[GENERATOR])))
     assert_pointer(two_apps, "generator")
+
+
+def test_no_restart_leaves_the_patches_for_later(tmp_path):
+    site = Site(tmp_path)
+    assert site.stamp("--no-restart") == [".krm-reloader.baseline.yaml"]
+    assert site.stamp() == []
+    (blocker,) = json.loads(site.run("explain", "--format=json").stdout)["blockers"]
+    assert blocker["name"] == "shop-web"
+    site.stamp("--drop-baseline")
+    assert site.files()[f"app/{STAMPS}"].decode() == GOLDEN
+    site.commit()
+    site.edit("app/objects.yaml", "{{ .password }}", "{{.password}}")
+    assert site.stamp("--no-restart") == []
