@@ -23,6 +23,7 @@ from krm_reloader.cli.shared import (
     OnlyWorkload,
     with_options,
 )
+from krm_reloader.settings.baseline_schema import BASELINE_SCHEMA
 from krm_reloader.settings.lock_schema import LOCK_SCHEMA
 from krm_reloader.settings.schema import config_schema
 
@@ -33,7 +34,7 @@ app = typer.Typer(
 )
 
 Output = StrEnum("Output", ["manifests", "patches"])
-Schema = StrEnum("Schema", ["config", "lock"])
+Schema = StrEnum("Schema", ["config", "lock", "baseline"])
 
 Paths = Annotated[
     list[str] | None,
@@ -112,11 +113,12 @@ def explain(
 @app.command()
 def schema(
     of: Annotated[
-        Schema, typer.Argument(metavar="[config|lock]", help="The schema to print.")
+        Schema, typer.Argument(metavar="[config|lock|baseline]", help="The schema to print.")
     ] = Schema.config,
 ) -> None:
-    """Print the JSON Schema of the config, or of a lock."""
-    emit(json.dumps(LOCK_SCHEMA if of is Schema.lock else config_schema(), indent=2) + "\n")
+    """Print the JSON Schema of the config, a lock or a baseline."""
+    stored = {Schema.lock: LOCK_SCHEMA, Schema.baseline: BASELINE_SCHEMA}
+    emit(json.dumps(stored.get(of) or config_schema(), indent=2) + "\n")
 
 
 plan.register(app)

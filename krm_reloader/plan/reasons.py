@@ -74,6 +74,8 @@ class Why(StrEnum):
     STAMP_STALE = (
         "its stamp changes, though no key does; one side's is stale or from other settings"
     )
+    LEAVES_BASELINE = "it leaves the baseline, which held its stamps back until now"
+    RESTART_STAMP = "its config differs from the baseline's, so it gets a stamp that restarts it"
     # What the apply does
     RECREATED = "is deleted and made anew, since it cannot be updated"
     FIELD_KEPT = "{field:path} leaves the manifest, but the server keeps it"

@@ -38,6 +38,7 @@ class Side(NamedTuple):
     release_of: Callable[[Resource], str] = lambda _: ""  # The HelmRelease that renders the object
     is_counted: Callable[[Resource], bool] = lambda _: False  # Count the object if it is unseen.
     lacks_location: Callable[[Resource], bool] = lambda _: False  # Stamps cannot be committed.
+    is_spared: Callable[[Resource], bool] = lambda _: False  # The baseline holds its stamps back.
 
 
 def is_applied(resource: Resource) -> bool:

@@ -116,6 +116,8 @@ class SourceNotes:
             return pair.new.reason
         if effect.is_skipped:
             return "its controller does not apply its new stamp"
+        if self._new.is_spared(workload.resource):
+            return "the baseline says that its pods need no restart for this"
         if workload.data is not workload.resource.data:
             if self._new.lacks_location(workload.resource):
                 return "its stamps cannot be committed"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 from krm_reloader.plan import Plan, join_plans, plan
 from krm_reloader.plan.change import Change
@@ -12,6 +13,7 @@ from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.versions import open_revision
 from krm_reloader.repo.locks import refresh_locks
+from krm_reloader.repo.plan.baseline import BaselineChange, compare_baselines
 from krm_reloader.repo.plan.early_restarts import find_early_restarts
 from krm_reloader.repo.plan.releases import compare_releases, match_releases, open_previews
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
@@ -55,19 +57,26 @@ def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[Built
     after = group_by_cluster(news, repository.settings, olds)
     files = sorted({*changed, *(set(checkout.paths) ^ set(repository.checkout.paths))})
     pairs = list(zip(before, after, strict=True))
-    whole = join_plans([_plan_cluster(old, new, files, repository.checkout) for old, new in pairs])
+    baseline = compare_baselines(checkout, repository.checkout, choice)
+    whole = join_plans(
+        [_plan_cluster(old, new, files, repository.checkout, baseline) for old, new in pairs]
+    )
     results += choice.results
     results += [result for old, new in pairs for result in find_early_restarts(old, new)]
     stale = list(_warn_of_stale_files(repository, choice, after, results))
     results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
-    notes = [*whole.notes, *(note for _, note in stale)]
+    notes = [*whole.notes, *baseline.list_notes(), *(note for _, note in stale)]
     return whole._replace(results=results, notes=notes), failed
 
 
-def _plan_cluster(old: Cluster, new: Cluster, files: list[str], checkout: Checkout) -> Plan:
+def _plan_cluster(
+    old: Cluster, new: Cluster, files: list[str], checkout: Checkout, baseline: BaselineChange
+) -> Plan:
     """Plan one cluster. `files` are those that differ between the two versions."""
     releases = compare_releases(old.apps, new.apps, files)
-    whole = plan(*make_sides(old, new, releases), server_side=True)
+    before, after = make_sides(old, new, releases)
+    after = after._replace(is_spared=partial(baseline.is_spared, new.name))
+    whole = plan(before, after, server_side=True)
     more = list(find_unrendered_changes(old, new, files, checkout))
     # Of two apps that give one object, the plan of the cluster has only the last.
     for name in sorted({first.app.name for first, _, _ in (*old.overlaps, *new.overlaps)}):
@@ -77,6 +86,7 @@ def _plan_cluster(old: Cluster, new: Cluster, files: list[str], checkout: Checko
     untouched = {r.new.app.plain_name for r in releases.values() if r.is_untouched}
     changes = [c for c in merge_changes(whole.changes, more) if c.release not in untouched]
     changes, warnings = _add_previews(changes, old, new, files)
+    changes = list(baseline.explain_restarts(new.name, changes))
     shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
     results = [
         result

@@ -12,12 +12,12 @@ from krm_reloader.stamping.sources.source import NO_SOURCES
 from krm_reloader.stamping.stamps import Stamp, stamp_names
 
 RESTART_SOURCE = "KRM_RELOADER_RESTART"
-_NAMES = stamp_names("ConfigMap", RESTART_SOURCE)
+RESTART_NAMES = stamp_names("ConfigMap", RESTART_SOURCE)
 
 
 def list_restart_stamps(stamps: Iterable[Stamp]) -> list[Stamp]:
     """Return the restart stamps among a workload's stamps."""
-    return [stamp for stamp in stamps if stamp.name in _NAMES]
+    return [stamp for stamp in stamps if stamp.name in RESTART_NAMES]
 
 
 def keep_restart_stamp(user: Deployed) -> Deployed:
@@ -35,4 +35,4 @@ def set_restart_stamp(user: Deployed, value: str) -> Deployed:
 
 
 def _replace_stamps(user: Deployed, stamps: list[Stamp]) -> Deployed:
-    return user._replace(stamps=[*(s for s in user.stamps if s.name not in _NAMES), *stamps])
+    return user._replace(stamps=[*(s for s in user.stamps if s.name not in RESTART_NAMES), *stamps])
