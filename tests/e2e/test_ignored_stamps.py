@@ -21,6 +21,13 @@ def controllers(cluster, tmp_path_factory):
         yield started
 
 
+def make_web():
+    """A plan counts no restart for a Deployment with no replica."""
+    web = deployment("web")
+    web["spec"]["replicas"] = 1
+    return web
+
+
 def predict(repository):
     """Stamp an edit. Return the verdict, and whether the plan says that `web` restarts."""
     repository.repo("stamp")
@@ -42,7 +49,7 @@ def predict(repository):
     ids=["IfNotPresent", "ignore over the stamp", "ignore elsewhere"],
 )
 def test_under_flux(controllers, repository, namespace, server, annotations, path, expected):
-    site, web = Site(controllers, repository, namespace, server.charts_url), deployment("web")
+    site, web = Site(controllers, repository, namespace, server.charts_url), make_web()
     web["metadata"]["annotations"] = annotations
     files = {"shop/web.yaml": dump(web), "shop/settings.yaml": SETTINGS}
     site.start(files, site.app(ignore=[{"paths": [path], "target": {"kind": "Deployment"}}]))
@@ -69,7 +76,7 @@ def test_under_argo_cd(argo, cluster, repository, namespace, rule, is_respected,
     options = ["RespectIgnoreDifferences=true"] if is_respected else []
     app["spec"]["ignoreDifferences"] = [{"group": "apps", "kind": "Deployment", **rule}]
     app["spec"]["syncPolicy"] = {"syncOptions": options}
-    files = {"app/web.yaml": dump(deployment("web")), "app/settings.yaml": SETTINGS}
+    files = {"app/web.yaml": dump(make_web()), "app/settings.yaml": SETTINGS}
     repository.write(files | {"argocd/shop.yaml": dump(app)})
     repository.push()
     repository.repo("stamp")
