@@ -31,6 +31,7 @@ from krm_reloader.repo.checkout.copies import Checkout, Copies, is_within
 from krm_reloader.repo.checkout.versions import open_work_tree
 from krm_reloader.repo.flux import Flux
 from krm_reloader.repo.flux.carrying import mark_carried_variables
+from krm_reloader.repo.flux.ignored_variables import mark_variable_users
 from krm_reloader.repo.flux.releases import HelmReleases
 from krm_reloader.repo.flux.resource_sets import ResourceSets
 from krm_reloader.repo.locations.location import FileEdit
@@ -185,6 +186,7 @@ class Repository:
         apps = walk(workspace, _make_controllers, entries, ignored, self.request.progress)
         if settings.edition >= 3:
             apps = mark_carried_variables(apps)
+        apps = mark_variable_users(checkout, apps) if ignored else apps
         if globs := self.request.apps:
             apps = [
                 built._replace(is_selected=built.applied_by.app.matches(globs)) for built in apps

@@ -22,6 +22,8 @@ from krm_reloader.yamltext.secret_text import reveal
 Lookup = Callable[[str, str, str], Sequence[Resource]]
 # An app's cluster and name.
 AppKey = tuple[str, str]
+# The reason in the gap of an app that the user ignores.
+IGNORED = "--ignore-apps or repo.ignoreApps matches it"
 
 
 class Gap(NamedTuple):

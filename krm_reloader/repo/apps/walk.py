@@ -13,7 +13,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import Unavailable
 from krm_reloader.repo.apps import secrets
 from krm_reloader.repo.apps.kustomizations import find_overlays
-from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Controller, Gap, RepoApp
+from krm_reloader.repo.apps.model import IGNORED, AppKey, Build, BuiltApp, Controller, Gap, RepoApp
 from krm_reloader.repo.apps.root_files import list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import is_within
@@ -30,7 +30,6 @@ _MOST_PASSES = 10
 _DEEPEST = 50
 _MOST_APPS = 10_000
 _FAILED = "it fails to build"
-_IGNORED = "--ignore-apps or repo.ignoreApps matches it"
 
 
 class _Attempt(NamedTuple):
@@ -241,7 +240,7 @@ class _Walker:
 
         errors = app.error.results if app.error else ()
         if app.matches(self._ignored) and not app.is_bootstrap:
-            errors, reason = (), _IGNORED
+            errors, reason = (), IGNORED
         elif app.gap and not errors:
             return _Attempt(app.declaration, answers, Build(gap=app.gap))
         elif errors:

@@ -24,7 +24,7 @@ from krm_reloader.repo.rotation.wiring import Wiring
 from krm_reloader.repo.stamps.baseline.restart_stamp import list_restart_stamps
 from krm_reloader.repo.stamps.baseline.sparing import Baseline, apply_baseline
 from krm_reloader.repo.stamps.chart_values.choose import ChartValues
-from krm_reloader.repo.stamps.hidden import find_hidden_kustomizations
+from krm_reloader.repo.stamps.hidden import find_hidden_files
 from krm_reloader.repo.stamps.kept import (
     Deployed,
     Kept,
@@ -126,7 +126,7 @@ def choose_stamps(
     checkout, request = repository.checkout, repository.request
     apps = [built for cluster in clusters for built in cluster.apps]
     is_partial = bool(request.entries) or any(built.build.gap for built in apps)
-    hidden = {**find_hidden_kustomizations(checkout, apps), **find_unseen_releases(checkout, apps)}
+    hidden = {**find_hidden_files(checkout, apps), **find_unseen_releases(checkout, apps)}
     view = View(is_partial, hidden, bool(request.apps))
     committed = read_committed(checkout)
     is_wired = repository.settings.follow_rotation or committed

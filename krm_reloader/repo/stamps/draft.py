@@ -9,7 +9,7 @@ from krm_reloader.repo.locations.location import Draft, FileEdit
 from krm_reloader.repo.locations.stamps_file import path_beside
 from krm_reloader.repo.stamps.baseline.file import write_entries
 from krm_reloader.repo.stamps.choose import Choice
-from krm_reloader.repo.stamps.hidden import find_kustomizations_beyond
+from krm_reloader.repo.stamps.hidden import find_files_beyond
 from krm_reloader.repo.stamps.releases import choose_releases
 from krm_reloader.results import failure
 from krm_reloader.yamltext.secret_text import has_secret
@@ -22,9 +22,7 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
 
     @cache
     def find_beyond() -> set[str]:
-        return (
-            find_kustomizations_beyond(checkout, choice.apps) if choice.view.is_partial else set()
-        )
+        return find_files_beyond(checkout, choice.apps) if choice.view.is_partial else set()
 
     draft = Draft(
         checkout,

@@ -1,4 +1,4 @@
-"""Find the kustomizations that an unseen app may build, or an app below an unseen app."""
+"""Find the files that an unseen app may build, or an app below an unseen app."""
 
 import posixpath
 import re
@@ -14,8 +14,8 @@ _DECLARES_APPS = re.compile(r"kustomize\.toolkit\.fluxcd\.io/v|argoproj\.io/v")
 _PATH = re.compile(r"""\bpath["']?: *["']?([^\s"',}]+)""")
 
 
-def find_hidden_kustomizations(checkout: Checkout, apps: Iterable[BuiltApp]) -> dict[Hashable, str]:
-    """Return each such kustomization, with the name of the unseen app."""
+def find_hidden_files(checkout: Checkout, apps: Iterable[BuiltApp]) -> dict[Hashable, str]:
+    """Return each such file, with the name of the unseen app."""
     seen: set[str] = set()
     return {
         path: built.name
@@ -25,7 +25,7 @@ def find_hidden_kustomizations(checkout: Checkout, apps: Iterable[BuiltApp]) -> 
     }
 
 
-def find_kustomizations_beyond(checkout: Checkout, apps: Sequence[BuiltApp]) -> set[str]:
+def find_files_beyond(checkout: Checkout, apps: Sequence[BuiltApp]) -> set[str]:
     """Return what apps may build that the run did not meet, such as those of another ENTRY."""
     met = {path for built in apps for path in (built.app.file, *built.build.inputs)}
     words = (b"kustomize.toolkit.fluxcd.io", b"argoproj.io/")
@@ -34,7 +34,7 @@ def find_kustomizations_beyond(checkout: Checkout, apps: Sequence[BuiltApp]) -> 
 
 
 def _follow_files(checkout: Checkout, paths: Iterable[str], seen: set[str]) -> Iterator[str]:
-    """Yield the kustomizations among some files, and those of the apps that the files declare.
+    """Yield some files, and the files of the apps that those files declare.
 
     The files were not built and may be damaged, so they are searched as text.
     """
@@ -43,7 +43,7 @@ def _follow_files(checkout: Checkout, paths: Iterable[str], seen: set[str]) -> I
         path = pending.pop()
         if path not in seen and checkout.has(path):
             seen.add(path)
-            yield from list_kustomizations([path])
+            yield path
             for folder in _list_declared_folders(checkout, path):
                 own = list_inputs(checkout, folder)
                 pending += own if list_kustomizations(own) else checkout.list_under(folder)

@@ -128,6 +128,26 @@ def test_an_entry_keeps_the_patches_of_another_entry_and_drops_its_own(tmp_path)
     assert repository.flux_stamps(prod, test) == {"test/web": RED}
 
 
+@pytest.mark.parametrize("has_kustomization", [True, False])
+def test_ignoring_the_app_of_some_variables_changes_nothing_of_their_users(
+    tmp_path, has_kustomization
+):
+    web = kustomization("web", postBuild={"substituteFrom": [{"kind": "ConfigMap", "name": "v"}]})
+    values = config_map("v", {"COLOR": "red"}, namespace="flux-system")
+    files = folder("web", {"web.yaml": WEB, "cfg.yaml": CONFIG.replace("red", "${COLOR}")})
+    files |= cluster(web, kustomization("values")) | folder("values", {"v.yaml": dump(values)})
+    if not has_kustomization:
+        del files["web/kustomization.yaml"]
+    repository, out = Repository(tmp_path / "git", files), tmp_path / "out"
+    repository.stamp()
+    repository.run("render", "--out", out)
+    rendered = read_tree(out)
+    assert repository.stamp("--ignore-apps=*/values") == []
+    done = repository.run("render", "--out", out, "--ignore-apps=*/values")
+    assert "its variables are in the ignored app flux-system/values" in done.stderr
+    assert read_tree(out) == rendered
+
+
 def test_a_damaged_stamps_file_is_an_error_only_if_it_holds_stamps_to_keep(tmp_path):
     repository = Repository(tmp_path, TWO_APPS)
     repository.stamp()
