@@ -62,7 +62,7 @@ FUZZ_SECONDS ?= 300
 fuzz: setup
 	$(PIP) install --quiet atheris
 	for target in manifests editor settings substitution lock post-renderer chart-archive \
-	  chart-values target-path committed-patch; do \
+	  chart-values target-path committed-patch baseline; do \
 	  PYTHONPATH=. "$(BIN)/python" fuzz/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 || exit; \
 	done
 	"$(BIN)/pytest" --hypothesis-profile=long tests/configfiles/test_format_properties.py

@@ -15,10 +15,12 @@ import atheris
 
 with atheris.instrument_imports(include=["krm_reloader"]):
     from krm_reloader import ReloaderError, stamp
+    from krm_reloader.manifests.files import Text
     from krm_reloader.render.archives import ArchiveError, pack, unpack
     from krm_reloader.repo.flux.envsubst import Opaque, SubstitutionError, substitute
     from krm_reloader.repo.flux.releases.target_path import set_target_path
     from krm_reloader.repo.locations.patching import apply_patch
+    from krm_reloader.repo.stamps.baseline.file import parse_entries, write_text
     from krm_reloader.stamping.sources import locks  # noqa: F401  (instrumented on import)
     from krm_reloader.stamping.targets import release_values  # noqa: F401  (likewise)
     from krm_reloader.stamping.targets.post_renderer import PATCH_MARK
@@ -87,6 +89,16 @@ def lock(text: str) -> None:
         assert stamp(stamped).text == stamped
 
 
+def baseline(text: str) -> None:
+    """Any text as a baseline is refused clearly, or gives entries that are written back whole."""
+    try:
+        entries = parse_entries(Text("baseline", text))
+    except ReloaderError:
+        return
+    if entries:
+        assert parse_entries(Text("baseline", write_text(entries))) == sorted(set(entries))
+
+
 def release(patch: str) -> str:
     entry = {"kustomize": {"patches": [{"target": {"kind": "Deployment"}, "patch": patch}]}}
     spec = {"interval": "1h", "values": {"name": "cfg"}, "postRenderers": [entry]}
@@ -151,6 +163,7 @@ TARGETS = {
     ),
     "chart-archive": (chart_archive, [TAR[:3584].decode()]),
     "substitution": (substitution, ["${A%%.*} ${A//./-} ${B:=${A:0:4}} $${A} ${#C} ${A#[a-s]?}"]),
+    "baseline": (baseline, [(GOLDEN / "baseline.expected.yaml").read_text()]),
     "lock": (lock, [(GOLDEN / "lock.expected.yaml").read_text()]),
     "post-renderer": (post_renderer, [OUR_ENTRY["kustomize"]["patches"][0]["patch"]]),
     "manifests": (manifests, list(SHAPES.values())),

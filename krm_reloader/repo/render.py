@@ -26,6 +26,7 @@ from krm_reloader.repo.locations.post_renderer import (
     make_entries,
 )
 from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.baseline.restart_stamp import RESTART_SOURCE, copy_restart_stamp
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.repo.stamps.kept import Deployed, Kept
@@ -68,7 +69,11 @@ def choose_rendered_stamps(repository: Repository, out: Path) -> Choice:
         return earlier or location.read(repository.checkout)
 
     apps = build_without_stamps(repository, may_fail=False)
-    return choose_stamps(repository, repository.decide(apps), read)
+    choice = choose_stamps(repository, repository.decide(apps), read)
+    if not repository.checkout.find_files_containing(RESTART_SOURCE.encode()):
+        return choice
+    deployed = [copy_restart_stamp(user, repository.checkout) for user in choice.deployed]
+    return choice._replace(deployed=deployed)
 
 
 def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:

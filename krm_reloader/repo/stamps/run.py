@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.repository import BaselineMode, Repository
@@ -45,9 +46,7 @@ def stamp_repository(
     edits, results = [*other_edits, *draft_edits(repository.checkout, choice)], list[Result]()
     for cluster in choice.clusters:
         if all(built.is_selected for built in cluster.apps if built.build.plugin_runs):
-            edits += refresh_locks(
-                cluster, repository.checkout, repository.request.hmac_key, results
-            )
+            edits += _refresh_locks(repository, cluster, results)
     if edits and not is_dry_run:
         # A warning that `deny` lists stops the run before anything is written.
         repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
@@ -60,6 +59,20 @@ def survey_repository(repository: Repository) -> Choice:
     """Take the first three steps, for a command that only reports."""
     apps = build_without_stamps(repository, may_fail=True)
     return choose_stamps(repository, repository.decide(apps))
+
+
+def _refresh_locks(
+    repository: Repository, cluster: Cluster, results: list[Result]
+) -> list[FileEdit]:
+    edits = list(refresh_locks(cluster, repository.checkout, repository.request.hmac_key, results))
+    if repository.request.baseline is not BaselineMode.TAKE:
+        return edits
+    message = (
+        "is out of date and stays so, since the baseline cannot spare the plugin's workloads; "
+        "run repo stamp, which restarts them"
+    )
+    results += [Result("warning", message, file=e.path).with_code("stamps-stale") for e in edits]
+    return []
 
 
 def _refuse_config_edits(repository: Repository, choice: Choice) -> None:

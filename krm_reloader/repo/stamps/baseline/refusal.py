@@ -72,6 +72,7 @@ def _find_stale_workloads(repository: Repository) -> set[Identity]:
         changed = {stamp.name for stamp in {*stamps} ^ {*user.committed}}
         if own and changed:
             changed = list_changed_sources(own[0], now, user, is_partial=choice.view.is_partial)
+            changed -= _list_fetched_sources(user) - dict(own[0].sources).keys()
         if keyed and not changed & keyed_names and user.kept in (None, Kept.SPARED):
             is_key_new = False
         if changed:
@@ -91,6 +92,16 @@ def _identify(user: Deployed) -> Identity:
     return tuple(
         map(str.__str__, (user.cluster.name, resource.namespace, resource.kind, resource.name))
     )
+
+
+def _list_fetched_sources(user: Deployed) -> set[str]:
+    """Name the sources that come from fetched charts, which an earlier run may have lacked."""
+    provenance = user.cluster.outcome.catalog.provenance
+    return {
+        f"{dependency.kind}/{dependency.name}"
+        for dependency in user.workload.dependencies
+        if any(provenance.find(source.resource).is_chart_fetched for source in dependency.sources)
+    }
 
 
 def _has_key(user: Deployed) -> bool:

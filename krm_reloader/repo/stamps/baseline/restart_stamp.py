@@ -6,6 +6,7 @@ ConfigMap can have that name.
 
 from collections.abc import Iterable
 
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.source import NO_SOURCES
@@ -24,6 +25,12 @@ def keep_restart_stamp(user: Deployed) -> Deployed:
     """Keep a committed restart stamp, since taking it out would restart the workload."""
     kept = list_restart_stamps(user.committed)
     return _replace_stamps(user, kept) if kept and not user.kept else user
+
+
+def copy_restart_stamp(user: Deployed, checkout: Checkout) -> Deployed:
+    """Give a rendered workload the restart stamp that `repo stamp` has committed since."""
+    committed = user.make_edit([]).read_stamps(user.location.read(checkout))
+    return keep_restart_stamp(user._replace(committed=committed))
 
 
 def set_restart_stamp(user: Deployed, value: str) -> Deployed:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Place
 from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.locations.chart_values.location import InChartValues
 from krm_reloader.repo.locations.stamps_file import path_beside
 from krm_reloader.repo.repository import BaselineMode, Repository
 from krm_reloader.repo.stamps.baseline import restart_stamp
@@ -68,11 +69,11 @@ def apply_baseline(
     matcher = Matcher(stored, *seen)
     judge = _Judge(current, matcher, Matcher(earlier, *seen), view, mode)
     users = {_key(user): user for user in deployed}
-    groups = try_out(deployed)
+    groups = _keep_lost_locations(try_out(deployed), users)
     if forced := {k: user for group in groups for k, user in judge.force_restart(group, users)}:
         users |= forced
         # In a chart's values, the new stamp may reach more workloads.
-        groups = try_out(list(users.values()))
+        groups = _keep_lost_locations(try_out(list(users.values())), users)
     entries, recorded = list(_keep_unseen(stored, current, matcher, clusters, view)), []
     for group in groups:
         states = judge.read_states(group)
@@ -155,6 +156,21 @@ class _Judge:
 
 def _key(user: Deployed) -> Place | None:
     return user.workload.resource.place
+
+
+def _keep_lost_locations(
+    groups: list[list[Deployed]], users: dict[Place | None, Deployed]
+) -> list[list[Deployed]]:
+    """A chart's workload loses its stamps if no value file fits the new ones. That is a restart."""
+
+    def keep(tried: Deployed) -> Deployed:
+        location = users[_key(tried)].location
+        is_lost = (
+            tried.committed and tried.location.obstacle and isinstance(location, InChartValues)
+        )
+        return tried._replace(location=location, stamps=[]) if is_lost else tried
+
+    return [list(map(keep, group)) for group in groups]
 
 
 def _is_in_scope(user: Deployed) -> bool:

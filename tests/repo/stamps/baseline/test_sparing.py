@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.support.argocd_repos import application, source
 from tests.support.baselines import (
     APP,
     BASELINE,
@@ -159,9 +160,9 @@ def test_no_restart_keeps_an_old_entry_that_drops_a_port(tmp_path):
 def test_a_missing_chart_fails_and_keeps_the_entries(tmp_path):
     url = "oci://127.0.0.1:1/shop"
     spec = {"url": url, "ref": {"tag": "1.0.0"}}
-    source = thing("source.toolkit.fluxcd.io/v1", "OCIRepository", "shop", spec=spec)
+    chart = thing("source.toolkit.fluxcd.io/v1", "OCIRepository", "shop", spec=spec)
     declared = release(chartRef={"kind": "OCIRepository", "name": "shop"})
-    repository = InPostRenderer(tmp_path, declared, source)
+    repository = InPostRenderer(tmp_path, declared, chart)
     assert repository.stamp("--no-restart") == []
     assert repository.stamp("--no-restart", f"--checkout={url}=chart") == [BASELINE]
     assert "has entries in the baseline" in repository.error("stamp")
@@ -264,6 +265,25 @@ def test_a_damaged_stamps_file_is_not_written_anew_if_its_stamps_must_stay(tmp_p
     commit_stamps(repository, "--no-restart")
     repository.edit(f"app/{STAMPS}", "patch: |", "<<<<<<< HEAD\npatch: |")
     assert "restore it from Git" in repository.error("stamp")
+
+
+def test_render_gives_the_restart_stamp_that_was_committed(tmp_path):
+    repository = InStampsFile(tmp_path)
+    commit_stamps(repository)
+    repository.edit(CFG, "red", "blue")
+    commit_stamps(repository, "--no-restart")
+    assert RESTART not in stamps_in(repository.rendered(tmp_path / "out"))
+    repository.edit(CFG, "blue", "red")
+    commit_stamps(repository)
+    assert RESTART in stamps_in(repository.rendered(tmp_path / "out"))
+
+
+def test_no_restart_keeps_stamps_that_would_lose_their_value_file(tmp_path):
+    blog = application("blog", source("chart", helm={"parameters": []}), namespace="blog")
+    repository = InChartValues(tmp_path, {"blog.yaml": blog})
+    assert commit_stamps(repository) == ["web"]
+    repository.edit("blog.yaml", "parameters: []", "parameters: [{name: level, value: blue}]")
+    assert commit_stamps(repository, "--no-restart") == []
 
 
 def test_render_leaves_a_spared_workload_as_it_is(tmp_path):
