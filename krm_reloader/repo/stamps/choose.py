@@ -282,8 +282,9 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
         if not any(user.kept for user in users):
             if any(set(user.stamps) != set(edit.stamps) for user in users):
                 message = (
-                    f"is built from one place by {apps}, whose sources differ, so an edit for one "
-                    "restarts all; give each app a kustomization of its own"
+                    f"is built from one place by {apps}, whose ConfigMaps or Secrets differ, so a "
+                    "config change in one app restarts the workload in all of these apps; give "
+                    "each app a kustomization of its own"
                 )
                 yield resource.warning("stamps-combined", message)
         elif selected and {*_combine_stamps(u.workload.stamps for u in users)} != {*edit.stamps} - {
@@ -292,7 +293,7 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
             if unseen := view.hidden.get(location.holder) or view.hidden.get(location.path):
                 apps += f" and perhaps the unseen app {unseen}"
             message = (
-                f"keeps stamps that may be stale, since it is built from one place by {apps}; "
-                "to write them, name each of those apps that is seen with --apps"
+                f"keeps stamps that may be stale, since it is built from one place by {apps}; to "
+                "write the stamps, pass each of these apps that can be built to --apps"
             )
             yield resource.warning("stamps-kept", message)
