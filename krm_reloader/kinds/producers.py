@@ -18,6 +18,8 @@ SERVICE = ("", "Service")
 SERVING_CERT = "openshift.io/serving-cert-secret-name"
 # The key in which `followRotation` has an ExternalSecret write a hash of its data.
 HASH_KEY = "KRM_RELOADER_HASH"
+# That hash starts with this text, and a stamp never does.
+HASH_PREFIX = "sha256-"
 SECRET_STORES = (
     ("external-secrets.io", "SecretStore"),
     ("external-secrets.io", "ClusterSecretStore"),

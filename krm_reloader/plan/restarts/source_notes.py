@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from krm_reloader.kinds.producers import HASH_PREFIX
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apiserver.apply import is_source
 from krm_reloader.plan.change import Change
@@ -13,8 +14,10 @@ from krm_reloader.plan.restarts.unseen_pods import UnseenPods
 from krm_reloader.plan.sides import Side
 from krm_reloader.results import Result
 from krm_reloader.stamping.checks.apply_order import why_applied_later
+from krm_reloader.stamping.checks.unseen import all_mappings
 from krm_reloader.stamping.sources.mirrors import Mirror
 from krm_reloader.stamping.sources.source import Source
+from krm_reloader.stamping.stamps import annotation_name
 from krm_reloader.stamping.workloads import Workload
 
 # The codes of sources that are excluded because a running pod needs no restart for them.
@@ -83,10 +86,9 @@ class SourceNotes:
                 elif edit.parts and pair.new.state == "tracked" and not pair.former_name:
                     if edit.is_ciphertext:
                         yield Why.SOURCE(source=source, edits=Why.ONLY_CIPHERTEXT())
-                    # A lock is updated only after its source has changed.
-                    if not edit.source.is_locked and (
-                        why := self._explain_lag(edit.source, workload)
-                    ):
+                    # A lock, or the hash of a rotation, changes only after its source has changed.
+                    is_later = edit.source.is_locked or _follows_rotation(workload, edit.source)
+                    if not is_later and (why := self._explain_lag(edit.source, workload)):
                         yield Why.EARLY(source=source, why=why)
 
     def _is_left_to_chart(self, pair: DependencyPair, source: Source, workload: Workload) -> bool:
@@ -135,3 +137,9 @@ def _warn_of_missed_restart(workload: Resource, source: Source) -> Result:
         "restart; restart it, or in edition 3 give it Reloader's auto annotation and run repo stamp"
     )
     return workload.warning("restart-missed", message)
+
+
+def _follows_rotation(workload: Resource, source: Source) -> bool:
+    """Say whether Flux copies a hash from the Secret itself to the workload's pods."""
+    name = annotation_name(source.kind, source.name)
+    return any(str(m.get(name)).startswith(HASH_PREFIX) for _, m in all_mappings(workload.data))

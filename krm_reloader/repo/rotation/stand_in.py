@@ -1,13 +1,12 @@
 """What a render of a release takes for a hash that only the cluster knows."""
 
-from krm_reloader.kinds.producers import EXTERNAL_SECRET, HASH_KEY
+from krm_reloader.kinds.producers import EXTERNAL_SECRET, HASH_KEY, HASH_PREFIX
 from krm_reloader.repo.apps.model import Lookup
 from krm_reloader.repo.rotation.external_secret import TEMPLATE, name_secret
 from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.render import dump
 
-_PREFIX = "sha256-"
 _FETCHED = [("spec", field) for field in ("data", "dataFrom", "secretStoreRef")]
 
 
@@ -22,9 +21,9 @@ def guess_hash(secret: str, namespace: str, lookup: Lookup) -> str:
         if name_secret(producer) == secret
         for route in (*_FETCHED, (*TEMPLATE, "data", HASH_KEY))
     ]
-    return _PREFIX + sha256_hex(dump(inputs).encode())
+    return HASH_PREFIX + sha256_hex(dump(inputs).encode())
 
 
 def is_guess(value: str) -> bool:
     """Tell such a text from the value of a committed stamp."""
-    return value.startswith(_PREFIX)
+    return value.startswith(HASH_PREFIX)

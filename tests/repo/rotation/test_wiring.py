@@ -139,7 +139,10 @@ def test_plan_shows_the_restarts_and_render_has_the_patches(tmp_path):
     ]:
         site.edit(path, old, new)
         site.settle()
-        assert {name for name, does in site.restarts().items() if does != "no"} == {"shop-web"}
+        plan = site.run("plan", "--format=json").stdout
+        changes = json.loads(plan)["changes"]
+        assert {change["name"] for change in changes if change["restarts"] != "no"} == {"shop-web"}
+        assert "can start before" not in plan
         site.commit()
     site.run("render", "--out", tmp_path / "out")
     (file,) = (tmp_path / "out").rglob("app.yaml")
@@ -194,7 +197,7 @@ EXCEPTIONS = {
 
 
 def assert_pointer(site, code):
-    site.settle()
+    site.stamp()
     assert set(site.explain().values()) == {("pointer", code)}
     assert not site.patched_files()
 
@@ -286,7 +289,6 @@ def test_nothing_that_the_secret_needs_may_wait_for_the_release(
 )
 def test_explain_says_when_the_restart_is_wider(tmp_path, code, secret, values, files):
     site = Site(tmp_path, secret, release(values=values), files=files)
-    site.settle()
     assert site.explain() == {"shop-web/db": ("live", code)}
 
 
