@@ -3,6 +3,7 @@
 import re
 import shutil
 import sys
+from textwrap import dedent
 
 import pytest
 
@@ -29,12 +30,15 @@ def blocks(language):
     ]
 
 
-@pytest.mark.parametrize("block", blocks("console"))
-def test_a_command_prints_what_the_docs_show(tmp_path, block):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+IDENTITY = {
+    f"GIT_{who}_{part}": "me" for who in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")
+}
+
+
+def assert_prints(block, folder):
+    """Run each command of a console block. A line with only "…" stands for lines left out."""
     for program in set(re.findall(r"(?m)(?:^\$|\|) (kustomize|kpt|helm|openssl) ", block)):
         require(program)
-    folder = tmp_path
     for step in re.split(r"(?m)^\$ ", block)[1:]:
         command, _, shown = step.partition("\n")
         if entered := re.fullmatch(r"cd (\S+)", command):
@@ -42,11 +46,29 @@ def test_a_command_prints_what_the_docs_show(tmp_path, block):
             continue
         if " repo " in command:
             require("kustomize")
-        script = f"exec 2>&1; {command}"
-        done = run(
-            "bash", "-o", "pipefail", "-c", script, cwd=folder, code=None, env={"COLUMNS": "80"}
-        )
-        assert done.stdout + (f"[exit {done.returncode}]\n" if done.returncode else "") == shown
+            require("helm")
+        script, env = f"exec 2>&1; {command}", {"COLUMNS": "80", **IDENTITY}
+        done = run("bash", "-o", "pipefail", "-c", script, cwd=folder, code=None, env=env)
+        printed, _, status = shown.partition("[exit ")
+        pattern = r"(?:.*\n)+".join(map(re.escape, re.split(r"(?m)^…\n", printed)))
+        assert re.fullmatch(pattern, done.stdout), f"$ {command}\n{done.stdout}"
+        assert status == (f"{done.returncode}]\n" if done.returncode else "")
+
+
+@pytest.mark.parametrize("block", blocks("console"))
+def test_a_command_prints_what_the_docs_show(tmp_path, block):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    assert_prints(block, tmp_path)
+
+
+@pytest.mark.parametrize("page", ["docs/flux.md", "docs/argocd-repo.md"])
+def test_the_steps_of_a_guide_end_with_no_controller(tmp_path, page):
+    example = re.search(r"`cp -r (examples/\S+) ", PAGES[page])[1]
+    folder = shutil.copytree(ROOT / example, tmp_path / "shop")
+    steps = re.findall(r"(?ms)^   ```console\n(.*?)^   ```", PAGES[page])
+    assert_prints("$ git init -q\n$ krm-reloader repo fetch\n…\n" + dedent("".join(steps)), folder)
+    assert not (folder / "apps/reloader").exists()
+    cli("repo", "check", cwd=folder)
 
 
 @pytest.mark.parametrize("block", blocks("python"))

@@ -65,8 +65,12 @@ def test_an_install_outside_the_checkout_stamps(clone, tmp_path, source):
     output = run(program, stdin=dump(config_map(), workload()), cwd=tmp_path).stdout
     assert stamps_by_name(output) == {"web": {"STAKATER_CFG_CONFIGMAP": sha({"a": "1"})}}
     require("kustomize")
+    require("helm")
     fleet = commit_all(copy_example("flux-repo", tmp_path))
-    assert "Workloads checked: 2." in run(program, "repo", "stamp", cwd=fleet).stdout
+    assert "Nothing restarts." in run(program, "repo", "init", cwd=fleet).stdout
+    replace_in(commit_all(fleet) / "apps/search/synonyms.txt", "couch", "settee")
+    assert "(HelmRelease/shop/search)" in run(program, "repo", "stamp", cwd=fleet).stdout
+    assert "restart  Deployment shop/search" in run(program, "repo", "plan", cwd=fleet).stdout
 
 
 class Project:

@@ -4,7 +4,10 @@ metadata:
   name: search
 spec:
   interval: 10m
-  chartRef: {kind: OCIRepository, name: search}
+  chart:
+    spec:
+      chart: ./charts/search
+      sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}
   values:
     synonyms:
       existingConfigMap: synonyms

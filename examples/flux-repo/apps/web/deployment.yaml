@@ -2,6 +2,8 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: web
+  annotations:
+    reloader.stakater.com/auto: "true"
 spec:
   selector:
     matchLabels: {app: web}

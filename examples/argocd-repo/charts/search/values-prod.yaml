@@ -1,0 +1,2 @@
+synonyms:
+  words: sofa, couch
