@@ -1,6 +1,6 @@
 """Stamps for the workloads of a HelmRelease: one post-renderer, with a patch for each workload.
 
-Users commit the entry, so its text may never change: see docs/stamp-format.md.
+Users commit the entry, so its text may never change: see docs/charts.md#helmreleases.
 """
 
 import re
