@@ -53,7 +53,7 @@ def find_delivery_faults(cluster: Cluster) -> Iterator[DeliveryFault]:
         for dependency in workload.dependencies:
             providers = cluster.list_providing_apps(dependency) if dependency.hashes else []
             if providers and all(provider.key != user.key for provider in providers):
-                for code, problem, verdict in _check_order(cluster, user, providers):
+                for code, problem, verdict in check_order(cluster, user, providers):
                     message = f"uses {_describe(dependency, providers)}{problem}"
                     yield DeliveryFault(workload.resource, code, message, verdict)
 
@@ -91,7 +91,7 @@ def _covers(path: Path, route: Route) -> bool:
     return len(path) <= len(route) and all(own in (None, str(step)) for own, step in steps)
 
 
-def _check_order(
+def check_order(
     cluster: Cluster, user: BuiltApp, providers: list[BuiltApp]
 ) -> Iterator[tuple[str, str, Verdict]]:
     """Compare a workload's app with the other apps that provide one of the workload's sources."""

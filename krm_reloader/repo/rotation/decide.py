@@ -10,6 +10,7 @@ from krm_reloader.kinds.producers import CLUSTER_EXTERNAL_SECRET, EXTERNAL_SECRE
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.render.values_paths import NoValuesPath, ValuesPath, find_values_paths
 from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.apps.delivery import check_order
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.rotation import external_secret, release_patch, secret_patch
 from krm_reloader.repo.rotation.external_secret import HashInputs
@@ -184,8 +185,19 @@ class _Checker:
             raise CannotFollowError("pushed", pusher)
         if self._startup.waits_for(use.producer, applied):
             raise CannotFollowError("waits-for-release")
-        if secret.is_kept and not secret.committed:
+        Copy(self.cluster, use.producer).check_applied(external_secret.TEMPLATE)
+        Copy(self.cluster, applied).check_applied(release_patch.VALUES_FROM)
+        if not secret.committed:
+            self._check_first_patch(use, secret)
+
+    def _check_first_patch(self, use: Use, secret: Patchable) -> None:
+        """A release fails while the Secret lacks the key, so the key must not be held back."""
+        if secret.is_kept:
             raise CannotFollowError("left-for-later")
+        provider = Copy(self.cluster, use.producer).built
+        codes = {code for code, _, _ in check_order(self.cluster, use.built.applied_by, [provider])}
+        if codes & {"source-app-waits", "source-other-branch"}:
+            raise CannotFollowError("app-waits", provider.name)
 
     @cached_property
     def _startup(self) -> Startup:

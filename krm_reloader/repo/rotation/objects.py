@@ -12,6 +12,8 @@ from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.rotation.edits import CommittedPatch, PatchKey, make_key, read_patch
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.repo.stamps.kept import ReadCommitted, View
+from krm_reloader.results import field_path
+from krm_reloader.yamltext.nodes import Route
 
 HELM_RELEASE = ("helm.toolkit.fluxcd.io", "HelmRelease")
 
@@ -26,6 +28,16 @@ class Copy(NamedTuple):
     def built(self) -> BuiltApp:
         """That app."""
         return self.cluster.origins[self.resource.place].built
+
+    def check_applied(self, route: Route) -> None:
+        """Raise `CannotFollowError` if the app's controller would not apply an edit at `route`."""
+        rules = self.cluster.apply_rules(self.built).for_object(self.resource)
+        causes = [rules.never_updates]
+        for path, setting, _ in rules.ignored_fields(self.resource):
+            if all(step in (None, own) for step, own in zip(path, route, strict=False)):
+                causes.append(f"{setting} covers {field_path(route)}")
+        if cause := next(filter(None, causes), ""):
+            raise CannotFollowError("not-applied", f"{self.resource.kind}, since {cause}")
 
 
 class Patchable(NamedTuple):

@@ -30,6 +30,8 @@ TEXTS = {
     ),
     "may-be-absent": "the pod starts without the Secret, and the release could not",
     "shared": "the app {} builds the same files differently, and one patch cannot serve both",
+    "not-applied": "a patch would never reach the live {}",
+    "app-waits": "the ExternalSecret's app {} does not apply this commit along with the release",
     "not-committed": "the patch cannot be committed: {}",
     "left-for-later": "this run leaves the release or its ExternalSecret as it is",
     # These say why a restart is wider.

@@ -17,6 +17,7 @@ from krm_reloader.repo.rotation.external_secret import name_secret
 from krm_reloader.yamltext.nodes import strings_in, value_at
 
 _STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
+_LOGIN_KINDS = ("ConfigMap", "ExternalSecret", "Secret", "ServiceAccount")
 _OPERATOR_IMAGE = re.compile(r"(?:[\w.:-]+/)+external-secrets[:@]\S+")
 # The first label of a host's name, as in https://vault.vault.svc:8200.
 _SERVICE_IN_URL = re.compile(r"\w+://([a-z0-9-]+)")
@@ -81,7 +82,11 @@ class Startup:
             for path in _STORE_REFS:
                 for _, reference in find(resource.data, parse_path(f"spec.{path}")):
                     kind = value_at(reference, ("kind",)) or "SecretStore"
-                    yield from self._find(kind, value_at(reference, ("name",)), resource.namespace)
+                    for store in self._find(
+                        kind, value_at(reference, ("name",)), resource.namespace
+                    ):
+                        yield store
+                        yield from self._list_copied_secrets(resource, store)
         elif group_kind in SECRET_STORES:
             yield from self._list_store_inputs(resource)
         elif resource.kind == "HelmRelease":
@@ -92,17 +97,29 @@ class Startup:
             yield from self._find_listed(resource, "healthChecks")
 
     def _list_store_inputs(self, store: Resource) -> Iterator[Resource]:
-        """Yield the server that a store calls, and what makes the Secrets that it logs in with."""
+        """Yield the server that a store calls, and the objects that the store logs in with."""
         words = set(strings_in(value_at(store.data, ("spec", "provider"))))
         hosts = {host for word in words for host in _SERVICE_IN_URL.findall(word)}
         for other in self._owners:
-            if other.kind == "ExternalSecret":
-                is_input = name_secret(other) in words and _is_visible(store, other.namespace)
-            elif other.kind == "Secret":
-                is_input = other.name in words and _is_visible(store, other.namespace)
+            if other.kind in _LOGIN_KINDS:
+                is_input = _name_made(other) in words and _is_visible(store, other.namespace)
             else:
                 is_input = other.kind in ("Service", "HelmRelease") and other.name in hosts
             if is_input:
+                yield other
+
+    def _list_copied_secrets(self, external: Resource, store: Resource) -> Iterator[Resource]:
+        """Yield what makes the Secrets that an ExternalSecret reads from the cluster itself."""
+        provider = value_at(store.data, ("spec", "provider", "kubernetes"))
+        if provider is None:
+            return
+        namespace = value_at(provider, ("remoteNamespace",)) or "default"
+        words = set(
+            strings_in([value_at(external.data, ("spec", f)) for f in ("data", "dataFrom")])
+        )
+        for other in self._owners:
+            is_secret = other.kind in ("Secret", "ExternalSecret") and other.namespace == namespace
+            if is_secret and ("find" in words or _name_made(other) in words):
                 yield other
 
     def _find_listed(self, app: Resource, field: str) -> Iterator[Resource]:
@@ -121,6 +138,10 @@ class Startup:
         for resource in self._owners:
             found.setdefault((resource.kind, resource.name), []).append(resource)
         return found
+
+
+def _name_made(resource: Resource) -> str:
+    return name_secret(resource) if resource.kind == "ExternalSecret" else resource.name
 
 
 def _is_visible(resource: Resource, namespace: object) -> bool:

@@ -163,6 +163,17 @@ def test_a_guarded_stamp_fits_the_annotations_that_the_hash_brings(tmp_path):
     )
 
 
+def with_provider(**provider):
+    return store() | {"spec": {"provider": provider}}
+
+
+def chart_makes(kind):
+    return {"chart/templates/own.yaml": dump(thing("v1", kind, "own"))}
+
+
+ONCE = {"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"}
+IGNORING = kustomization("app", targetNamespace="shop", ignore=[{"paths": ["/spec/valuesFrom"]}])
+LOGIN = {"auth": {"jwt": {"serviceAccountRef": {"name": "own"}}}}
 PUSH = {"selector": {"secret": {"name": "db"}}, "data": [{"match": {"remoteRef": {}}}]}
 MADE_BY_CHART = {"chart/templates/secret.yaml": dump(external_secret())}
 UNINSTALL = {"remediation": {"strategy": "uninstall"}}
@@ -191,6 +202,21 @@ EXCEPTIONS = {
     "pushed": (
         [DB, release(), thing("external-secrets.io/v1alpha1", "PushSecret", "p", spec=PUSH)],
         {},
+    ),
+    "not-applied: secret": ([external_secret(metadata={"annotations": ONCE}), release()], {}),
+    "not-applied: release": ([DB, release(annotations=ONCE)], {}),
+    "not-applied: ignored": ([DB, release()], cluster(IGNORING)),
+    "waits-for-release: login": (
+        [DB, release(), with_provider(aws=LOGIN)],
+        chart_makes("ServiceAccount"),
+    ),
+    "waits-for-release: copy": (
+        [
+            external_secret("db", dataFrom=[{"extract": {"key": "own"}}]),
+            release(),
+            with_provider(kubernetes={"remoteNamespace": "shop"}),
+        ],
+        chart_makes("Secret"),
     ),
     "other-delimiters": ([DB, release(), OPERATOR], {}),
 }
@@ -239,7 +265,7 @@ def test_a_secret_that_does_not_rotate_by_itself_is_no_blocker(tmp_path):
 WAITING = kustomization("other", targetNamespace="shop", dependsOn=[{"name": "app"}])
 WAITED = kustomization("app", targetNamespace="shop", wait=True)
 CHECK = {"kind": "HelmRelease", "name": "shop", "namespace": "shop"}
-CALLS_SHOP = store() | {"spec": {"provider": {"vault": {"server": "http://shop.shop.svc:8200"}}}}
+CALLS_SHOP = with_provider(vault={"server": "http://shop.shop.svc:8200"})
 
 
 @pytest.mark.parametrize(
@@ -368,3 +394,11 @@ def test_no_restart_leaves_the_patches_for_later(tmp_path):
     site.commit()
     site.edit("app/objects.yaml", "{{ .password }}", "{{.password}}")
     assert site.stamp("--no-restart") == []
+
+
+def test_a_suspended_app_gets_no_first_patch_and_keeps_a_committed_patch(two_apps):
+    suspended = kustomization("other", targetNamespace="shop", suspend=True)
+    (two_apps.folder / "clusters/prod/apps.yaml").write_text(dump(APP, suspended))
+    assert two_apps.stamp() == []
+    two_apps.run("unstamp")
+    assert_pointer(two_apps, "app-waits")
