@@ -55,7 +55,7 @@ def _add_command(function: Callable[..., int]) -> None:
 
 @_add_command
 def init(invocation: "Invocation") -> int:
-    """Adopt the repository with no restart: write the config and the baseline."""
+    """Set up the repository with no restart. Writes the config and the baseline."""
     from krm_reloader.cli.repo.init import run_init
 
     return run_init(invocation)

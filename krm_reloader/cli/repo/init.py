@@ -93,7 +93,7 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
     results = [*choice.results, *adoption.run.results]
     judged = adoption.repository.settings.judged(results)
     if warnings := sum(result.severity == "warning" for result in judged):
-        yield f"Left out here: {counted(warnings, 'warning')}, which repo check prints."
+        yield f"Not shown here: {counted(warnings, 'warning')}, which repo check prints."
 
 
 def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
