@@ -27,9 +27,7 @@ def bump_image(pull):
     pull.repository.commit()
 
 
-def start_without_release(pull):
-    """Take the HelmRelease out of the base, since its chart is unseen and so forces a comment."""
-    pull.repository.write({"apps/search/kustomization.yaml": "resources: []\n"})
+def commit_to_main(pull):
     pull.repository.commit()
     pull.git("update-ref", "refs/remotes/origin/main", "HEAD")
 
@@ -146,7 +144,6 @@ def test_a_chart_is_fetched_only_from_an_allowed_host_and_is_then_in_the_cache(p
 
 
 def test_without_always_comment_only_a_restart_starts_a_comment(pull):
-    start_without_release(pull)
     pull.repository.edit("apps/web/deployment.yaml", "\nspec:", "\nspec:\n  minReadySeconds: 5")
     pull.run(0, check="false", always_comment="false")
     assert pull.comments() == []
@@ -167,7 +164,7 @@ def test_without_always_comment_a_warning_is_still_posted(pull):
 
 def test_without_always_comment_an_unseen_app_is_still_posted(pull):
     pull.repository.write({"clusters/prod/other.yaml": dump(kustomization("other", source="far"))})
-    start_without_release(pull)
+    commit_to_main(pull)
     pull.run(0, check="false", always_comment="false", arguments="--quiet")
     assert "flux-system/other" in pull.comments()[0]
 
@@ -175,7 +172,7 @@ def test_without_always_comment_an_unseen_app_is_still_posted(pull):
 def test_without_always_comment_config_that_reaches_no_pod_is_still_posted(pull):
     pull.repository.write(read_tree(ROOT / "examples/flux-repo"))
     pull.git("rm", "apps/*/krm-reloader.stamps.yaml")
-    start_without_release(pull)
+    commit_to_main(pull)
     pull.repository.edit("apps/settings/configmap.yaml", "info", "debug")
     pull.run(0, check="false", always_comment="false", arguments="--quiet")
     assert "Updates to check" in pull.comments()[0]
