@@ -129,8 +129,8 @@ class ReleaseChart(ChartSource):
     is_in_checkout: bool
     # Whether Flux gives the chart a new version, and so upgrades the release, for every commit.
     follows_commits: bool
-    # Whether some of the values are not in Git, or are encrypted.
-    has_stand_ins: bool
+    # Why helm-controller may render other objects than these, with no new commit. Empty otherwise.
+    may_differ: str
 
     @cached_property
     def folder(self) -> str:
@@ -208,7 +208,9 @@ class BuiltApp(NamedTuple):
         if not self.app.is_release:
             return self.build.locator.locate(resource)
         siblings, declaration = self.build.resources, self.app.declaration
-        return locate_in_release(resource, siblings, declaration, self.locate_declaration())
+        may_differ = self.build.release.may_differ if self.build.release else ""
+        release = self.locate_declaration()
+        return locate_in_release(resource, siblings, declaration, release, may_differ)
 
     def locate_declaration(self) -> StampLocation:
         """Say where an edit of the object that declares a child app goes."""

@@ -16,7 +16,7 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import Draft, StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import ObjectEdit
 from krm_reloader.repo.locations.patching import apply_patch, selects
-from krm_reloader.reports.patches import make_patch, target_for
+from krm_reloader.reports.patches import has_repeated_items, make_patch, target_for
 from krm_reloader.stamping.stamps import Stamp
 from krm_reloader.stamping.targets.post_renderer import PATCH_MARK, is_our_entry
 from krm_reloader.stamping.targets.target import Addition
@@ -37,6 +37,8 @@ class InPostRenderer(StampLocation):
     release: StampLocation
     # Whether the release has another workload of this kind and name, in another namespace.
     has_namesake: bool
+    # Why helm-controller may render the workload differently, if it may.
+    may_differ: str
     edition = 3
 
     @property
@@ -112,7 +114,11 @@ class EntryEdit(NamedTuple):
 
 
 def locate_in_release(
-    resource: Resource, siblings: Iterable[Resource], declared: Resource, release: StampLocation
+    resource: Resource,
+    siblings: Iterable[Resource],
+    declared: Resource,
+    release: StampLocation,
+    may_differ: str,
 ) -> StampLocation:
     """Say where the stamps of a rendered object go. `declared` is its HelmRelease as applied."""
     if release.obstacle or not release.holds_any_object:
@@ -128,7 +134,8 @@ def locate_in_release(
             "its name is not in Git; give the name's variable a value under repo.variables",
         )
     names = Counter((sibling.kind, sibling.name) for sibling in siblings)
-    return InPostRenderer(release.path, resource, release, names[resource.kind, resource.name] > 1)
+    has_namesake = names[resource.kind, resource.name] > 1
+    return InPostRenderer(release.path, resource, release, has_namesake, may_differ)
 
 
 def skips_post_renderers(resource: Resource, release: Resource) -> bool:
@@ -142,7 +149,9 @@ def make_entries(placed: Iterable[tuple[InPostRenderer, ObjectEdit]]) -> list[Da
     patches = []
     for location, edit in sorted(placed, key=lambda pair: [*pair[0].target.values()]):
         resource = location.resource
-        if body := make_patch(resource, edit.list_additions(resource), exact=True):
+        # RFC 6902 operations fail on a render that differs, which is worse than a dropped null.
+        is_exact = not location.may_differ or has_repeated_items(resource.data)
+        if body := make_patch(resource, edit.list_additions(resource), exact=is_exact):
             patches.append({"target": location.target, "patch": PATCH_MARK + dump(body)})
     return [with_value(None, _PATCHES, patches)] if patches else []
 

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
@@ -13,7 +14,7 @@ from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import LOCATION_CLASSES, stamps_file
 from krm_reloader.repo.locations.location import FileEdit
-from krm_reloader.repo.locations.post_renderer import list_our_entries
+from krm_reloader.repo.locations.post_renderer import InPostRenderer, list_our_entries
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.rotation.stand_in import is_guess
 from krm_reloader.repo.stamps.choose import Choice
@@ -121,6 +122,15 @@ def _strip(resource: Resource) -> Data:
     return reduce(lambda data, kind: kind.strip(data), LOCATION_CLASSES, resource.data)
 
 
+def _drop_nulls(node: Any) -> Any:
+    """Leave out each null, as a merge patch does."""
+    if isinstance(node, dict):
+        return {key: _drop_nulls(value) for key, value in node.items() if value is not None}
+    if isinstance(node, list):
+        return [_drop_nulls(item) for item in node if item is not None]
+    return node
+
+
 def _compare_workload(
     user: Deployed, old: Resource, new: Resource, wanted: list[Stamp], hashes: set[str]
 ) -> Iterator[Result]:
@@ -134,6 +144,8 @@ def _compare_workload(
         unstamp.apply(version.with_data(user.make_edit(present).apply(version)))
         for version in (old, new)
     )
+    if isinstance(user.location, InPostRenderer) and user.location.may_differ:
+        before, after = _drop_nulls(before), _drop_nulls(after)
     if not set(wanted) <= set(present) or not hashes <= {stamp.name for stamp in present}:
         yield old.result("error", _CODE, _LOST)
     elif before != after and _is_stable(user.built, old):

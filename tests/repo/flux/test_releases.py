@@ -7,7 +7,7 @@ from krm_reloader.yamltext.scalars import typed
 from tests.support.flux_repos import BLUE, CFG, RED, STAMPS, cluster, kustomization
 from tests.support.objects import config_map, dump, load, secret, sha, thing
 from tests.support.programs import read_tree, run
-from tests.support.releases import OWN_CONFIG, ReleaseRepository, chart, release
+from tests.support.releases import OWN_CONFIG, WORKLOADS, ReleaseRepository, chart, release
 
 AUTO = {"reloader.stakater.com/auto": "true"}
 PORTS = [{"name": "http", "containerPort": 80}, {"name": "metrics", "containerPort": 80}]
@@ -244,3 +244,19 @@ def test_a_target_path_is_read_as_helm_reads_set(tmp_path, text):
     set_target_path(values, path, text, False)
     output = run("helm", "template", tmp_path, f"--set={path}={text}").stdout
     assert typed(values) == load(output)[-1]["v"]
+
+
+@pytest.mark.parametrize("is_range", [False, True])
+def test_a_null_does_not_make_a_patch_that_fails_on_a_render_that_git_does_not_show(
+    tmp_path, is_range
+):
+    spec = FETCHED if is_range else {"valuesFrom": [{"kind": "Secret", "name": "outside"}]}
+    ranged = OCI | {"spec": {"url": URL, "ref": {"semver": "1.x"}}}
+    template = WORKLOADS.replace("        ports:", "        resources:\n        ports:")
+    files = {"chart/templates/workloads.yaml": template}
+    repository = ReleaseRepository(tmp_path, release(**spec), ranged, files=files)
+    repository.run("stamp", CHECKOUT)
+    repository.run("check", CHECKOUT)
+    repository.edit("chart/values.yaml", "uses: cfg", "uses: cfg, podAnnotations: {a: b}")
+    pod = repository.deployed()["web"]["spec"]["template"]
+    assert pod["metadata"]["annotations"] == RED | {"a": "b"}

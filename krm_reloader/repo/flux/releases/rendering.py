@@ -8,6 +8,7 @@ from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Helm
+from krm_reloader.render.charts.versions import is_exact
 from krm_reloader.render.random_values import random_keys
 from krm_reloader.repo.apps.model import Build, Lookup, Randomness, ReleaseChart, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
@@ -46,7 +47,7 @@ def render_release(app: RepoApp, found: FoundChart, lookup: Lookup, workspace: W
         *(app.declaration.data, helm_app, policy, workspace, objects, ()),
         is_in_checkout=bool(inputs) and not options.chart,
         follows_commits=found.follows_commits,
-        has_stand_ins=bool(merged.stand_ins or merged.doubt),
+        may_differ=_explain_difference(options, merged),
     )
     described = chart.describe_objects(app.name, output.text)
     fetched = {resource.ref for resource, known in described.items() if known.is_chart_fetched}
@@ -116,6 +117,14 @@ def _find_unsteady_keys(
     probe = app._replace(options=replace(options, version_suffix="probe", revision=2))
     texts = workspace.render(probe, workspace.policy(found.files.folder)).texts
     return {resource.ref: keys for resource, keys in random_keys(objects, texts).items()}
+
+
+def _explain_difference(options: Helm, merged: MergedValues) -> str:
+    """Say why the release may have other objects in the cluster than in this render."""
+    remote = options.chart
+    if remote and not remote.digest and not is_exact(remote.version.replace("_", "+")):
+        return "its chart's version is not pinned"
+    return merged.doubt or next(iter(merged.stand_ins.values()), "")
 
 
 def _find_doubt(resource: Resource, merged: MergedValues) -> str:
