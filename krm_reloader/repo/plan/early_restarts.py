@@ -4,12 +4,14 @@ On a new commit Flux builds every app at once, unless `dependsOn` holds one back
 its new stamps from Git while the cluster still has its old declaration or its old variables.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.clusters import Cluster
-from krm_reloader.repo.apps.model import BuiltApp
+from krm_reloader.repo.apps.model import AppKey, BuiltApp
+from krm_reloader.repo.plan.releases import ReleaseChange
 from krm_reloader.results import Result
+from krm_reloader.stamping.dependencies import Dependency
 
 # The fields of a Kustomization that can change what a ConfigMap or a Secret holds.
 _CONTENT_FIELDS = ("path", "patches", "components", "postBuild")
@@ -18,7 +20,9 @@ _CONTENT_FIELDS = ("path", "patches", "components", "postBuild")
 def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
     """Warn for each app whose sources change along with an object that it does not wait for."""
     olds = {built.key: built for built in before.apps}
-    for built in _list_apps_with_edited_sources(before, after):
+    edited = _find_edited_sources(before, after)
+    providers = {b.key: b for _, source in edited for b in after.list_providing_apps(source)}
+    for built in providers.values():
         if built.app.depends_on is None or built.key not in olds:
             continue
         for resource in _find_changed_inputs(olds[built.key], built):
@@ -42,6 +46,22 @@ def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
             yield resource.warning("restart-early", message)
 
 
+def find_unpackaged_edits(
+    before: Cluster, after: Cluster, releases: Mapping[AppKey, ReleaseChange]
+) -> Iterator[Result]:
+    """Warn where a stamp moves for an edit of a chart that Flux will not package."""
+    stale = {key for key, release in releases.items() if release.keeps_old_chart}
+    for workload, dependency in _find_edited_sources(before, after) if stale else ():
+        origins = (after.origins.get(source.resource.place) for source in dependency.sources)
+        if any(origin and origin.built.key in stale for origin in origins):
+            message = (
+                f"gets a new stamp for {dependency.kind} {dependency.name}, but Flux keeps the "
+                "old chart until its version changes, so the pods may restart with old config and "
+                "keep it; raise the version in Chart.yaml in this commit"
+            )
+            yield workload.warning("restart-early", message)
+
+
 def _find_changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
     """Yield the objects that change, among those that an app's build reads from the cluster."""
     was, now = (built.app.declaration.data["spec"] for built in (old, new))
@@ -51,10 +71,9 @@ def _find_changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
     yield from (r for r in new.build.variables.sources if r.data not in earlier)
 
 
-def _list_apps_with_edited_sources(before: Cluster, after: Cluster) -> list[BuiltApp]:
-    """Return the apps that provide a source for which some workload's committed stamp moves."""
+def _find_edited_sources(before: Cluster, after: Cluster) -> Iterator[tuple[Resource, Dependency]]:
+    """Yield each workload with each source for which the workload's committed stamp moves."""
     olds = {workload.resource.ref: workload for workload in before.outcome.workloads}
-    found: dict[tuple[str, str], BuiltApp] = {}
     for workload in after.outcome.workloads:
         old = olds.get(workload.resource.ref)
         if not old or set(workload.present) <= set(old.present):
@@ -63,5 +82,4 @@ def _list_apps_with_edited_sources(before: Cluster, after: Cluster) -> list[Buil
         for dependency in workload.dependencies:
             earlier = hashes.get((dependency.kind, dependency.name))
             if earlier and dependency.hashes and earlier != dependency.hashes:
-                found |= {built.key: built for built in after.list_providing_apps(dependency)}
-    return list(found.values())
+                yield workload.resource, dependency

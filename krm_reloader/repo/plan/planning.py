@@ -14,7 +14,7 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.versions import open_revision
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.baseline import BaselineChange, compare_baselines
-from krm_reloader.repo.plan.early_restarts import find_early_restarts
+from krm_reloader.repo.plan.early_restarts import find_early_restarts, find_unpackaged_edits
 from krm_reloader.repo.plan.releases import compare_releases, match_releases, open_previews
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
 from krm_reloader.repo.plan.sides import keep_comparable, make_sides
@@ -90,7 +90,7 @@ def _plan_cluster(
     shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
     results = [
         result
-        for result in [*whole.results, *warnings]
+        for result in [*whole.results, *warnings, *find_unpackaged_edits(old, new, releases)]
         if result.code != "plan-duplicate-object" or result.resource not in shared
     ]
     unseen = [built for built in new.apps if built.build.gap and not built.app.is_release]

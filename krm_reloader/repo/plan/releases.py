@@ -52,6 +52,17 @@ class ReleaseChange:
         """Whether nothing that the release is rendered from changes."""
         return not (self.is_upgraded or self._has_edited_chart)
 
+    @property
+    def keeps_old_chart(self) -> bool:
+        """Whether the chart's files are edited, and source-controller does not package them."""
+        reference = value_at(self.now.declared, ("spec", "chartRef", "kind"))
+        if self.now.follows_commits or reference == "ExternalArtifact":
+            return False
+        # An edit of the HelmChart's spec forces a new package.
+        is_same = not (self._differs("spec", "chart") or self._differs("spec", "chartRef"))
+        is_edited = self.now.is_in_checkout and self._has_edited_chart
+        return is_same and is_edited and self._versions[0] == self._versions[1]
+
     @cached_property
     def _has_edited_chart(self) -> bool:
         """Whether one of the chart's own files is edited."""

@@ -221,3 +221,20 @@ def test_the_markdown_of_many_restarts_fits_one_screen(tmp_path):
     assert len(shown.splitlines()) < 15
     assert "and 25 more" in shown
     assert "`web39:2`" in folded
+
+
+@pytest.mark.parametrize("strategy", ["ChartVersion", "Revision"])
+def test_a_stamp_that_moves_for_a_chart_with_the_same_version_gets_a_warning(tmp_path, strategy):
+    repository = make_repository(
+        tmp_path,
+        files={"chart/templates/own.yaml": OWN_CONFIG},
+        values={"workloads": {"web": {"uses": "own"}}},
+        chart=from_git(reconcileStrategy=strategy),
+    )
+    repository.stamp()
+    repository.commit()
+    repository.edit("chart/values.yaml")
+    repository.stamp()
+    assert ("[restart-early]" in repository.run("plan").stderr) == (strategy == "ChartVersion")
+    repository.edit("chart/Chart.yaml", "1.0.0", "1.0.1")
+    assert "[restart-early]" not in repository.run("plan").stderr
