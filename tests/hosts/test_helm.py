@@ -11,7 +11,7 @@ from tests.support.programs import ROOT, cli, copy_example, require, run, write_
 PLUGIN = ROOT / "deploy" / "helm"
 STAMP = "STAKATER_SHOP_CACHE_CONFIGMAP"
 HOOK = {"helm.sh/hook": "pre-upgrade"}
-PAGE = (ROOT / "docs" / "helm.md").read_text()
+PAGE = (ROOT / "docs" / "functions.md").read_text()
 
 
 def block_with(text):
