@@ -7,12 +7,13 @@ from krm_reloader.render.charts import ChartUnavailable
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.delivery import find_delivery_faults
 from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.rotation.external_secret import rotates_by_itself
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Kept
 from krm_reloader.repo.stamps.releases import list_patched_workloads
 from krm_reloader.repo.stamps.run import stamp_repository, survey_repository
 from krm_reloader.reports.explain import explain, joined
-from krm_reloader.reports.explanation import Blocker, Need, Report, UnseenRow, Verdict
+from krm_reloader.reports.explanation import Blocker, Need, Report, UnseenRow, Verdict, WorkloadRow
 from krm_reloader.results import ReloaderError
 from krm_reloader.stamping.checks.unseen import Unseen
 
@@ -75,7 +76,7 @@ def _explain_cluster(choice: Choice, cluster: Cluster) -> Iterator[Report]:
                 row._replace(
                     release=cluster.name_release_of(row.resource),
                     restarts=restarts.get(place) if row.workload.stamps else None,
-                    blockers=[*row.blockers, *more],
+                    blockers=[*_drop_still_secrets(row), *more],
                 )
             )
         unseen = [r._replace(release=cluster.name_release_of(r.resource)) for r in report.unseen]
@@ -92,6 +93,19 @@ def _find_blockers(choice: Choice, cluster: Cluster) -> Iterator[tuple[Place | N
         if user.cluster is cluster and user.kept is Kept.SHARED_WITH_UNSEEN:
             reason = "its stamps are kept, since an unseen app may build the same files"
             yield user.workload.resource.place, Blocker("stamps-kept", reason, is_doubtful=True)
+
+
+def _drop_still_secrets(row: WorkloadRow) -> list[Blocker]:
+    """Return a row's blockers, without the ExternalSecrets that change only with a commit."""
+    still = {
+        source.label
+        for source in row.sources
+        if all(
+            found.resource.kind == "ExternalSecret" and not rotates_by_itself(found.resource)
+            for found in source.dependency.sources
+        )
+    }
+    return [b for b in row.blockers if b.code != "source-produced" or b.source not in still]
 
 
 def _add_host(row: UnseenRow, failures: Sequence[ChartUnavailable]) -> UnseenRow:

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 
 from krm_reloader.reports.causes import Cause, find_cause
 from krm_reloader.reports.explanation import Blocker, Need, Report, Row, Verdict
@@ -15,7 +16,8 @@ SpellCommand = Callable[..., str]
 _Found = list[tuple[Row, Blocker]]
 
 _MOST_LINES = 35
-_MOST_HOSTS = 6
+_MOST_EXAMPLES = 5
+_MOST_HOSTS = 12
 _MOST_FILES = 5
 _LONGEST_REASON = 240
 _NEEDS = {
@@ -42,17 +44,19 @@ def format_answer(report: Report, screen: Screen, spell: SpellCommand) -> list[s
         cause = find_cause(blocker, report.is_current is not None)
         groups.setdefault(cause, []).append((row, blocker))
     ordered = sorted(groups.items(), key=lambda item: _rank(item[1]))
-    # To fit the screen, list fewer examples. A cause and its cure are never left out.
-    for examples in (10, 5, 3, 2, 1, 0):
-        causes = [
-            line
-            for cause, found in ordered
-            for line in _describe_cause(cause, found, examples, screen, spell)
-        ]
-        lines = [*opening, *(["", *causes] if causes else []), *(["", *closing] if closing else [])]
-        if len(lines) <= _MOST_LINES:
-            break
-    return lines
+    described = [_describe_cause(cause, found, screen, spell) for cause, found in ordered]
+    # A long reason is shown only if there is room, or if it holds the only cure. The lines that
+    # are left go to more examples, for each cause in turn.
+    room = _MOST_LINES - len(opening) - len(closing) - 2
+    shown = [int(not (cause.cure and cause.shows_reason)) for cause, _ in ordered]
+
+    def lay_out() -> list[str]:
+        return [line for describe, n in zip(described, shown, strict=True) for line in describe(n)]
+
+    for _, index in product(range(_MOST_EXAMPLES), range(len(shown))):
+        shown[index] += 1
+        shown[index] -= len(lay_out()) > room
+    return [*opening, *(line for part in (lay_out(), closing) if part for line in ["", *part])]
 
 
 def _state_verdict(report: Report) -> Iterator[str]:
@@ -72,7 +76,7 @@ def _state_verdict(report: Report) -> Iterator[str]:
     elif report.verdict == Verdict.UNKNOWN:
         yield f"Unknown: no workload{scope or ' here'} can be stamped."
     elif report.is_current is False:
-        yield f"Yes, but not before the stamps are written: no workload{scope} needs it then."
+        yield f"Yes, but write the stamps first. No workload{scope} needs it after that."
     else:
         yield f"Yes: no workload{scope} needs it once the stamps are deployed."
     if needs:
@@ -99,26 +103,26 @@ def _rank(found: _Found) -> tuple[bool, int]:
 
 
 def _describe_cause(
-    cause: Cause, found: _Found, examples: int, screen: Screen, spell: SpellCommand
-) -> Iterator[str]:
-    count = _count(row for row, _ in found)
-    yield from map(screen.heading, screen.wrapped(f"{cause.title} ({count}):", 0, 2))
-    # A cause without a cure of its own has the cure in each reason.
-    shown = examples or int(not cause.cure)
-    if shown:
-        *others, last = _list_examples(found, cause.shows_reason)[:shown]
-        more = f" (and {count - len(others) - 1} more)" if count > len(others) + 1 else ""
-        for example in [*others, last + more]:
-            yield from screen.wrapped(example, 2, 2)
-    if hosts := sorted({blocker.host for _, blocker in found if blocker.host}):
-        flags = [word for host in hosts for word in ("--allow-host", host)]
-        if len(hosts) <= _MOST_HOSTS:
-            yield f"  Cure: {spell('fetch', *flags)}"
-        else:
-            yield f"  Cure: {spell('fetch', '--allow-remote')}"
-            yield f"    Without that flag, it lists the {len(hosts)} hosts for --allow-host."
-    elif cause.cure:
-        yield from screen.wrapped(f"Cure: {cause.cure}.", 2, 2)
+    cause: Cause, found: _Found, screen: Screen, spell: SpellCommand
+) -> Callable[[int], list[str]]:
+    """Return a function that gives the lines of a cause, with some number of examples."""
+    examples = _list_examples(found, cause.shows_reason)
+    title = list(map(screen.heading, screen.wrapped(f"{cause.title} ({len(examples)}):", 0, 2)))
+    cure = screen.wrapped(f"Cure: {cause.cure}.", 2, 2) if cause.cure else []
+    hosts = sorted({blocker.host for _, blocker in found if blocker.host})
+    if len(hosts) > _MOST_HOSTS:
+        cure = [f"  Cure: {spell('fetch', '--allow-remote')}"]
+        cure += [f"    Without that flag, it lists the {len(hosts)} hosts for --allow-host."]
+    elif hosts:
+        cure = [f"  Cure: {spell('fetch', *(w for h in hosts for w in ('--allow-host', h)))}"]
+
+    def describe(count: int) -> list[str]:
+        listed = examples[:count]
+        if listed and (more := len(examples) - len(listed)):
+            listed[-1] += f" (and {more} more)"
+        return [*title, *(line for text in listed for line in screen.wrapped(text, 2, 2)), *cure]
+
+    return describe
 
 
 def _list_examples(found: _Found, shows_reason: bool) -> list[str]:
@@ -149,7 +153,8 @@ def _advise(report: Report, screen: Screen, spell: SpellCommand) -> Iterator[str
         files = ", ".join(gap.file for gap in report.unread[:_MOST_FILES])
         yield from screen.wrapped(f"Some files are not built or rendered, such as: {files}", 0, 2)
     if report.is_current is False:
-        yield f"Some stamps are missing or stale. To write them, run: {spell('stamp')}"
+        yield f"Some stamps are missing or stale. Run: {spell('stamp')}"
+        yield "  Add --no-restart if the running pods already have this config."
     if not report.whole:
         yield from _confine(report, screen)
     if any(is_locked(source.dependency) for row in report.workloads for source in row.sources):
@@ -174,8 +179,8 @@ def _confine(report: Report, screen: Screen) -> Iterator[str]:
     if kinds == {"Secret"} and not outside:
         flags.append("--resources-to-ignore=configmaps")
     parts = ["these objects"] * bool(report.blockers) + ["what is out of scope"] * bool(outside)
-    sentence = f"To confine Reloader to {' and '.join(parts)}, give it these flags"
+    sentence = f"Flags that confine Reloader to {' and '.join(parts)}"
     if anywhere := _count(row for row in rows if not row.pod_namespace):
-        sentence += f", and add the namespaces of {counted(anywhere, 'unseen app')}"
+        sentence += f" (add the namespaces of {counted(anywhere, 'app')})"
     yield from screen.wrapped(f"{sentence}:")
     yield f"  {printable(shlex.join(flags))}"

@@ -73,10 +73,7 @@ class BlockerSearch:
         namespace = self.find_pod_namespace(resource)
         if namespace and self._scope.find_exclusion([resource], namespace):
             return Need.OUT_OF_SCOPE, []
-        name = "/".join(
-            map(reveal, (resource.kind, settings.namespace_of(resource), resource.name))
-        )
-        if any(fnmatchcase(name, glob) for glob in settings.repo.get("reviewed", ())):
+        if self._is_reviewed(resource):
             return Need.REVIEWED, []
         if not unseen.has_pods:
             return Need.NOTHING, []
@@ -103,6 +100,14 @@ class BlockerSearch:
             return target or own
         return "" if target in _APP_NAMESPACES or "${" in target else target
 
+    def _is_reviewed(self, resource: Resource) -> bool:
+        """An object that names no namespace matches as `Kind/name` too, as reports print it."""
+        namespaces = (self._settings.namespace_of(resource), resource.namespace)
+        parts = (filter(None, (resource.kind, ns, resource.name)) for ns in namespaces)
+        names = ["/".join(map(reveal, part)) for part in parts]
+        globs = self._settings.repo.get("reviewed", ())
+        return any(fnmatchcase(name, glob) for name in names for glob in globs)
+
     def _check_workload(self, workload: Workload, asks: bool, is_unseen: bool) -> Iterator[Blocker]:
         resource, settings = workload.resource, self._settings
         is_left_out = any(entry.code == "not-opted-in" for entry in workload.dependencies)
@@ -125,9 +130,9 @@ class BlockerSearch:
             return
         if pointer:
             is_external = any(s.resource.kind == "ExternalSecret" for s in dependency.sources)
-            may_follow = is_external and is_in_release and not (rotation or settings.hmac_key)
+            may_follow = is_external and is_in_release and not settings.hmac
             reason = rotation.reason if rotation else pointer.reason
-            variant = "may-follow" if may_follow else ""
+            variant = "not-followed" if rotation else "may-follow" if may_follow else ""
             yield Blocker(pointer.code, reason, pointer.is_doubtful, variant=variant)
         elif dependency.state == "missing":
             variant = "optional" if source.is_optional else ""

@@ -13,21 +13,22 @@ class Cause(NamedTuple):
     shows_reason: bool = False
 
 
-_LOCK = "pipe an export of the cluster to repo lock --update FILE, and list FILE under repo.locks"
-_REVIEW = "check each by hand, and list it under repo.reviewed as Kind/namespace/name"
+_LOCK = "run repo lock --export FILE --update LOCK, and list LOCK under repo.locks"
+_REVIEW = "check each by hand, and list it under repo.reviewed"
+_SEE_REASON = "do as its reason says, or check it and list it under repo.reviewed"
 _EDITION_3 = "set edition: 3, and run repo stamp --no-restart"
 
-_OUTSIDE_GIT = Cause(
-    "A source changes outside Git", f"keep a confined Reloader, or on a schedule {_LOCK}"
-)
+_CONFINE_OR_LOCK = f"keep a confined Reloader, or on a schedule {_LOCK}"
+
+_OUTSIDE_GIT = Cause("A source changes outside Git", _CONFINE_OR_LOCK)
 _DOUBTFUL = Cause(
     "A source may hold more than Git shows",
     "if nothing else writes the source, list it under ignoreSources; otherwise lock it",
     True,
 )
-FETCH = Cause("A chart is not in the cache", "run {fetch}")
+_FETCH = Cause("A chart is not in the cache", "run repo fetch")
 # For a stream of manifests, in which apps and charts are never rendered.
-NOT_RENDERED = Cause("An app or chart is not rendered", "run repo explain in its Git repository")
+_NOT_RENDERED = Cause("An app or chart is not rendered", "run repo explain in its Git repository")
 _OTHER = Cause("A stamp may not cover it", "explain --format table says more", True)
 
 # By a blocker's code, or by its code and variant.
@@ -36,18 +37,21 @@ _CAUSES = {
     "source-mirrored": _OUTSIDE_GIT,
     "source-produced/may-follow": Cause(
         "An ExternalSecret rotates outside Git",
-        "set edition: 3 and followRotation: true, and run repo stamp, which restarts each once",
+        "set edition: 3 and followRotation: true. Each then restarts once",
+    ),
+    "source-produced/not-followed": Cause(
+        "followRotation cannot follow an ExternalSecret", _CONFINE_OR_LOCK, True
     ),
     "placeholder": Cause(
         "A source has a value that is filled in later",
-        f"keep a confined Reloader, or on a schedule {_LOCK}",
+        _CONFINE_OR_LOCK,
         True,
     ),
     "source-empty": _DOUBTFUL,
     "key-missing": _DOUBTFUL,
     "source-doubtful": Cause(
         "A chart gets values that are not in Git, or are encrypted",
-        f"keep a confined Reloader, or {_REVIEW}",
+        "keep a confined Reloader, or put those values in Git or under repo.variables",
         True,
     ),
     "source-masked": Cause("A Secret is masked", "give the encrypted file, as repo explain does"),
@@ -81,7 +85,7 @@ _CAUSES = {
     "source-other-branch": Cause("A source's app follows another branch", "", True),
     "stamps-homeless": Cause(
         "The stamps cannot be committed",
-        "if the reason names no cure, use the Argo CD plugin or repo render",
+        "do as the reason says, or use the Argo CD plugin or repo render",
         True,
     ),
     "stamps-kept": Cause(
@@ -97,12 +101,13 @@ _CAUSES = {
         "A HelmRelease is stamped without its chart",
         f"remove any krm-reloader.dev/chart: skip, or {_REVIEW}",
     ),
-    "chart-unavailable": Cause("A chart cannot be had or rendered", _REVIEW, True),
-    "app-unavailable": Cause("An app cannot be built from this checkout", _REVIEW, True),
+    "chart-unavailable": Cause("A chart cannot be had or rendered", _SEE_REASON, True),
+    "app-unavailable": Cause("An app cannot be built from this checkout", _SEE_REASON, True),
     "app-failed": Cause("An app fails to build", "fix the error that the run prints", True),
-    "variables-unseen": Cause("An app may get variables from outside Git", "", True),
+    "variables-unseen": Cause("An app may get variables from outside Git", _SEE_REASON, True),
     "kind-unknown": Cause(
-        "An object of an unknown kind may run pods", f"add a row under kinds, or {_REVIEW}"
+        "An object of an unknown kind may run pods",
+        "add a row under kinds, or list it under repo.reviewed",
     ),
 }
 
@@ -110,9 +115,9 @@ _CAUSES = {
 def find_cause(blocker: Blocker, in_repository: bool) -> Cause:
     """Return the cause under which the answer lists a blocker."""
     if blocker.host:
-        return FETCH
+        return _FETCH
     if blocker.code == "app-not-rendered" or (
         blocker.code == "chart-not-rendered" and not in_repository
     ):
-        return NOT_RENDERED
+        return _NOT_RENDERED
     return _CAUSES.get(f"{blocker.code}/{blocker.variant}") or _CAUSES.get(blocker.code, _OTHER)

@@ -60,14 +60,14 @@ Covered: 1. Not tracked: 1.
 
 A source is not in the input (1):
   Deployment/shop/web: Secret/gone
-  Cure: add the source, or pipe an export of the cluster to repo lock --update
-    FILE, and list FILE under repo.locks.
+  Cure: add the source, or run repo lock --export FILE --update LOCK, and list
+    LOCK under repo.locks.
 A source may hold more than Git shows (1):
   Deployment/shop/web: Secret/tls: it is empty, so something else may fill it
   Cure: if nothing else writes the source, list it under ignoreSources;
     otherwise lock it.
 
-To confine Reloader to these objects, give it these flags:
+Flags that confine Reloader to these objects:
   --namespaces=shop --resources-to-ignore=configmaps
 """
     )
