@@ -54,6 +54,7 @@ WARNINGS = (
     "reload-not-stamped",
     "restart-early",
     "restart-missed",
+    "restarts-twice",
     "rollout-held",
     "setting-ineffective",
     "source-ambiguous",

@@ -8,6 +8,7 @@ from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.delivery import find_delivery_faults
 from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.rotation.external_secret import rotates_by_itself
+from krm_reloader.repo.stamps.baseline.blockers import list_blocked_sources
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Kept
 from krm_reloader.repo.stamps.releases import list_patched_workloads
@@ -90,9 +91,15 @@ def _find_blockers(choice: Choice, cluster: Cluster) -> Iterator[tuple[Place | N
             is_doubtful = fault.verdict == Verdict.UNKNOWN
             yield fault.workload.place, Blocker(fault.code, fault.message, is_doubtful)
     for user in choice.deployed:
-        if user.cluster is cluster and user.kept is Kept.SHARED_WITH_UNSEEN:
+        if user.cluster.name != cluster.name:
+            continue
+        place = user.workload.resource.place
+        for dependency, reason in list_blocked_sources(user):
+            source = f"{dependency.kind}/{dependency.name}"
+            yield place, Blocker("baseline-blocks", reason, source=source)
+        if user.kept is Kept.SHARED_WITH_UNSEEN:
             reason = "its stamps are kept, since an unseen app may build the same files"
-            yield user.workload.resource.place, Blocker("stamps-kept", reason, is_doubtful=True)
+            yield place, Blocker("stamps-kept", reason, is_doubtful=True)
 
 
 def _drop_still_secrets(row: WorkloadRow) -> list[Blocker]:

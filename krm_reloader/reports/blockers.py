@@ -98,7 +98,8 @@ class BlockerSearch:
         target = target if isinstance(target, str) else ""
         if resource.kind == "HelmRelease":
             return target or own
-        return "" if target in _APP_NAMESPACES or "${" in target else target
+        has_apps = target in _APP_NAMESPACES or (resource.kind, target) == ("Application", own)
+        return "" if has_apps or "${" in target else target
 
     def _is_reviewed(self, resource: Resource) -> bool:
         """An object that names no namespace matches as `Kind/name` too, as reports print it."""

@@ -14,7 +14,7 @@ from krm_reloader.stamping.scope import OWNER, Scope
 from krm_reloader.stamping.selection import Annotated, Choices, choose, joined, opted_in
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import Coverage
-from krm_reloader.stamping.stamps import Stamp
+from krm_reloader.stamping.stamps import VARIABLES, Stamp, is_stamp_annotation
 from krm_reloader.stamping.targets import TARGET_CLASSES, Target, find_targets
 from krm_reloader.stamping.targets.post_renderer import is_selected_by
 from krm_reloader.stamping.tracking import Tracker
@@ -31,6 +31,10 @@ LEFT_ALONE = "left-alone"
 _OWN_ANNOTATIONS = ("metadata", "annotations")
 _NO_TEMPLATE = "it has no pod template; add a template, even an empty {}"
 _ENCRYPTED = "SOPS encrypted it, and an edit would break its checksum"
+_RESTARTS_TWICE = (
+    "gets an annotation in place of Reloader's env var, so beside the controller an edit restarts "
+    "it twice; list it under ignoreWorkloads, or stop the controller from watching it"
+)
 _NOT_RECREATED = (
     "its template is immutable; make it a Helm or Argo CD hook, or have Argo CD "
     "(Force=true,Replace=true) or Flux (force: enabled) recreate it"
@@ -227,6 +231,13 @@ class _Stamper:
             reason = f"the {controller.kind} {condition.message}"
             return self._refuse(workload, controller, reason, route)
         self._results += notes
+        is_beside_reloader = (self._settings.hash, self._settings.strategy) == (
+            "reloader",
+            "env-vars",
+        )
+        names = (stamp.name for target in stamped for stamp in target.stamps)
+        if is_beside_reloader and any(is_stamp_annotation(n) and n != VARIABLES for n in names):
+            self._results.append(resource.warning("restarts-twice", _RESTARTS_TWICE))
         if has_stamps:
             self._results += [controller.warning("rollout-held", c.message, at) for c, at in holds]
         return workload._replace(data=data, targets=stamped)

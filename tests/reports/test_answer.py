@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support import argocd_repos, releases
+from tests.support import argocd_repos, baselines, releases
 from tests.support.flux_repos import Repository, cluster, folder, helm_release, kustomization
-from tests.support.objects import config_map, container, dump, template, thing, workload
+from tests.support.objects import Run, config_map, container, dump, template, thing, workload
 from tests.support.programs import write_tree
 from tests.support.reporting import AUTO, agent, data_on, report_on, table
 
@@ -18,10 +18,6 @@ def external_secret(name="db", **spec):
     store = {"kind": "ClusterSecretStore", "name": "store"}
     spec = {"secretStoreRef": store, "dataFrom": [{"extract": {"key": name}}], **spec}
     return thing("external-secrets.io/v1", "ExternalSecret", name, spec=spec)
-
-
-def config(**spec):
-    return {".krm-reloader.yaml": dump(thing("krm-reloader.dev/v1", "Reloader", "r", spec=spec))}
 
 
 def make_repository(path, **objects_by_namespace):
@@ -114,7 +110,7 @@ def test_a_secret_that_does_not_rotate_is_no_blocker(tmp_path, spec):
 
 def test_argo_cd_fills_in_no_flux_variable(tmp_path):
     files = folder("web", {"all.yaml": dump(config_map(data={"URL": "${HOST}"}), workload())})
-    files["apps/web.yaml"] = argocd_repos.application("web")
+    files["apps/web.yaml"] = argocd_repos.application("web", argocd_repos.source("web"))
     assert ask(Repository(tmp_path, files)) == ("yes", set())
 
 
@@ -137,7 +133,9 @@ def test_a_reviewed_object_is_no_blocker_and_its_sources_still_count(tmp_path):
     objects = [external_secret(), config_map(), helm_release(), agent(annotations=AUTO)]
     repository = make_repository(tmp_path, shop=objects)
     assert ask(repository)[0] == "unknown"
-    repository.write(config(repo={"reviewed": ["HelmRelease/shop/*", "Agent/*/agent"]}))
+    repository.write(
+        baselines.config(2, repo={"reviewed": ["HelmRelease/shop/*", "Agent/*/agent"]})
+    )
     assert ask(repository) == ("yes", set())
     repository.edit("shop/all.yaml", "from: cfg", "from: db")
     assert ask(repository) == ("no", {("shop", "Secret/db", "source-produced")})
@@ -178,6 +176,24 @@ def test_edition_2_says_which_workloads_of_a_release_restart(tmp_path):
     assert data["canRemoveController"] == "unknown"
     shown = read_answer(repository, "--edition=2", "--format=table")
     assert "a new stamp restarts: Deployment/db, Deployment/web" in shown
+
+
+def test_a_variable_from_outside_git_cannot_reach_a_spared_workload(tmp_path):
+    variables = {"substituteFrom": [{"kind": "ConfigMap", "name": "variables"}]}
+    files = cluster(kustomization("shop", postBuild=variables)) | baselines.config()
+    objects = dump(config_map(data={"URL": "${HOST}"}), WEB)
+    repository = Repository(tmp_path, files | folder("shop", {"all.yaml": objects}))
+    repository.stamp("--no-restart")
+    assert ask(repository) == ("no", {("web", "ConfigMap/cfg", "baseline-blocks")})
+    assert "Cure: run repo stamp --drop-baseline" in read_answer(repository)
+    repository.stamp("--drop-baseline")
+    assert ask(repository) == ("yes", set())
+
+
+def test_a_release_beside_the_controller_would_restart_twice():
+    beside = {"hash": "reloader", "strategy": "env-vars", "edition": 2}
+    assert Run(config_map(), helm_release(), **beside).codes == ["restarts-twice"]
+    assert Run(config_map(), WEB, **beside).codes == []
 
 
 def test_many_blockers_fit_one_screen():
