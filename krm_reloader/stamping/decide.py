@@ -6,6 +6,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.annotation_references import WAVE_OPT_IN
+from krm_reloader.stamping.carried import VARIABLES
 from krm_reloader.stamping.checks.lint import Location, lint
 from krm_reloader.stamping.holds import conditions_met
 from krm_reloader.stamping.matching import match_sources
@@ -14,7 +15,7 @@ from krm_reloader.stamping.scope import OWNER, Scope
 from krm_reloader.stamping.selection import Annotated, Choices, choose, joined, opted_in
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.coverage import Coverage
-from krm_reloader.stamping.stamps import VARIABLES, Stamp, is_stamp_annotation
+from krm_reloader.stamping.stamps import Stamp, is_stamp_annotation
 from krm_reloader.stamping.targets import TARGET_CLASSES, Target, find_targets
 from krm_reloader.stamping.targets.post_renderer import is_selected_by
 from krm_reloader.stamping.tracking import Tracker
