@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 _PAGE = (Path(__file__).resolve().parents[2] / "docs/messages.md").read_text()
-_ROW = r"(?m)^\| `([^`]+)` \| .+ \| .+ \|$"
+_ENTRY = r"(?m)^- `([^`]+)`: .+$"
 DOCUMENTED = {
-    "warning": re.findall(_ROW, _PAGE.partition("## Errors")[0]),
+    "warning": re.findall(_ENTRY, _PAGE.partition("## Errors")[0]),
     # The setting deny turns any warning into an error.
-    "error": re.findall(_ROW, _PAGE),
+    "error": re.findall(_ENTRY, _PAGE),
 }
 
 
