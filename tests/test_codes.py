@@ -21,7 +21,8 @@ def test_silence_takes_exactly_the_documented_warnings():
 def test_the_page_lists_no_code_that_the_package_has_lost():
     files = (path for path in (ROOT / "krm_reloader").rglob("*.py") if path.name != "codes.py")
     words = {word for path in files for word in re.findall(r"[\w-]+", path.read_text())}
-    assert set(DOCUMENTED["error"]) - words == set()
+    # A retired code stays listed, so that a config which silences or denies it still loads.
+    assert set(DOCUMENTED["error"]) - words == {"checkout-converted"}
 
 
 @pytest.mark.parametrize("code", ["", "not-on-the-page", "field-invalid"])
