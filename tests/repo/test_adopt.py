@@ -131,6 +131,12 @@ def test_the_config_keeps_the_options_so_that_later_runs_agree(tmp_path):
     repository.run("check")
 
 
+def test_init_says_that_it_spares_an_uncommitted_edit(tmp_path):
+    repository = InStampsFile(tmp_path)
+    repository.edit(repository.source)
+    assert "uncommitted edits of app/cfg.yaml count as deployed" in repository.run("init").stdout
+
+
 def test_a_users_own_config_is_neither_overwritten_nor_removed(tmp_path):
     repository = InStampsFile(tmp_path, config(2))
     original = repository.files()

@@ -77,6 +77,9 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
         yield "  Each workload gets its stamps when its config next changes."
     else:
         yield "No workload that was seen needs a baseline. Nothing restarts."
+    if adoption.uncommitted:
+        files = join_names(adoption.uncommitted, _MOST_NAMES)
+        yield f"  The uncommitted edits of {files} count as deployed, and restart no pod."
     unseen = [built for built in choice.apps if built.build.gap]
     groups = {
         "release": [b for b in unseen if b.app.is_release],
@@ -99,7 +102,7 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
 def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
     yield "Next steps"
     paths = [edit.path for edit in adoption.run.edits]
-    steps = [f"Commit {join_names(paths, _MOST_NAMES)}."] if paths else []
+    steps = [f"Commit {' and '.join(paths)}."] if paths else []
     steps += [
         f"Before each commit, run: {later.spell_command('stamp')}",
         f"In CI, run: {later.spell_command('check')}",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.repo.adopt.reloader import Reloader, find_reloader
+from krm_reloader.repo.checkout import git
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.repository import CONFIGS, Repository
 from krm_reloader.repo.stamps.build import build_without_stamps
@@ -35,6 +36,8 @@ class Adoption(NamedTuple):
     repository: Repository
     run: StampRun
     reloader: Reloader | None
+    # The apps' files with uncommitted edits, which the baseline takes to be deployed already.
+    uncommitted: list[str]
 
 
 def adopt_repository(repository: Repository, flags: Data, *, has_config: bool) -> Adoption:
@@ -56,7 +59,17 @@ def adopt_repository(repository: Repository, flags: Data, *, has_config: bool) -
         edits = [_write_config({**(reloader.settings if reloader else {}), **flags})]
         repository = _apply(repository, edits)
     run = stamp_repository(repository, is_dry_run=False, other_edits=edits)
-    return Adoption(_apply(repository, run.edits), run, reloader)
+    return Adoption(
+        _apply(repository, run.edits), run, reloader, _list_uncommitted(repository, run)
+    )
+
+
+def _list_uncommitted(repository: Repository, run: StampRun) -> list[str]:
+    revision = repository.checkout.revision
+    if not (revision and run.choice.baseline.recorded):
+        return []
+    read = {path for built in run.choice.apps for path in built.build.inputs}
+    return [path for path in git.list_changed(repository.top, revision) if path in read]
 
 
 def _write_config(settings: Data) -> FileEdit:
