@@ -55,7 +55,8 @@ def format_answer(report: Report, screen: Screen, spell: SpellCommand) -> list[s
 
     for _, index in product(range(_MOST_EXAMPLES), range(len(shown))):
         shown[index] += 1
-        shown[index] -= len(lay_out()) > room
+        if shown[index] > _MOST_EXAMPLES or len(lay_out()) > room:
+            shown[index] -= 1
     return [*opening, *(line for part in (lay_out(), closing) if part for line in ["", *part])]
 
 

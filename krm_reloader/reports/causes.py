@@ -29,7 +29,7 @@ _DOUBTFUL = Cause(
 _FETCH = Cause("A chart is not in the cache", "run repo fetch")
 # For a stream of manifests, in which apps and charts are never rendered.
 _NOT_RENDERED = Cause("An app or chart is not rendered", "run repo explain in its Git repository")
-_OTHER = Cause("A stamp may not cover it", "explain --format table says more", True)
+_OTHER = Cause("A stamp may not be enough", "explain --format table says more", True)
 
 # By a blocker's code, or by its code and variant.
 _CAUSES = {
@@ -74,9 +74,9 @@ _CAUSES = {
         'annotate the workload or its HelmRelease with reloader.stakater.com/auto: "true"',
     ),
     "left-alone": Cause(
-        "It belongs to another owner", "remove its krm-reloader.dev/owner annotation", True
+        "A workload has another owner", "remove its krm-reloader.dev/owner annotation", True
     ),
-    "not-stamped": Cause("It cannot be stamped", "keep a confined Reloader", True),
+    "not-stamped": Cause("A workload cannot be stamped", "keep a confined Reloader", True),
     "reload-not-stamped": Cause(
         "A release asks for reloads, and its values name no source in the input", _EDITION_3
     ),
@@ -93,8 +93,9 @@ _CAUSES = {
         "run repo stamp --apps with the name of each app that is seen",
     ),
     "baseline-blocks": Cause(
-        "It has only a baseline entry, so a change outside Git cannot restart it",
-        "run repo stamp --drop-baseline --apps APP, which restarts it once",
+        "A change outside Git cannot restart a workload that the baseline spares",
+        "run repo stamp --drop-baseline. Each spared workload then restarts once; --apps and "
+        "--namespaces narrow that",
     ),
     "chart-not-rendered": Cause("A HelmRelease's chart is not rendered", _EDITION_3),
     "chart-not-rendered/edition-3": Cause(

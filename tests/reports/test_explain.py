@@ -208,7 +208,7 @@ def rollout(**more):
 def test_a_workload_that_cannot_be_stamped_needs_the_controller():
     annotations = {"reloader.stakater.com/rollout-strategy": "restart"}
     text = dump(config_map(), rollout(annotations=annotations, spec={"template": template()}))
-    assert "It cannot be stamped (1):\n  Rollout/r: " in cli("explain", stdin=text).stdout
+    assert "A workload cannot be stamped (1):\n  Rollout/r: " in cli("explain", stdin=text).stdout
 
 
 def test_a_rollout_is_restarted_through_what_it_refers_to():
