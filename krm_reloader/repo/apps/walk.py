@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import Unavailable
-from krm_reloader.repo.apps import secrets
+from krm_reloader.repo.apps import redaction
 from krm_reloader.repo.apps.kustomizations import find_overlays
 from krm_reloader.repo.apps.model import IGNORED, AppKey, Build, BuiltApp, Controller, Gap, RepoApp
 from krm_reloader.repo.apps.root_files import list_searched
@@ -247,7 +247,7 @@ class _Walker:
             reason = _FAILED
         else:
             try:
-                return _Attempt(app.declaration, answers, secrets.build_app(app, lookup))
+                return _Attempt(app.declaration, answers, redaction.build_app(app, lookup))
             except Unavailable as error:
                 reason = first_fault(error)
             except ReloaderError as error:
@@ -267,7 +267,7 @@ class _Walker:
         parent = app._replace(cluster=app.target_cluster)
         for resource in () if app.is_preview else build.resources:
             for controller in self._controllers:
-                if (children := secrets.find_children(controller, parent, resource)) is not None:
+                if (children := redaction.find_children(controller, parent, resource)) is not None:
                     yield resource, children
 
 
