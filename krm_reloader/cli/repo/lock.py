@@ -90,7 +90,9 @@ def _choose_cluster(
 ) -> Cluster:
     earlier = replaced.lock.data.get("cluster", "") if replaced else ""
     if name and earlier and name != earlier:
-        raise UsageError(f"that lock is for {earlier}; give {name} a lock of its own")
+        raise UsageError(
+            f"that lock is for the cluster {earlier}; use another file for the cluster {name}"
+        )
     name = name or earlier
     if not name and len(clusters) == 1:
         return next(iter(clusters.values()))

@@ -137,7 +137,9 @@ class IniFile(LineFile):
 
     def route(self, steps: Route, value: Any) -> Route:
         if any(isinstance(step, int) for step in steps):
-            raise PathError("has an index; give a repeated name all its values as a list")
+            raise PathError(
+                "has an index, such as [0]; remove the index, and set all the values as a list"
+            )
         route, rest = paths.locate(self.tree, steps, self.fold)
         is_section = paths.folded(route[:1], self.fold) in self._headers
         is_flat = self.lines and not self._headers and not isinstance(steps[0], Exact)

@@ -257,7 +257,7 @@ class _Walker:
             inputs = (
                 inputs
                 if app.error or app.gap
-                else app.controller.list_inputs(secrets.reveal_app(app), lookup)
+                else app.controller.list_inputs(redaction.reveal_app(app), lookup)
             )
         return _Attempt(app.declaration, answers, Build(gap=Gap(reason, inputs)), errors)
 
