@@ -6,10 +6,12 @@ from krm_reloader.manifests import fields
 from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import RepoApp
 from krm_reloader.repo.argocd.ignore_differences import Rule
+from krm_reloader.settings.values import GO_TRUE
 
 # With this finalizer, deleting an Application also deletes its objects.
 FINALIZER = "resources-finalizer.argocd.argoproj.io"
 
+_SKIP_RECONCILE = "argocd.argoproj.io/skip-reconcile"
 _POLICY = ("spec", "syncPolicy")
 _AUTOMATED = (*_POLICY, "automated")
 
@@ -42,13 +44,16 @@ def read_apply_rules(app: RepoApp, global_rules: Sequence[Rule]) -> ApplyRules:
     is_respected = (
         "RespectIgnoreDifferences=true" in options or "ApplyOutOfSyncOnly=true" in options
     )
+    waits = "" if is_automated else f"someone syncs {app.name}, which has no automated sync"
+    if str(declaration.annotations.get(_SKIP_RECONCILE)) in GO_TRUE:
+        waits = f"the annotation {_SKIP_RECONCILE} is removed from {app.name}"
     return ApplyRules(
         "Argo CD",
         server_side="ServerSideApply=true" in options,
         replaces="Replace=true" in options,
         never_prunes=never_prunes,
         never_cascades="" if cascades else f"its Application lacks the finalizer {FINALIZER}",
-        waits="" if is_automated else f"someone syncs {app.name}, which has no automated sync",
+        waits=waits,
         ignored_fields=lambda resource: [
             field
             for rule in rules

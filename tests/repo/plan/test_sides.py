@@ -117,6 +117,15 @@ def test_a_change_waits_without_automated_sync(tmp_path, policy, waits):
     assert bump(argo_app(tmp_path, WEB, **policy)).get("waits", False) == waits
 
 
+@pytest.mark.parametrize(("value", "waits"), [("true", True), ("false", False)])
+def test_a_change_waits_while_argo_cd_skips_the_application(tmp_path, value, waits):
+    repository = argo_app(tmp_path, WEB, automated={})
+    annotations = f"annotations: {{argocd.argoproj.io/skip-reconcile: '{value}'}}"
+    repository.edit("apps.yaml", "metadata:\n", f"metadata:\n  {annotations}\n")
+    repository.commit()
+    assert bump(repository).get("waits", False) == waits
+
+
 @pytest.mark.parametrize("prune", [True, False])
 def test_flux_keeps_what_it_does_not_prune(tmp_path, prune):
     repository = flux_app(tmp_path, WEB, config_map(), prune=prune)
