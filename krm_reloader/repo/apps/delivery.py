@@ -50,12 +50,29 @@ def find_delivery_faults(cluster: Cluster) -> Iterator[DeliveryFault]:
             holder, routes = built.app.declaration, iter([("spec", "postRenderers")])
         if fault := _check_applied(cluster.apply_rules(user).for_object(holder), holder, routes):
             yield DeliveryFault(workload.resource, "stamp-ignored", *fault)
-        for dependency in workload.dependencies:
-            providers = cluster.list_providing_apps(dependency) if dependency.hashes else []
+        inputs = (i for d in workload.dependencies if d.hashes for i in _list_inputs(cluster, d))
+        for what, home, providers in inputs:
             if providers and all(provider.key != user.key for provider in providers):
-                for code, problem, verdict in check_order(cluster, user, providers):
-                    message = f"uses {_describe(dependency, providers)}{problem}"
+                for code, problem, verdict in check_order(home, user, providers):
+                    message = f"uses {what} of {_describe(providers)}{problem}"
                     yield DeliveryFault(workload.resource, code, message, verdict)
+
+
+def _list_inputs(
+    cluster: Cluster, dependency: Dependency
+) -> Iterator[tuple[str, Cluster, list[BuiltApp]]]:
+    """Yield what decides a source's content, each with its cluster and the apps that provide it.
+
+    That is the source itself, and for a chart's source the `valuesFrom` objects of its release.
+    """
+    name = f"{dependency.kind} {dependency.name}"
+    yield name, cluster, cluster.list_providing_apps(dependency)
+    for origin in filter(None, (cluster.origins.get(s.resource.place) for s in dependency.sources)):
+        chart, home = origin.built.build.release, cluster.all_clusters.get(origin.built.app.cluster)
+        for values in chart.value_sources if chart else ():
+            if home and (provider := home.origins.get(values.place)):
+                what = f"{name}, whose chart takes values from {values.kind} {values.name}"
+                yield what, home, [provider.built.applied_by]
 
 
 def _check_applied(
@@ -134,7 +151,6 @@ def _advise(user: BuiltApp, provider: BuiltApp) -> str:
     return f"{cure} the dependsOn of {app.name}"
 
 
-def _describe(dependency: Dependency, providers: list[BuiltApp]) -> str:
+def _describe(providers: list[BuiltApp]) -> str:
     app = min(providers, key=lambda built: built.name).app
-    owner = f"the entry {app.cluster}" if app.is_bootstrap else f"the app {app.name}"
-    return f"{dependency.kind} {dependency.name} of {owner}"
+    return f"the entry {app.cluster}" if app.is_bootstrap else f"the app {app.name}"

@@ -131,6 +131,8 @@ class ReleaseChart(ChartSource):
     follows_commits: bool
     # Why helm-controller may render other objects than these, with no new commit. Empty otherwise.
     may_differ: str
+    # The ConfigMaps and Secrets of `valuesFrom`, as far as they decide this render.
+    value_sources: Sequence[Resource]
 
     @cached_property
     def folder(self) -> str:

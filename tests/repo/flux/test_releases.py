@@ -260,3 +260,16 @@ def test_a_null_does_not_make_a_patch_that_fails_on_a_render_that_git_does_not_s
     repository.edit("chart/values.yaml", "uses: cfg", "uses: cfg, podAnnotations: {a: b}")
     pod = repository.deployed()["web"]["spec"]["template"]
     assert pod["metadata"]["annotations"] == RED | {"a": "b"}
+
+
+@pytest.mark.parametrize("depends_on", [[], [{"name": "values"}]])
+def test_a_source_of_the_chart_waits_for_the_app_of_its_values(tmp_path, depends_on):
+    own = kustomization("app", targetNamespace="shop", dependsOn=depends_on)
+    values = dump(config_map("values", data={"values.yaml": "color: green"}))
+    files = cluster(own, kustomization("values", targetNamespace="shop"))
+    declared = release(values=web(uses="own"), valuesFrom=[{"kind": "ConfigMap", "name": "values"}])
+    repository = ReleaseRepository(
+        tmp_path, declared, files=files | OWN | {"values/a.yaml": values}
+    )
+    warning = "takes values from ConfigMap values of the app flux-system/values, and may restart"
+    assert (warning in repository.run("stamp").stderr) == (not depends_on)

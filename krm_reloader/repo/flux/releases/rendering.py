@@ -48,6 +48,7 @@ def render_release(app: RepoApp, found: FoundChart, lookup: Lookup, workspace: W
         is_in_checkout=bool(inputs) and not options.chart,
         follows_commits=found.follows_commits,
         may_differ=_explain_difference(options, merged),
+        value_sources=merged.sources,
     )
     described = chart.describe_objects(app.name, output.text)
     fetched = {resource.ref for resource, known in described.items() if known.is_chart_fetched}

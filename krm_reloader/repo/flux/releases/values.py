@@ -22,18 +22,20 @@ class MergedValues(NamedTuple):
     """The values that the chart gets, as far as Git holds them.
 
     `stand_ins` has each word that takes the place of an unknown value, with the reason. `doubt`
-    says why any other value may be different too.
+    says why any other value may be different too. `sources` are the objects that gave values.
     """
 
     values: Data
     stand_ins: dict[str, str]
     doubt: str
+    sources: list[Resource]
 
 
 def merge_values(app: RepoApp, lookup: Lookup) -> MergedValues:
     """Read each entry of `valuesFrom` in order, and put `values` on top."""
     release = app.declaration
     merged, stand_ins, doubt = Data(), dict[str, str](), ""
+    sources: list[Resource] = []
     with release.checked():
         inline = _copy(fields.mapping(release.data["spec"], "values", _SPEC))
         for at, entry in fields.mappings(release.data["spec"], "valuesFrom", _SPEC):
@@ -58,13 +60,14 @@ def merge_values(app: RepoApp, lookup: Lookup) -> MergedValues:
                     continue
                 text = sops_word(text, path) if found else text
                 stand_ins.setdefault(text, reason)
+            sources += [found] if found else []
             if path:
                 # Flux edits in place, so the text can win over `values` in a shared mapping.
                 merged = overlaid(merged, inline)
                 _assign(merged, entry, at, text)
             else:
                 merged = overlaid(merged, _parse(text, at))
-    return MergedValues(overlaid(merged, inline), stand_ins, doubt)
+    return MergedValues(overlaid(merged, inline), stand_ins, doubt, sources)
 
 
 def _read_key(source: Resource, key: str) -> str | None:
