@@ -1,14 +1,21 @@
 """The files that the search for roots reads, and the app that stands for an unreadable file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from krm_reloader.manifests.files import Text, compile_exclude
+from krm_reloader.manifests.files import KUSTOMIZATIONS, Text, compile_exclude
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Controller, Gap, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.results import ReloaderError, failure
+
+_REQUIRED_FIELDS = {
+    "Kustomization": "a sourceRef",
+    "Application": "a destination, and a source with a repoURL",
+    "ApplicationSet": "generators and a template",
+}
 
 
 def list_searched(workspace: Workspace, paths: Iterable[str]) -> list[str]:
@@ -31,6 +38,31 @@ def read_root_file(workspace: Workspace, text: Text) -> list[Resource]:
     return resources
 
 
+def refuse_partial_apps(
+    workspace: Workspace,
+    path: str,
+    partial: Sequence[Resource],
+    is_whole: Callable[[Resource], bool],
+) -> None:
+    """Raise `ReloaderError` for a declaration that lacks a required field, and is not a patch.
+
+    A patch needs a kustomization in or above its folder, and was not a whole declaration at HEAD.
+    """
+    if not partial:
+        return
+    checkout = workspace.checkout
+    names = (folder / name for folder in PurePosixPath(path).parents for name in KUSTOMIZATIONS)
+    if any(checkout.is_file(str(name)) for name in names):
+        committed = []
+        with suppress(ReloaderError):
+            committed = workspace.read(checkout.read_committed(path))
+        were_whole = {resource.ref for resource in committed if is_whole(resource)}
+        partial = [resource for resource in partial if resource.ref in were_whole]
+    if partial:
+        needed = _REQUIRED_FIELDS[partial[0].kind]
+        raise partial[0].error("field-invalid", f"is incomplete; give it {needed}", ("spec",))
+
+
 def _has_mapping_as_key(node: object) -> bool:
     if isinstance(node, dict):
         return any(isinstance(k, dict) or _has_mapping_as_key(v) for k, v in node.items())
@@ -38,7 +70,7 @@ def _has_mapping_as_key(node: object) -> bool:
 
 
 class UnreadableFile(NamedTuple):
-    """A file that seems to declare apps, and is not valid YAML."""
+    """A file that seems to declare apps, and is not valid YAML or has an incomplete app."""
 
     path: str
     error: ReloaderError

@@ -10,7 +10,12 @@ from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.model import CHART_FILE
-from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched, read_root_file
+from krm_reloader.repo.apps.root_files import (
+    UnreadableFile,
+    list_searched,
+    read_root_file,
+    refuse_partial_apps,
+)
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import APPLICATION, GROUP, declares_apps
 from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
@@ -66,8 +71,13 @@ def find_roots(
             if path not in entries:
                 unreadable.append(UnreadableFile.inspect(workspace, path, error, declares_apps))
             return
-        whole = filter(_is_whole, filter(declares_apps, resources))
-        roots.extend(Root(resource, path, Found.DECLARED) for resource in whole)
+        try:
+            partial = [r for r in resources if declares_apps(r) and not _is_whole(r)]
+            refuse_partial_apps(workspace, path, partial, _is_whole)
+        except ReloaderError as error:
+            unreadable.append(UnreadableFile.inspect(workspace, path, error, _is_whole))
+            return
+        roots.extend(Root(r, path, Found.DECLARED) for r in resources if _is_whole(r))
 
     if not entries:
         for path in plain:
@@ -88,6 +98,8 @@ def find_roots(
 
 def _is_whole(declaration: Resource) -> bool:
     """Tell a declaration from a kustomize patch for one, which leaves required fields out."""
+    if not declares_apps(declaration):
+        return False
     spec = declaration.data.get("spec")
     if declaration.kind != APPLICATION:
         return bool(value_at(spec, ("generators",)) and value_at(spec, ("template",)))

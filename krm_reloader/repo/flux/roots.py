@@ -9,7 +9,12 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.fields import FieldError
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.apps.root_files import UnreadableFile, list_searched, read_root_file
+from krm_reloader.repo.apps.root_files import (
+    UnreadableFile,
+    list_searched,
+    read_root_file,
+    refuse_partial_apps,
+)
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.repo.flux import sourceignore
@@ -137,6 +142,9 @@ def _read_declarations(workspace: Workspace, files: Iterable[str]) -> Iterator[D
     for file in files:
         try:
             resources = read_root_file(workspace, workspace.checkout.read(file))
+            named = (r for r in resources if (r.group, r.kind) == (GROUP, "Kustomization"))
+            partial = [resource for resource in named if not is_kustomization(resource)]
+            refuse_partial_apps(workspace, file, partial, is_kustomization)
         except ReloaderError as error:
             unreadable = UnreadableFile.inspect(workspace, file, error, declares_app)
             if unreadable.declared_apps_at_head or _DECLARATION.search(unreadable.text):
