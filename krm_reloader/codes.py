@@ -67,6 +67,7 @@ WARNINGS = (
     "source-repeated",
     "stamp-drops-items",
     "stamp-ignored",
+    "stamp-may-fail",
     "stamp-name-taken",
     "stamps-combined",
     "stamps-homeless",

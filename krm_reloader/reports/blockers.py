@@ -1,5 +1,6 @@
 """Decide, for each object, whether it needs restarts and what keeps stamps from giving them."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
@@ -19,6 +20,7 @@ from krm_reloader.stamping.checks.unseen import (
 )
 from krm_reloader.stamping.decide import DELEGATED, LEFT_ALONE, NOT_STAMPED
 from krm_reloader.stamping.dependencies import by_name
+from krm_reloader.stamping.provenance import has_own_checksum
 from krm_reloader.stamping.scope import Scope
 from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import value_at
@@ -29,6 +31,10 @@ _WAVE_LISTS = [key for key, row in NAMING_ANNOTATIONS.items() if row.switch == W
 _SELF_UPDATING = ("name-hashed", "reloader-sidecar", "watched-config")
 # An app that targets one of these namespaces usually declares more apps, for any namespace.
 _APP_NAMESPACES = ("argocd", "flux-system", "openshift-gitops")
+# A value that is only a token or a number, a UUID, a version, or PEM blocks.
+_GENERATED = re.compile(
+    rb"[A-Za-z0-9+/]*=*|[-0-9a-f]{36}|v?\d+\.\d+\.\d+[-+.\w]*|-----BEGIN [-A-Za-z0-9+/=\s]*-----"
+)
 
 
 class BlockerSearch:
@@ -54,6 +60,7 @@ class BlockerSearch:
         asks = any(first_request(reload_annotations(found, self._settings)) for found in objects)
         blockers = [
             *self._check_workload(workload, asks, is_unseen),
+            *self._check_unhashed_keys(workload, sources),
             *(
                 blocker._replace(source=source.label)
                 for source in sources
@@ -123,6 +130,21 @@ class BlockerSearch:
             yield Blocker(NOT_STAMPED, workload.skipped)
         elif asks and is_unseen and not workload.dependencies:
             yield Blocker("reload-not-stamped", "it asks for reloads and gets no stamp")
+
+    def _check_unhashed_keys(self, workload: Workload, rows: list[SourceRow]) -> Iterator[Blocker]:
+        """Yield a blocker for each source with config in a key that differs on each render."""
+        rows = [row for row in rows if row.dependency.code == "source-random"]
+        if not rows or self._settings.edition < 3:
+            return
+        targets = (target for target, _, _ in workload.targets)
+        if any(has_own_checksum(target.pod_annotations(workload.resource)) for target in targets):
+            return
+        for row in rows:
+            keys, sources = row.dependency.coverage.keys, row.dependency.sources
+            values = (value for source in sources for value in source.content.among(keys).values())
+            if not all(_GENERATED.fullmatch(value.strip()) for value in values):
+                reason = "a key that differs on each render is not hashed, and may hold config too"
+                yield Blocker("source-random", reason, True, row.label)
 
     def _check_source(self, source: SourceRow, is_in_release: bool) -> Iterator[Blocker]:
         dependency, pointer, settings = source.dependency, source.pointer, self._settings

@@ -73,6 +73,11 @@ _CAUSES = {
         "A chart makes a source, and puts no checksum of it on the pods",
         'annotate the workload or its HelmRelease with reloader.stakater.com/auto: "true"',
     ),
+    "source-random": Cause(
+        "A key mixes config with a random value, the chart's version or the release's revision",
+        "give the config its own key, or let the chart put a checksum of it on the pods",
+        True,
+    ),
     "left-alone": Cause(
         "A workload has another owner", "remove its krm-reloader.dev/owner annotation", True
     ),

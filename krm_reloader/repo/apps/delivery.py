@@ -10,11 +10,13 @@ from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.urls import is_same_repository
 from krm_reloader.reports.explanation import Verdict
+from krm_reloader.reports.patches import has_repeated_items
 from krm_reloader.stamping.dependencies import Dependency
-from krm_reloader.yamltext.nodes import Route
+from krm_reloader.yamltext.nodes import Route, value_at
 
 # Only the Git host knows which branch HEAD is. It is taken for either of these.
 _DEFAULT_BRANCHES = {"HEAD", "main", "master"}
+_POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _IGNORED = {
     "kept": (Verdict.NO, "covers its stamp, so a new stamp is never applied"),
     "no-sync": (Verdict.UNKNOWN, "covers its stamp, so a new stamp alone starts no sync"),
@@ -50,12 +52,28 @@ def find_delivery_faults(cluster: Cluster) -> Iterator[DeliveryFault]:
             holder, routes = built.app.declaration, iter([("spec", "postRenderers")])
         if fault := _check_applied(cluster.apply_rules(user).for_object(holder), holder, routes):
             yield DeliveryFault(workload.resource, "stamp-ignored", *fault)
+        if message := _check_patch(built, workload.resource):
+            yield DeliveryFault(workload.resource, "stamp-may-fail", message)
         inputs = (i for d in workload.dependencies if d.hashes for i in _list_inputs(cluster, d))
         for what, home, providers in inputs:
             if providers and all(provider.key != user.key for provider in providers):
                 for code, problem, verdict in check_order(home, user, providers):
                     message = f"uses {what} of {_describe(providers)}{problem}"
                     yield DeliveryFault(workload.resource, code, message, verdict)
+
+
+def _check_patch(built: BuiltApp, workload: Resource) -> str:
+    """Say why a release's patch may fail: it tests that the pod template has no annotations."""
+    chart = built.build.release
+    if not (chart and chart.may_differ and has_repeated_items(workload.data)):
+        return ""
+    rendered = (r for r in chart.objects if (r.kind, r.name) == (workload.kind, workload.name))
+    if any(value_at(r.data, _POD_ANNOTATIONS) is not None for r in rendered):
+        return ""
+    return (
+        f"gets a patch that fails each upgrade once the chart renders pod annotations, and "
+        f"{chart.may_differ}; give the pods any annotation in the release's values, and stamp again"
+    )
 
 
 def _list_inputs(

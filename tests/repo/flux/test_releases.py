@@ -273,3 +273,21 @@ def test_a_source_of_the_chart_waits_for_the_app_of_its_values(tmp_path, depends
     )
     warning = "takes values from ConfigMap values of the app flux-system/values, and may restart"
     assert (warning in repository.run("stamp").stderr) == (not depends_on)
+
+
+@pytest.mark.parametrize("annotations", [{}, {"a": "b"}])
+def test_a_patch_that_values_outside_git_may_break_gets_a_warning(tmp_path, annotations):
+    values = web(ports=PORTS, podAnnotations=annotations)
+    declared = release(values=values, valuesFrom=[{"kind": "Secret", "name": "outside"}])
+    errors = ReleaseRepository(tmp_path, declared).run("stamp").stderr
+    assert ("[stamp-may-fail]" in errors) == (not annotations)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "answer"), [({}, "unknown"), ({"checksum/config": "ab" * 32}, "yes")]
+)
+def test_config_beside_the_charts_version_in_one_key_is_doubtful(tmp_path, annotations, answer):
+    mixed = OWN_CONFIG + "  conf: v={{ .Chart.Version }} c={{ .Values.color }}\n"
+    declared = release(values=web(uses="own", podAnnotations=annotations, annotations=AUTO))
+    repository = ReleaseRepository(tmp_path, declared, files={"chart/templates/own.yaml": mixed})
+    assert repository.json("explain")["canRemoveController"] == answer
