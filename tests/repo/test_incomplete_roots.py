@@ -32,3 +32,13 @@ def test_render_keeps_the_files_of_an_incomplete_root(
         repository.commit()
     assert field in repository.error("render", "--out", out)
     assert read_tree(out) == rendered
+
+
+def test_a_patch_beside_a_root_is_not_an_incomplete_root(tmp_path):
+    files = {
+        "roots/a.yaml": DECLARE["sourceRef"]("a"),
+        "roots/patch.yaml": DECLARE["sourceRef"]("b").replace("sourceRef:", "postBuild:"),
+        "overlay/kustomization.yaml": "patches: [{path: ../roots/patch.yaml}]\n",
+        "a/all.yaml": dump(config_map()),
+    }
+    assert "is incomplete" not in Repository(tmp_path, files).run("check").stderr

@@ -1,5 +1,6 @@
 """The files that the search for roots reads, and the app that stands for an unreadable file."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
@@ -9,6 +10,7 @@ from krm_reloader.manifests.files import KUSTOMIZATIONS, Text, compile_exclude
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import Controller, Gap, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ReloaderError, failure
 
 _REQUIRED_FIELDS = {
@@ -46,13 +48,12 @@ def refuse_partial_apps(
 ) -> None:
     """Raise `ReloaderError` for a declaration that lacks a required field, and is not a patch.
 
-    A patch needs a kustomization in or above its folder, and was not a whole declaration at HEAD.
+    A declaration that was whole at HEAD is not a patch.
     """
     if not partial:
         return
     checkout = workspace.checkout
-    names = (folder / name for folder in PurePosixPath(path).parents for name in KUSTOMIZATIONS)
-    if any(checkout.is_file(str(name)) for name in names):
+    if _may_be_patched(checkout, PurePosixPath(path)):
         committed = []
         with suppress(ReloaderError):
             committed = workspace.read(checkout.read_committed(path))
@@ -61,6 +62,15 @@ def refuse_partial_apps(
     if partial:
         needed = _REQUIRED_FIELDS[partial[0].kind]
         raise partial[0].error("field-invalid", f"is incomplete; give it {needed}", ("spec",))
+
+
+def _may_be_patched(checkout: Checkout, path: PurePosixPath) -> bool:
+    """Say whether a kustomization may use a file: it lies above the file, or names the file."""
+    above = (str(folder / name) for folder in path.parents for name in KUSTOMIZATIONS)
+    return any(map(checkout.is_file, above)) or any(
+        PurePosixPath(file).name in KUSTOMIZATIONS
+        for file in checkout.find_files_containing(os.fsencode(path.name), with_hidden=True)
+    )
 
 
 def _has_mapping_as_key(node: object) -> bool:
