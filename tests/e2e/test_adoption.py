@@ -123,12 +123,13 @@ def test_under_argo_cd(argo, cluster, repository, namespace, tmp_path, start_wit
     files |= {"chart/Chart.yaml": CHART, "chart/values.yaml": "podAnnotations: {}\n"}
     repository.write(files | {"chart/templates/web.yaml": template("web")})
 
-    def sync(*command):
+    def sync(*command, out_of_sync=()):
         if command:
             repository.repo(*command)
             repository.repo("check")
         status = argo.sync(namespace, repository.push())
-        assert status["sync"]["status"] == "Synced"
+        differing = [item["name"] for item in status["resources"] if item["status"] != "Synced"]
+        assert differing == list(out_of_sync)
         assert {item["kind"] for item in status["resources"]} == {"ConfigMap", "Deployment"}
         return revisions(cluster, namespace)
 
@@ -137,7 +138,8 @@ def test_under_argo_cd(argo, cluster, repository, namespace, tmp_path, start_wit
     if start_with == "init":
         sync()
         found = let_reloader_write(cluster, tmp_path, namespace, ["plain", "web"])
-        assert sync("init") == found
+        # The chart renders empty annotations, so Argo CD's diff shows Reloader's annotation.
+        assert sync("init", out_of_sync=["web"]) == found
     else:
         skip = "# +argocd:skip-file-rendering\n"
         repository.write({path: skip + text for path, text in config(2).items()})

@@ -286,6 +286,15 @@ def test_no_restart_keeps_stamps_that_would_lose_their_value_file(tmp_path):
     assert commit_stamps(repository, "--no-restart") == []
 
 
+def test_a_variable_from_outside_git_cannot_reach_a_spared_workload(tmp_path):
+    variables = {"substituteFrom": [{"kind": "ConfigMap", "name": "outside"}]}
+    files = cluster(kustomization("app", targetNamespace="shop", postBuild=variables))
+    repository = adopt(InStampsFile(tmp_path, files | {CFG: CONFIG.replace("red", "${COLOR}")}))
+    assert [row["code"] for row in repository.json("explain")["blockers"]] == ["baseline-blocks"]
+    repository.stamp("--drop-baseline")
+    assert repository.json("explain")["blockers"] == []
+
+
 def test_render_leaves_a_spared_workload_as_it_is(tmp_path):
     repository = adopt(InStampsFile(tmp_path))
     assert stamps_in(repository.rendered(tmp_path / "out")) == {}
