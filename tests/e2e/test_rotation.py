@@ -56,10 +56,11 @@ class RotatingSite(Site):
         return {(item["metadata"]["name"], item["status"]["refreshTime"]) for item in items}
 
     def versions(self):
-        """Return the version of each release that is ready."""
+        """Return the version of each release that is ready. Flux writes conditions first."""
         return {
             item["metadata"]["name"]: item["status"]["history"][0]["version"]
             for item in self.get("helmreleases")["items"]
+            if item["status"].get("history")
             for condition in item["status"].get("conditions", [])
             if (condition["type"], condition["status"]) == ("Ready", "True")
         }
