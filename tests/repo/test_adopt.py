@@ -143,7 +143,7 @@ def test_a_users_own_config_is_neither_overwritten_nor_removed(tmp_path):
     assert "Kept .krm-reloader.yaml as it is, with edition 2" in repository.run("init").stdout
     assert spared(repository) == ["web"]
     (repository.folder / BASELINE).write_text("<<<<<<< damaged")
-    assert "restarts none" in repository.run("unstamp").stdout
+    assert "restarts no workload" in repository.run("unstamp").stdout
     assert repository.files() == original
     assert "nothing to remove" in repository.run("unstamp").stdout
 

@@ -14,16 +14,18 @@ def run_unstamp(invocation: Invocation) -> int:
     with invocation.open() as repository:
         choice, edits, restarted = unstamp_repository(repository)
     lines = [f"{edit.path}: {'removed' if edit.new is None else 'updated'}" for edit in edits]
+    unseen = sum(bool(built.build.gap) for built in choice.apps)
     if not edits:
         lines.append("There is nothing to remove.")
     elif restarted:
         lines.append(f"Committing this restarts {counted(len(restarted), 'workload')}:")
         lines += [f"  {user.workload.resource.ref} of {user.app_label}" for user in restarted]
-    else:
-        lines.append("Committing this restarts none of the workloads that were seen.")
-    if edits and (unseen := sum(bool(built.build.gap) for built in choice.apps)):
+    elif not unseen:
+        lines.append("Committing this restarts no workload.")
+    if edits and unseen:
         lines.append(
-            f"Not seen: {counted(unseen, 'app')}. A workload there restarts too, if it had stamps."
+            "Committing this restarts each workload that had stamps in an unseen app or "
+            f"HelmRelease. Not seen: {counted(unseen, 'app')}."
         )
     invocation.say("".join(f"{printable(line)}\n" for line in lines))
     return 0

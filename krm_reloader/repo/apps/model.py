@@ -36,6 +36,8 @@ class Gap(NamedTuple):
     reason: str
     inputs: frozenset[str] = frozenset()
     code: str = "app-unavailable"
+    # Set if an Application is unseen because one of its charts cannot be had.
+    lacks_chart: bool = False
 
 
 class RepoApp(NamedTuple):

@@ -13,6 +13,7 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import KUSTOMIZATIONS, Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Directory, Helm, Kustomize, Unavailable
+from krm_reloader.render.charts import ChartUnavailable
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.model import CHART_FILE, unavailable
 from krm_reloader.render.programs import ProgramError
@@ -75,10 +76,12 @@ def build_application(
     pins = list(_describe_pins(app_sources, workspace.checkout, urls))
     parts, reasons = [], []
     unseen_inputs: set[Path] = set()
+    lacks_chart = False
     for app_source in _list_rendered(app_sources):
         try:
             parts.append(renderer.render(app_source))
         except Unavailable as error:
+            lacks_chart |= isinstance(error, ChartUnavailable)
             reasons.append(_summarize(error))
             unseen_inputs.update(renderer.list_named_paths(app_source))
         except ReloaderError as error:
@@ -90,7 +93,8 @@ def build_application(
     replaced = replaced_duplicates(list(locations), app.namespace)
     configs = {r: _warn_applied_config(r) for r in locations if r.api_version == API_VERSION}
     reason = "; ".join(dict.fromkeys([*reasons, *pins]))
-    gap = Gap(reason, frozenset(filter(None, map(workspace.path_of, unseen_inputs))))
+    unseen_paths = frozenset(filter(None, map(workspace.path_of, unseen_inputs)))
+    gap = Gap(reason, unseen_paths, lacks_chart=lacks_chart)
     return Build(
         resources=[r for r in locations if r not in replaced and r not in configs],
         inputs=frozenset(filter(None, map(workspace.path_of, renderer.read))),

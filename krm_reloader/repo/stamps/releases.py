@@ -4,16 +4,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.repo.locations.post_renderer import InPostRenderer, list_our_entries
-from krm_reloader.repo.stamps.baseline.file import Entry
 from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.reports.patches import has_repeated_items
 from krm_reloader.results import ReloaderError, Result
-from krm_reloader.stamping.scope import Scope
 from krm_reloader.stamping.targets.post_renderer import is_per_workload, is_selected_by
 
 _PATCHED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
@@ -77,24 +74,6 @@ def regains_items(checkout: Checkout, user: Deployed) -> bool:
         and has_repeated_items(user.workload.resource.data)
         and _has_old_entry(checkout, user.location.release)
     )
-
-
-def refuse_unchecked_stamps(
-    checkout: Checkout, cluster: Cluster, baseline: Sequence[Entry]
-) -> Iterator[Result]:
-    """Yield an error for each release whose stamps may be stale, as its chart cannot be had."""
-    scope = Scope(cluster.resources, cluster.settings, [])
-    spared = {entry.find_release() for entry in baseline if entry.cluster == cluster.name}
-    for built in cluster.apps:
-        gap, release = built.build.gap, built.app.declaration
-        if not (built.is_selected and gap and gap.code == "chart-unavailable"):
-            continue
-        is_left_alone, _ = scope.check([cluster.add_namespace(release, built.applied_by)])
-        has_stamps = find_unseen_releases(checkout, [built])
-        if not is_left_alone and (has_stamps or str.__str__(built.app.plain_name) in spared):
-            what = "committed stamps" if has_stamps else "entries in the baseline"
-            message = f"has {what}, which cannot be checked without its chart: {gap.reason}"
-            yield release.result("error", gap.code, message)
 
 
 def warn_old_entries(deployed: Sequence[Deployed]) -> Iterator[Result]:

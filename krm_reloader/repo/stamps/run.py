@@ -11,7 +11,7 @@ from krm_reloader.repo.stamps.baseline.refusal import refuse_stale_workloads
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
-from krm_reloader.repo.stamps.releases import refuse_unchecked_stamps
+from krm_reloader.repo.stamps.unchecked import refuse_unchecked_stamps
 from krm_reloader.repo.stamps.verify import verify_edits
 from krm_reloader.results import ReloaderError, Result
 

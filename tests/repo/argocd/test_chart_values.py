@@ -147,8 +147,27 @@ def test_a_chart_from_a_repository_with_a_values_source(tmp_path):
     stamped = read(repository, "prod.yaml")
     repository.edit("web.yaml", "1.0.0", "2.0.0")
     repository.edit("prod.yaml", "debug", "trace")
-    assert "app-unavailable" in repository.run("stamp").stderr
+    for command in ("stamp", "check"):
+        assert (
+            "has committed stamps, which cannot be checked"
+            in repository.run(command, code=1).stderr
+        )
+    assert "app-unavailable" in repository.run("stamp", "--ignore-apps=*/web").stderr
     assert read(repository, "prod.yaml") == stamped.replace("debug", "trace")
+
+
+@pytest.mark.parametrize(
+    ("flags", "error"), [([], "committed stamps"), (["--no-restart"], "entries in the baseline")]
+)
+def test_a_missing_chart_fails_check_once_its_app_is_stamped_or_spared(tmp_path, flags, error):
+    annotated = chart(template("web", own="{reloader.stakater.com/auto: 'true'}"))
+    helm = {"valuesObject": {"level": "debug"}}
+    remote = {"repoURL": "https://charts.example", "chart": "tiny", "targetRevision": "1.0.0"}
+    files = config() | annotated | under_root(web=application("web", remote | {"helm": helm}))
+    repository = Repository(tmp_path, files)
+    repository.run("check")
+    repository.stamp("--checkout=https://charts.example/tiny=chart", *flags)
+    assert f"has {error}, which cannot be checked" in repository.run("check", code=1).stderr
 
 
 def test_a_source_that_the_chart_makes_and_checksums_is_left_to_the_chart(tmp_path):

@@ -85,7 +85,7 @@ class ValuesPlaces:
             globs = [*self._list_unseen_globs(built)]
             for place in self._readers if built.build.gap else ():
                 is_named = any(fnmatchcase(place.path, glob) for glob in globs)
-                if not place.at and (is_named or _is_in_gap(built, place.path, self.checkout)):
+                if not place.at and (is_named or is_in_gap(built, place.path, self.checkout)):
                     frozen[place] = f"{built.name}, which is not rendered"
             for chart in filter(kept.__contains__, built.build.charts):
                 reader = f"{built.name}, which this run leaves alone"
@@ -269,7 +269,7 @@ def _reads_indirectly(built: BuiltApp, path: str) -> bool:
     return path in inputs and any(name in word for word in words)
 
 
-def _is_in_gap(built: BuiltApp, path: str, checkout: Checkout) -> bool:
+def is_in_gap(built: BuiltApp, path: str, checkout: Checkout) -> bool:
     """Say whether the part of an app that could not be built may read a file of values."""
     # Of the files in a chart's folder, Helm reads only `values.yaml` unasked.
     is_defaults = posixpath.basename(path) == "values.yaml"
