@@ -116,6 +116,8 @@ def _describe_cause(
         cure += [f"    Without that flag, it lists the {len(hosts)} hosts for --allow-host."]
     elif hosts:
         cure = [f"  Cure: {spell('fetch', *(w for h in hosts for w in ('--allow-host', h)))}"]
+    if hosts:
+        cure += ["    Offline, give a copy with --checkout REPOSITORY/CHART=PATH."]
 
     def describe(count: int) -> list[str]:
         listed = examples[:count]

@@ -108,7 +108,7 @@ _CAUSES = {
         f"remove any krm-reloader.dev/chart: skip, or {_REVIEW}",
     ),
     "chart-unavailable": Cause("A chart cannot be had or rendered", _SEE_REASON, True),
-    "app-unavailable": Cause("An app cannot be built from this checkout", _SEE_REASON, True),
+    "app-unavailable": Cause("An app is ignored, or cannot be built here", _SEE_REASON, True),
     "app-failed": Cause("An app fails to build", "fix the error that the run prints", True),
     "variables-unseen": Cause("An app may get variables from outside Git", _SEE_REASON, True),
     "kind-unknown": Cause(

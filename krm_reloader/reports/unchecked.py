@@ -60,6 +60,8 @@ def warnings(
     found = []
     if not checked:
         cure = "check the entries and the scope settings"
+        if any(entry.is_unchecked for entry in unseen):
+            cure = "repo explain says what was not seen, and why"
         if not in_repository:
             cure = "give built manifests, or use the repo commands in a Flux or Argo CD repository"
         message = f"there is no workload that can be stamped; {cure}"
@@ -95,7 +97,8 @@ def summary(
     if unstamped := [entry for entry in unseen if entry.is_unchecked]:
         gaps.insert(0, f"the pods of {by_kind(unstamped)}")
     if not checked:
-        first = "Workloads checked: 0. There is none that can be stamped."
+        among = " among what was seen" if unstamped else ""
+        first = f"Workloads checked: 0. There is none{among} that can be stamped."
     elif any(gap.code == _UNBUILT for gap in unread):
         first = f"Workloads checked: {checked}, as written and not as kustomize builds them."
     elif kept:
@@ -118,18 +121,19 @@ def by_kind(unseen: Iterable[Unseen]) -> str:
     return ", ".join([*parts, f"{rest} of other kinds"] if rest else parts)
 
 
-def not_committed(apps: Sequence[str], reason: str) -> str:
-    """Say in one sentence that stamps have no place. `apps` has the app of each workload.
+def not_committed(found: Sequence[tuple[str, str]], reason: str) -> str:
+    """Say in one sentence that stamps have no place. `found` has each workload's app and name.
 
-    >>> not_committed(["a", "a", "b", "c", "d"], "why")
-    'the stamps of 5 workloads in a, b, c and 1 more app cannot be committed: why'
+    >>> not_committed(list(zip("aabcd", "vwxyz")), "why")
+    'the stamps of 5 workloads in a, b, c and 1 more app cannot be committed (v, w, x, ...): why'
     """
-    names = sorted(set(apps))
+    names = sorted({app for app, _ in found})
     listed = ", ".join(names[:_MOST_APPS])
     if rest := names[_MOST_APPS:]:
         listed += f" and {counted(len(rest), 'more app')}"
-    workloads = counted(len(apps), "workload")
-    return f"the stamps of {workloads} in {listed} cannot be committed: {reason}"
+    workloads, own = counted(len(found), "workload"), sorted({name for _, name in found})
+    examples = ", ".join(own[:_MOST_APPS]) + (", ..." if own[_MOST_APPS:] else "")
+    return f"the stamps of {workloads} in {listed} cannot be committed ({examples}): {reason}"
 
 
 def _unseen_groups(

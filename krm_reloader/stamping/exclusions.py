@@ -31,7 +31,7 @@ REASONS = {
         "every key in use is random, or holds the chart's version or the release's revision"
     ),
     "name-hashed": "an edit gives it a new name, which restarts the pods",
-    "left-to-chart": "the workload's own chart makes it",
+    "left-to-chart": "the workload's own chart makes it, or makes the object that produces it",
     "reloader-sidecar": "a sidecar makes the program reload it",
     "watched-config": "the program reloads it by itself",
     "init-script": "only a database's first start reads it",

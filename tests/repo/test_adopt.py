@@ -59,6 +59,7 @@ def test_init_an_edit_stamp_and_unstamp_give_back_the_bytes(tmp_path, make):
     original, templates = repository.files(), repository.templates()
     done = repository.run("init")
     assert len((done.stdout + done.stderr).splitlines()) <= 60
+    assert "If Reloader runs, remove it" in done.stdout
     assert repository.files().keys() - original.keys() == {OUR_CONFIG, BASELINE}
     assert (settings(repository), repository.templates()) == ({"edition": 3}, templates)
     repository.edit(repository.source, "red", "blue")

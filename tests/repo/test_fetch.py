@@ -60,7 +60,7 @@ def test_after_a_fetch_no_command_needs_the_network(repository, server):
     for flags in ([], ["--allow-host=127.0.0.2"]):
         [line] = repository.run("fetch", *flags, code=1).stderr.splitlines()
         assert "lacks 1 chart that this run may not fetch" in line
-        assert f"--allow-host {host}" in line
+        assert f"--allow-host {host}, or give a copy with --checkout" in line
     assert server.requests == []
     assert repository.run("fetch", f"--allow-host={host}").stdout == "Charts ready: 1.\n"
     assert unseen(repository) == []
@@ -72,6 +72,23 @@ def test_a_checkout_serves_every_use_of_a_chart(repository, server, served):
     assert unseen(repository, f"--checkout={server.url}/web={served}/web-1.0.0.tgz") == []
     assert unseen(repository, f"--checkout={server.url}/web={served}-source") == []
     assert server.requests == []
+
+
+def test_a_plan_says_that_a_checkout_is_not_the_version_asked_for(tmp_path, server, served):
+    repository = Repository(tmp_path, {"apps.yaml": remote(server)})
+    checkout = f"--checkout={server.url}/web={served}/web-1.0.0.tgz"
+    assert "may be wrong" not in repository.run("plan", checkout).stdout
+    repository.write({"apps.yaml": remote(server, "2.0.0")})
+    [note] = repository.json("plan", checkout)["notes"][-1:]
+    assert note.startswith("The plan may be wrong")
+    assert "which has version 1.0.0" in note
+
+
+def test_check_does_not_blame_the_scope_for_a_missing_chart(tmp_path, server):
+    done = Repository(tmp_path, {"apps.yaml": remote(server)}).run("check")
+    assert "can be stamped; repo explain says what was not seen" in done.stderr
+    assert "There is none among what was seen" in done.stdout
+    assert "give a copy with --checkout" in done.stderr
 
 
 @pytest.mark.parametrize("command", ["fetch", "check", "explain", "plan"])

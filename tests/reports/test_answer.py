@@ -155,6 +155,7 @@ def test_a_source_that_is_left_to_a_chart_without_a_checksum_blocks(tmp_path):
     repository = make("plain", {})
     fetch = "Cure: krm-reloader repo fetch --allow-host registry.example.com"
     assert fetch in read_answer(repository)
+    assert "--checkout REPOSITORY/CHART=PATH" in read_answer(repository)
     assert ask(repository) == ("unknown", {("shop", None, "chart-unavailable")})
 
     outside = write_tree(tmp_path / "outside", releases.chart()) / "chart"

@@ -44,5 +44,5 @@ def _describe_failures(failures: Sequence[ChartUnavailable]) -> Iterator[Result]
     if hosts:
         flags = " ".join(f"--allow-host {host}" for host in sorted(hosts))
         problem = f"the cache lacks {counted(hosts.total(), 'chart')} that this run may not fetch"
-        message = f"{problem}; pass --allow-remote, or {flags}"
+        message = f"{problem}; pass {flags}, or give a copy with --checkout REPOSITORY/CHART=PATH"
         yield Result("error", message).with_code("app-unavailable")

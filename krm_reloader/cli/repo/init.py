@@ -60,7 +60,7 @@ def _describe_config(adoption: Adoption, existing: str) -> Iterator[str]:
     yield f"Wrote {CONFIGS[0]}, with edition {edition}."
     if not reloader:
         if adoption.repository.settings.auto_reload_all:
-            yield "  Found no Reloader. If workloads must opt in, set autoReloadAll: false."
+            yield "  Found no Reloader in Git. If workloads must opt in, set autoReloadAll: false."
         return
     auto = f"autoReloadAll: {str(reloader.settings['autoReloadAll']).lower()}"
     others = [name for name in reloader.settings if name != "autoReloadAll"]
@@ -103,10 +103,11 @@ def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
     yield "Next steps"
     paths = [edit.path for edit in adoption.run.edits]
     steps = [f"Commit {' and '.join(paths)}."] if paths else []
+    remove = "Remove Reloader" if adoption.reloader else "If Reloader runs, remove it"
     steps += [
         f"Before each commit, run: {later.spell_command('stamp')}",
         f"In CI, run: {later.spell_command('check')}",
-        "Remove Reloader once the answer is yes. Until then, a change can restart a pod twice.",
+        f"{remove} once the answer is yes. Until then, a change can restart a pod twice.",
     ]
     yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
     yield from (f"     {line}" for line in _LEFTOVERS.splitlines())

@@ -67,11 +67,12 @@ def _describe(file: str, cluster: str, entries: list[LockEntry], old: Resource |
     changes = locks.compare_entries(read_lock(old) if old else [], entries)
     lines = [f"{label}: {change}" for label, change in changes.items()]
     lines.append(f"Locked {counted(len(entries), 'source')} of {cluster} in {file}.")
-    lines.append(
-        "To restart the workloads that use them, run repo stamp."
-        if changes
-        else "No source changed."
-    )
+    if not changes:
+        lines.append("No source changed.")
+    elif old:
+        lines.append("To restart the workloads that use them, run repo stamp.")
+    else:
+        lines.append("A first lock moves stamps. To restart nothing, run repo stamp --no-restart.")
     return "".join(f"{printable(line)}\n" for line in lines)
 
 

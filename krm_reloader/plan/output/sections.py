@@ -53,7 +53,7 @@ def _choose_section(change: Change) -> str:
 def list_notes(plan: Plan) -> list[str]:
     """Return the notes on the plan as a whole, starting with what it could not look into."""
     unseen = [
-        f"{counted(len(names), noun)} ({join_names(names, 3)})"
+        f"{counted(len(names), noun)} ({join_names(list(dict.fromkeys(names)), 3)})"
         for noun, names in (("app", plan.unseen_apps), ("object", plan.unseen_objects))
         if names
     ]

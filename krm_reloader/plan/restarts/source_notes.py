@@ -116,11 +116,13 @@ class SourceNotes:
             return "its rollout is held back" if effect else "its own update is refused"
         if pair.new.state == "excluded":
             return pair.new.reason
-        if effect.is_skipped:
+        is_stale = workload.data is not workload.resource.data
+        # A release is not upgraded until its new stamp is committed.
+        if effect.is_skipped and not (is_stale and self._new.is_final):
             return "its controller does not apply its new stamp"
         if self._new.is_spared(workload.resource):
             return "the baseline says that its pods need no restart for this"
-        if workload.data is not workload.resource.data:
+        if is_stale:
             if self._new.lacks_location(workload.resource):
                 return "its stamps cannot be committed"
             if self._new.is_final:

@@ -97,7 +97,7 @@ class _Lookup:
 
     def refuse(self, problem: str, host: str) -> ChartUnavailable:
         """Make the error for a download that the run does not allow."""
-        cure = f"pass --allow-host {host} or --allow-remote"
+        cure = f"pass --allow-host {host} or --allow-remote, or give a copy with --checkout"
         if not self._charts.hosts:
             return chart_unavailable(self._remote, "not cached", f"{problem}; {cure}", host)
         problem = f"{problem}, and {host} is not allowed; {cure}"

@@ -22,7 +22,9 @@ def list_errors(apps: Iterable[BuiltApp], *, is_verbose: bool) -> list[Result]:
     groups = list(causes.values())
     shown = groups if is_verbose else groups[:_MOST_CAUSES]
     results = []
-    for first, *others in shown:
+    for group in shown:
+        # An unreadable file stands for the apps that it declares, and is no further app.
+        first, *others = [built for built in group if built.name != built.app.file] or group
         more = f", and {len(others)} more for the same cause," if others else ""
         results.append(
             _error(f"the app {first.name} of {first.app.cluster}{more} cannot be built:")

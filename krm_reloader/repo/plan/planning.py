@@ -66,6 +66,11 @@ def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[Built
     stale = list(_warn_of_stale_files(repository, choice, after, results))
     results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
     notes = [*whole.notes, *baseline.list_notes(), *(note for _, note in stale)]
+    notes += [
+        f"The plan may be wrong, since {result.message}."
+        for result in repository.charts.results
+        if result.code == "chart-version-differs"
+    ]
     return whole._replace(results=results, notes=notes), failed
 
 

@@ -264,13 +264,14 @@ def _select_warnings(cluster: Cluster) -> list[Result]:
 
 
 def _warn_uncommitted(uncommitted: dict[Cluster, list[Unseen]]) -> Iterator[Result]:
-    apps_by_reason: dict[str, list[str]] = {}
+    by_reason: dict[str, list[tuple[str, str]]] = {}
     for cluster, workloads in uncommitted.items():
         for unseen in workloads:
             app = cluster.name_app_of(unseen.resource)
-            apps_by_reason.setdefault(unseen.reason, []).append(app)
-    for reason, apps in apps_by_reason.items():
-        yield Result("warning", unchecked.not_committed(apps, reason)).with_code(HOMELESS)
+            name = f"{unseen.resource.kind}/{unseen.resource.name}"
+            by_reason.setdefault(unseen.reason, []).append((app, name))
+    for reason, found in by_reason.items():
+        yield Result("warning", unchecked.not_committed(found, reason)).with_code(HOMELESS)
 
 
 def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:

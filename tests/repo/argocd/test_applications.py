@@ -388,6 +388,7 @@ def test_many_apps_with_one_fault_give_a_short_report(repository):
     repo = repository({**files, "apps.yaml": "".join(apps)})
     explained = repo.run("explain")
     assert explained.stderr.count("[stamps-homeless]") == 1
+    assert "cannot be committed (Deployment/web): " in explained.stderr
     assert explained.stderr.count("is not in the input") == 10
     assert "<argocd/a0>: Deployment/n0/web" in explained.stderr
     assert "and 2 more with this code" in explained.stderr
@@ -395,6 +396,13 @@ def test_many_apps_with_one_fault_give_a_short_report(repository):
     assert "The stamps cannot be committed (12):" in explained.stdout
     assert "are not seen" not in explained.stdout
     assert repo.run("check", "--verbose").stderr.count("is not in the input") == 12
+
+
+def test_an_unreadable_file_is_not_counted_as_another_app(repository):
+    files = {"root.yaml": application("root", source("apps")), **chart("web")}
+    repo = repository({**files, "apps/web.yaml": application("web", source("web")) + "bad: [\n"})
+    error = repo.run("check", code=1).stderr
+    assert "the app argocd/root of in-cluster cannot be built" in error
 
 
 def test_plan_does_not_send_a_charts_user_to_repo_stamp(repository):

@@ -50,6 +50,15 @@ def test_the_workload_carries_the_restart_and_the_release_has_none(tmp_path):
     assert changes["web"]["reasons"][0].endswith("image changes from web:1 to web:2")
 
 
+def test_an_edit_with_a_stale_stamp_asks_for_repo_stamp(tmp_path):
+    repository = make_repository(tmp_path)
+    repository.stamp()
+    repository.commit()
+    repository.edit("app/cfg.yaml")
+    reason = list_changes(repository)["cfg"]["reasons"][-1]
+    assert reason.endswith("its stamp is stale; run repo stamp")
+
+
 def test_a_stamp_restarts_only_the_workload_that_uses_the_source(tmp_path):
     repository = make_repository(tmp_path)
     repository.stamp()
