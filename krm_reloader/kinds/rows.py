@@ -158,7 +158,7 @@ def check_producer(row: Data, at: Route) -> Data:
         if None in path:
             raise FieldError(
                 (*at, "keys", index),
-                'must lead to one map; move the part with [] to the field "each"',
+                'must lead to one map; put the path up to the last [] in the field "each"',
             )
     for key in row.keys() & {"each", "metadata", "makesAt", "when"}:
         read_path(row, key, at)

@@ -52,7 +52,9 @@ def parse_events(text: str, offset: int, depth: int) -> list[Document]:
         message = "holds a control character that YAML forbids; remove or escape it"
         raise TextError(offset + position, message) from None
     except UnicodeDecodeError:
-        raise TextError(offset, "holds a tag whose %-escapes are not UTF-8; fix the tag") from None
+        raise TextError(
+            offset, "holds a YAML tag whose %-escapes are not UTF-8; fix the tag"
+        ) from None
     return documents
 
 
