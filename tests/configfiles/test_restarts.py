@@ -204,7 +204,8 @@ def test_a_pod_that_cannot_see_a_live_edit_gets_the_hash_of_the_bytes(pods, more
 def test_a_static_path_is_warned_about_if_it_nearly_names_a_parameter():
     static = ["s.port", "s.unset", "s.buffer_pol_size"]
     [warning] = stamped("ini", "[s]\nport=1\nbuffer_pool_size=1\n", static=static).warnings
-    assert "static[2]: s.buffer_pol_size is not in f, and s.buffer_pool_size restarts" in warning
+    assert "static[2]: s.buffer_pol_size is not in f, and a change to the similar" in warning
+    assert "s.buffer_pool_size restarts nothing" in warning
 
 
 @pytest.mark.parametrize("static", [["port"], []])

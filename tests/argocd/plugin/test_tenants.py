@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -223,20 +224,41 @@ def test_the_hmac_key_is_used_and_no_renderer_gets_it(sidecar, tmp_path, program
     assert f"HOME={sidecar.tmp}/krm-reloader-" in seen.read_text()
 
 
-def test_a_render_that_argo_cd_ends_leaves_no_values_behind(sidecar):
+def start_render(sidecar, chart):
     require("helm")
+    return subprocess.Popen(
+        PLUGIN["spec"]["generate"]["command"],
+        cwd=write_tree(sidecar.app, chart),
+        env={**os.environ, **sidecar.environment({"values": "password: hunter2"})},
+        stdout=subprocess.PIPE,
+    )
+
+
+def test_a_download_that_argo_cd_ends_leaves_no_files_behind(sidecar):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        chart = {"Chart.yaml": needing(f"http://127.0.0.1:{silent.getsockname()[1]}")}
-        process = subprocess.Popen(
-            PLUGIN["spec"]["generate"]["command"],
-            cwd=write_tree(sidecar.app, chart),
-            env={**os.environ, **sidecar.environment({"values": "password: hunter2"})},
-            stdout=subprocess.PIPE,
-        )
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        process = start_render(sidecar, {"Chart.yaml": needing(url)})
         silent.settimeout(90)
         with silent.accept()[0]:
-            assert list(sidecar.tmp.glob("*/values-parameter.yaml"))
-            process.send_signal(signal.SIGTERM)
-            assert process.communicate()[0] == b""
+            assert len(os.listdir(sidecar.tmp)) > 1
+            assert_ends_cleanly(process, sidecar)
+
+
+def test_a_render_that_argo_cd_ends_leaves_no_values_behind(sidecar):
+    endless = "{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}"
+    chart = {
+        "Chart.yaml": "{apiVersion: v2, name: slow, version: 1.0.0}",
+        "templates/a.yaml": endless,
+    }
+    process = start_render(sidecar, chart)
+    while not list(sidecar.tmp.glob("*/values-parameter.yaml")):
+        assert process.poll() is None
+        time.sleep(0.05)
+    assert_ends_cleanly(process, sidecar)
+
+
+def assert_ends_cleanly(process, sidecar):
+    process.send_signal(signal.SIGTERM)
+    assert process.communicate()[0] == b""
     assert process.returncode != 0
     assert os.listdir(sidecar.tmp) == ["keep"]
