@@ -13,11 +13,15 @@ CHECKSUM = {"checksum/config": "0123456789abcdef" * 4}
 MATCHED = config_map(annotations={"reloader.stakater.com/match": "true"})
 
 
-def decided(source, user, of_source, of_user, **settings):
+def explained(source, user, of_source, of_user, **settings):
     resources, settings = loaded(source, user, **{"edition": 3, **settings})
     provenance = dict(zip(resources, (of_source, of_user), strict=True))
     outcome = pipeline.run(resources, settings, provenance=provenance)
-    return explain(outcome, settings).workloads[0]
+    return explain(outcome, settings)
+
+
+def decided(*arguments, **settings):
+    return explained(*arguments, **settings).workloads[0]
 
 
 def dependency(*arguments, **settings):
@@ -105,9 +109,10 @@ def test_a_workload_is_left_alone_with_its_release():
 @pytest.mark.parametrize("order", [1, -1], ids=["source", "workload"])
 def test_doubtful_content_makes_the_answer_unknown_and_moves_no_stamp(order):
     doubtful = Provenance(doubt="it depends on an encrypted value")
-    row = decided(config_map(), workload(), *(doubtful, Provenance())[::order])
-    sure = decided(config_map(), workload(), Provenance(), Provenance())
-    assert (row.verdict, sure.verdict) == ("unknown", "yes")
+    report = explained(config_map(), workload(), *(doubtful, Provenance())[::order])
+    sure_report = explained(config_map(), workload(), Provenance(), Provenance())
+    assert (report.verdict, sure_report.verdict) == ("unknown", "yes")
+    row, sure = report.workloads[0], sure_report.workloads[0]
     assert row.sources[0].pointer == ("source-doubtful", doubtful.doubt, True)
     assert row.workload.stamps == sure.workload.stamps
 
