@@ -76,9 +76,9 @@ def _own_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("KRM_RELOADER_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """A real control plane, started when first needed."""
+    """A real control plane. It stops after each file, because even an idle one slows the rest."""
     from tests.support.control_plane import control_plane
 
     with control_plane(tmp_path_factory.mktemp("cluster")) as started:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.e2e.argocd import argocd
 from tests.e2e.git_server import git_server
+from tests.support.control_plane import control_plane
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,6 +17,13 @@ def only_loopback():
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     with git_server(tmp_path_factory.mktemp("served")) as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """One control plane for all the controllers."""
+    with control_plane(tmp_path_factory.mktemp("cluster")) as started:
         yield started
 
 

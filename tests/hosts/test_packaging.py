@@ -56,7 +56,8 @@ def git_url(clone, _):
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_outside_the_checkout_stamps(clone, tmp_path, source):
+def test_an_install_outside_the_checkout_stamps(clone, tmp_path, monkeypatch, source):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python, program = (str(tmp_path / "venv/bin" / name) for name in ("python", "krm-reloader"))
     pip = (sys.executable, "-m", "pip", "--python", python)
@@ -78,6 +79,7 @@ class Project:
 
     def __init__(self, folder, clone, home, hook):
         self.folder, self.env = folder, {"PRE_COMMIT_HOME": str(home), "PIP_COMPILE": "0"}
+        self.env["PYTHONDONTWRITEBYTECODE"] = ""
         config = folder / ".pre-commit-config.yaml"
         replace_in(config, load(config.read_text())[0]["repos"][0]["repo"], str(clone))
         config.write_text(config.read_text().replace("krm-reloader-stamp", hook))

@@ -103,7 +103,10 @@ def test_a_lock_serves_only_its_own_cluster(tmp_path):
     assert "clusters/prod, clusters/staging" in update(repository, export(), code=2).stderr
     update(repository, export(), "--cluster=clusters/prod")
     update(repository, export())
-    assert "of its own" in update(repository, export(), "--cluster=clusters/staging", code=2).stderr
+    assert (
+        "use another file"
+        in update(repository, export(), "--cluster=clusters/staging", code=2).stderr
+    )
     workloads = repository.json("explain")["workloads"]
     assert [w["sources"][0]["coverage"] for w in workloads] == ["content", "pointer"]
     assert "[lock-unused]" in repository.run("explain", "clusters/staging").stderr

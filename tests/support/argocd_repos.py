@@ -1,9 +1,15 @@
 """Small Git repositories that Argo CD would deploy, and the repo commands run in them."""
 
+import contextlib
 import json
+import os
+import subprocess
+import tempfile
 
 import yaml
 
+from krm_reloader.cli.app import run_app
+from krm_reloader.cli.console import Console
 from tests.support.programs import cli, run, write_tree
 
 URL = "https://git.example/shop/deploy.git"
@@ -64,6 +70,18 @@ def application(name, *sources, namespace="shop", destination=None, **spec):
     return yaml.safe_dump(document, explicit_start=True)
 
 
+@contextlib.contextmanager
+def _captured(descriptor):
+    saved = os.dup(descriptor)
+    with tempfile.TemporaryFile("w+") as file:
+        os.dup2(file.fileno(), descriptor)
+        try:
+            yield file
+        finally:
+            os.dup2(saved, descriptor)
+            os.close(saved)
+
+
 class Repository:
     """A repository with one commit of `files`."""
 
@@ -81,8 +99,17 @@ class Repository:
     def write(self, files):
         write_tree(self.folder, files)
 
-    def run(self, *arguments, **options):
-        return cli("repo", *arguments, cwd=self.folder, **options)
+    def run(self, *arguments, code=0, cwd=".", **options):
+        """Run a command. With no `env` or `stdin` it runs in this process, which is quicker."""
+        if options:
+            return cli("repo", *arguments, cwd=self.folder / cwd, code=code, **options)
+        words, console = ["repo", *map(str, arguments)], Console()
+        with contextlib.chdir(self.folder / cwd), _captured(1) as out, _captured(2) as errors:
+            found = console.guard(lambda: run_app(words, console.say))
+            out.seek(0), errors.seek(0)
+            done = subprocess.CompletedProcess(words, found, out.read(), errors.read())
+        assert code in (None, found), done.stdout + done.stderr
+        return done
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--format", "json").stdout)

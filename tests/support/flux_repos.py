@@ -1,13 +1,9 @@
 """Small Git repositories that Flux would deploy, and what the real `flux build` makes of them."""
 
-import contextlib
 import json
 import os
-import subprocess
 import tempfile
 
-from krm_reloader.cli.app import run_app
-from krm_reloader.cli.console import Console
 from tests.support import argocd_repos
 from tests.support.objects import config_map, dump, load, sha, stamps_in, thing, workload
 from tests.support.programs import read_tree, replace_in, require, run
@@ -64,33 +60,12 @@ def stamps_by_workload(objects):
     return found
 
 
-@contextlib.contextmanager
-def _captured(descriptor):
-    saved = os.dup(descriptor)
-    with tempfile.TemporaryFile("w+") as file:
-        os.dup2(file.fileno(), descriptor)
-        try:
-            yield file
-        finally:
-            os.dup2(saved, descriptor)
-            os.close(saved)
-
-
 class Repository(argocd_repos.Repository):
-    """Runs the commands in this process, which takes a third of the time."""
+    """Adds ways to edit the files, and to see what a command changed."""
 
     def __init__(self, folder, files, remote=argocd_repos.URL):
         require("kustomize")
         super().__init__(folder, files, remote)
-
-    def run(self, *arguments, code=0, cwd="."):
-        words, console = ["repo", *map(str, arguments)], Console()
-        with contextlib.chdir(self.folder / cwd), _captured(1) as out, _captured(2) as errors:
-            found = console.guard(lambda: run_app(words, console.say))
-            out.seek(0), errors.seek(0)
-            done = subprocess.CompletedProcess(words, found, out.read(), errors.read())
-        assert code in (None, found), done.stdout + done.stderr
-        return done
 
     def error(self, *arguments):
         """Return the message of a command that must fail, and change no file."""

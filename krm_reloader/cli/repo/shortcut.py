@@ -49,7 +49,10 @@ def run_directly(arguments: list[str]) -> int | None:
 
             return run_plan(invocation, base, Form.table, None)
         from krm_reloader.cli.repo.stamp import run_stamp
+        from krm_reloader.repo.repository import BaselineMode
 
-        return run_stamp(invocation, require_added=require_added, is_check=command == "check")
+        if command == "check":
+            return run_stamp(invocation, require_added=require_added, is_check=True)
+        return run_stamp(invocation, BaselineMode.KEEP, require_added=require_added, is_check=False)
 
     return console_for(options).guard(run)

@@ -81,7 +81,7 @@ def test_new_may_mend_what_the_schema_refuses_in_old():
 def test_new_may_mend_a_file_that_does_not_parse():
     old, new = ([config_map(data={"a.json": text}), WEB] for text in ("{", "{}"))
 
-    changes, [warning], _ = plan(
+    changes, [warning], *_ = plan(
         old, new, configFiles=[{"configMap": "cfg", "key": "a.json", "dynamic": []}]
     )
 
