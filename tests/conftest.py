@@ -40,7 +40,7 @@ def pytest_terminal_summary(terminalreporter):
             others.add("no real bundles in KRM_RELOADER_CORPUS (see CONTRIBUTING.md)")
         else:
             others.add(reason)
-    cure = "with micromamba on PATH, `make test` installs all but java and kpt"
+    cure = "with micromamba on PATH, `make test` installs all but flux-operator, java and kpt"
     causes = [f"no {', '.join(programs)} ({cure})"] if programs else []
     if skipped:
         summary = "; ".join(causes + sorted(others))
