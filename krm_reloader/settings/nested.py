@@ -27,20 +27,20 @@ def checked_rows(name: str, value: Any) -> Any:
 
 def schema_faults(schema: Data, value: Any) -> list[FieldError]:
     """Return each way in which typed data does not fit one of our schemas."""
-    if faults := list(_find_collection_keys(value, ())):
+    if faults := list(_find_odd_keys(value, ())):
         return faults
     errors = Draft202012Validator(schema).iter_errors(value)
     return list({(f.route, f.message): f for error in errors for f in _describe(error)}.values())
 
 
-def _find_collection_keys(value: Any, route: Route) -> Iterator[FieldError]:
-    """YAML allows a list or a mapping as a key, and the validator does not expect that."""
+def _find_odd_keys(value: Any, route: Route) -> Iterator[FieldError]:
+    """YAML allows a key to be empty, a list or a mapping. The validator expects none of these."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(key, dict | list):
+            if key is None or isinstance(key, dict | list):
                 yield FieldError(route, "has a key that is not a string; put it in quotes")
             else:
-                yield from _find_collection_keys(item, (*route, key))
+                yield from _find_odd_keys(item, (*route, key))
 
 
 def _parse(text: str) -> Any:

@@ -66,9 +66,10 @@ def test_any_name_takes_one_line_and_is_read_back(name):
         GOLDEN.replace("/v1", "/v2"),
         f"{GOLDEN}---\n{GOLDEN}",
         GOLDEN + "? {a: b}\n",
+        "?",
         GOLDEN.replace('"ConfigMap/cfg"', "[a]"),
     ],
-    ids=["empty", "cut", "field", "digest", "type", "version", "twice", "map", "list"],
+    ids=["empty", "cut", "field", "digest", "type", "version", "twice", "map", "null", "list"],
 )
 def test_damage_is_an_error_with_a_cure(text):
     with pytest.raises(ReloaderError, match=r"is damaged .* restore the file from Git"):
