@@ -20,6 +20,8 @@ SERVING_CERT = "openshift.io/serving-cert-secret-name"
 HASH_KEY = "KRM_RELOADER_HASH"
 # That hash starts with this text, and a stamp never does.
 HASH_PREFIX = "sha256-"
+# Where an ExternalSecret's spec names a store.
+STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
 SECRET_STORES = (
     ("external-secrets.io", "SecretStore"),
     ("external-secrets.io", "ClusterSecretStore"),

@@ -39,8 +39,6 @@ from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.settings.load import lock_in
 from krm_reloader.settings.table import Settings
 
-CONFIGS = (".krm-reloader.yaml", ".krm-reloader.yml")
-
 
 class BaselineMode(Enum):
     """What `repo stamp` does where the rules give other stamps than the committed ones."""

@@ -17,6 +17,8 @@ from krm_reloader.settings.values import Glob, kind_spellings
 
 API_VERSION = "krm-reloader.dev/v1"
 KIND = "Reloader"
+# The names of a repository's config. The first that exists is read.
+CONFIGS = (".krm-reloader.yaml", ".krm-reloader.yml")
 KEY_VARIABLE = "KRM_RELOADER_HMAC_KEY"
 KEY_FILE_VARIABLE = "KRM_RELOADER_HMAC_KEY_FILE"
 

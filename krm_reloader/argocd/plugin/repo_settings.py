@@ -11,10 +11,9 @@ from typing import Any
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.fields import Data
-from krm_reloader.settings.load import config_layer_in, load
+from krm_reloader.settings.load import CONFIGS, config_layer_in, load
 from krm_reloader.yamltext.render import dump
 
-_CONFIGS = (".krm-reloader.yaml", ".krm-reloader.yml")
 _STAMP = re.compile(rb"(?:configmap|secret|secretproviderclass)\.krm-reloader\.dev/")
 # These settings say where files are, or come from the app's destination.
 _NOT_CARRIED = ("repo", "exclude", "namespace")
@@ -23,7 +22,7 @@ _NOT_CARRIED = ("repo", "exclude", "namespace")
 def settings_as_parameters(root: Path, defaults: Mapping[str, str]) -> list[Data]:
     """Return the plugin's parameters, or none if the checkout has no config and no stamps."""
     values = dict(defaults)
-    if configs := [str(root / name) for name in _CONFIGS if (root / name).is_file()]:
+    if configs := [str(root / name) for name in CONFIGS if (root / name).is_file()]:
         layer = config_layer_in(files.read(configs[:1]), configs[0])
         # This only checks the settings, so any key will do.
         load([layer], lambda: b"unused")

@@ -97,8 +97,9 @@ def stamp(
 def check(invocation: "Invocation", require_added: RequireAdded = False) -> int:
     """Exit 3 if repo stamp would change a file."""
     from krm_reloader.cli.repo.stamp import run_stamp
+    from krm_reloader.repo.repository import BaselineMode
 
-    return run_stamp(invocation, require_added=require_added, is_check=True)
+    return run_stamp(invocation, BaselineMode.KEEP, require_added=require_added, is_check=True)
 
 
 @_add_command

@@ -9,11 +9,12 @@ from krm_reloader.cli.reporting import format_answer
 from krm_reloader.plan.reasons import join_names
 from krm_reloader.repo.adopt.init import Adoption, adopt_repository
 from krm_reloader.repo.explain import explain_repository
-from krm_reloader.repo.repository import CONFIGS, BaselineMode
+from krm_reloader.repo.repository import BaselineMode
 from krm_reloader.repo.stamps.baseline import file as baseline_file
 from krm_reloader.repo.stamps.kept import Kept
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import printable
+from krm_reloader.settings.load import CONFIGS
 
 _MOST_NAMES = 3
 _LEFTOVERS = """\

@@ -15,10 +15,10 @@ from krm_reloader.cli.repo.shorten import shorten_warnings
 from krm_reloader.render.charts.addresses import is_host
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.repository import CONFIGS, BaselineMode, Repository, Request, open_repository
+from krm_reloader.repo.repository import BaselineMode, Repository, Request, open_repository
 from krm_reloader.reports.terminal import as_operand
 from krm_reloader.results import ReloaderError, Result, printable
-from krm_reloader.settings.load import Layer, config_layer_in, load
+from krm_reloader.settings.load import CONFIGS, Layer, config_layer_in, load
 from krm_reloader.settings.table import Settings
 
 _RULE_SETTINGS = ("edition", "strategy", "hash", "hmac", "keys")

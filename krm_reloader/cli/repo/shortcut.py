@@ -51,8 +51,9 @@ def run_directly(arguments: list[str]) -> int | None:
         from krm_reloader.cli.repo.stamp import run_stamp
         from krm_reloader.repo.repository import BaselineMode
 
-        if command == "check":
-            return run_stamp(invocation, require_added=require_added, is_check=True)
-        return run_stamp(invocation, BaselineMode.KEEP, require_added=require_added, is_check=False)
+        is_check = command == "check"
+        return run_stamp(
+            invocation, BaselineMode.KEEP, require_added=require_added, is_check=is_check
+        )
 
     return console_for(options).guard(run)

@@ -36,7 +36,7 @@ def choose_mode(*, no_restart: bool, drop_baseline: bool) -> BaselineMode:
 
 def run_stamp(
     invocation: Invocation,
-    mode: BaselineMode = BaselineMode.KEEP,
+    mode: BaselineMode,
     *,
     require_added: bool,
     is_check: bool,

@@ -7,10 +7,10 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.repo.adopt.reloader import Reloader, find_reloader
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.locations.location import FileEdit
-from krm_reloader.repo.repository import CONFIGS, Repository
+from krm_reloader.repo.repository import Repository
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.run import StampRun, stamp_repository
-from krm_reloader.settings.load import API_VERSION, KIND
+from krm_reloader.settings.load import API_VERSION, CONFIGS, KIND
 from krm_reloader.yamltext.render import dump
 
 # `repo unstamp` knows the config by this line.

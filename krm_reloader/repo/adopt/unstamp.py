@@ -17,13 +17,14 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import LOCATION_CLASSES, stamps_file
 from krm_reloader.repo.locations.location import FileEdit
 from krm_reloader.repo.locations.own_file import InOwnFile
-from krm_reloader.repo.repository import CONFIGS, BaselineMode, Repository
+from krm_reloader.repo.repository import BaselineMode, Repository
 from krm_reloader.repo.stamps.baseline import file as baseline_file
 from krm_reloader.repo.stamps.build import take_stamps_out
 from krm_reloader.repo.stamps.choose import Choice
 from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.repo.stamps.run import survey_repository
 from krm_reloader.results import ReloaderError
+from krm_reloader.settings.load import CONFIGS
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.decide import restamped
 from krm_reloader.stamping.scope import OWNER

@@ -4,7 +4,6 @@ The annotation is committed in a file that other apps may build too, and each of
 own variables. So an expression is carried only if it is safe in all of those apps.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
@@ -12,6 +11,7 @@ from pathlib import PurePosixPath
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.apps.model import AppKey, BuiltApp
+from krm_reloader.repo.flux.artifacts import UNFILLED
 from krm_reloader.repo.flux.building import FluxBuild
 from krm_reloader.repo.flux.envsubst import Expression, SubstitutionError, find_expressions
 from krm_reloader.repo.flux.substitution import Substitution
@@ -22,8 +22,6 @@ from krm_reloader.yamltext.secret_text import has_secret
 
 # An object's annotations may have 256 KiB in all, and a ConfigMap four times as much.
 _LONGEST_VALUE = 16 * 1024
-# What a parent leaves of a variable that is encrypted or not in Git.
-_STAND_IN = re.compile(r"\$\{|sops-[0-9a-f]{16}")
 
 
 def mark_carried_variables(apps: Sequence[BuiltApp]) -> list[BuiltApp]:
@@ -94,7 +92,7 @@ class _FluxApp:
         if "Secret" in kinds or (variable.source and variable.source.kind == "Secret"):
             return True
         if variable.value and (
-            variable.value.startswith("ENC[") or _STAND_IN.search(variable.value)
+            variable.value.startswith("ENC[") or UNFILLED.search(variable.value)
         ):
             return True
         # A parent may pass a Secret's text on: as a variable, or in a patch of an expression.

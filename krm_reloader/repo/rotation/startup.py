@@ -10,13 +10,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from krm_reloader.kinds.paths import find, parse_path
-from krm_reloader.kinds.producers import EXTERNAL_SECRET, SECRET_STORES
+from krm_reloader.kinds.producers import EXTERNAL_SECRET, SECRET_STORES, STORE_REFS
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.rotation.external_secret import name_secret
 from krm_reloader.yamltext.nodes import strings_in, value_at
 
-_STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
 _LOGIN_KINDS = ("ConfigMap", "ExternalSecret", "Secret", "ServiceAccount")
 _OPERATOR_IMAGE = re.compile(r"(?:[\w.:-]+/)+external-secrets[:@]\S+")
 # The first label of a host's name, as in https://vault.vault.svc:8200.
@@ -79,7 +78,7 @@ class Startup:
         group_kind = (resource.group, resource.kind)
         if group_kind == EXTERNAL_SECRET:
             yield from self.operators
-            for path in _STORE_REFS:
+            for path in STORE_REFS:
                 for _, reference in find(resource.data, parse_path(f"spec.{path}")):
                     kind = value_at(reference, ("kind",)) or "SecretStore"
                     for store in self._find(

@@ -11,9 +11,11 @@ from krm_reloader.repo.locations.post_renderer import InPostRenderer, list_our_e
 from krm_reloader.repo.stamps.kept import Deployed
 from krm_reloader.reports.patches import has_repeated_items
 from krm_reloader.results import ReloaderError, Result
-from krm_reloader.stamping.targets.post_renderer import is_per_workload, is_selected_by
-
-_PATCHED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+from krm_reloader.stamping.targets.post_renderer import (
+    PATCHED_KINDS,
+    is_per_workload,
+    is_selected_by,
+)
 
 
 def find_unseen_releases(checkout: Checkout, apps: Sequence[BuiltApp]) -> dict[Hashable, str]:
@@ -88,7 +90,7 @@ def list_patched_workloads(built: BuiltApp) -> list[Resource]:
     """Return the workloads of a rendered chart that edition 2's one patch reaches."""
     release, chart = built.app.declaration, built.build.release
     objects = chart.objects if chart else ()
-    return [r for r in objects if r.kind in _PATCHED_KINDS and is_selected_by(release, r)]
+    return [r for r in objects if r.kind in PATCHED_KINDS and is_selected_by(release, r)]
 
 
 def warn_dropped_items(built: BuiltApp) -> Iterator[Result]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from krm_reloader.kinds import producers
 from krm_reloader.kinds.paths import find, parse_path, value_of
+from krm_reloader.kinds.producers import STORE_REFS
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
@@ -17,7 +18,6 @@ from krm_reloader.yamltext.nodes import Route, value_at
 from krm_reloader.yamltext.secret_text import reveal
 
 _SOURCE_FIELDS = (("ConfigMap", "configMap"), ("Secret", "secret"))
-_STORE_REFS = ("secretStoreRef", "data[].sourceRef.storeRef", "dataFrom[].sourceRef.storeRef")
 # These say how to log in to a store, and not what is read from it.
 _STORE_ACCESS = ("auth", "caBundle", "caProvider")
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
@@ -62,7 +62,7 @@ def _external_secret(producer: Producer) -> Data:
 
 def _stores(producer: Producer, spec: str) -> dict[str, Any]:
     resource, found = producer.resource, {}
-    paths = (parse_path(f"{spec}.{path}") for path in _STORE_REFS)
+    paths = (parse_path(f"{spec}.{path}") for path in STORE_REFS)
     for at, ref in (located for path in paths for located in find(resource.data, path)):
         if not isinstance(ref, dict):
             raise fields.wrong_type(at, "a mapping", ref)

@@ -35,7 +35,8 @@ PATCH_MARK = "# Written by `krm-reloader repo stamp`.\n"
 _MARK = "krm-reloader"
 _PATCH_HEAD = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": _MARK}}
 # Never a Job: its template is immutable, and Helm's hooks go through post-renderers too.
-_SELECTOR = {"group": "apps", "kind": "(Deployment|StatefulSet|DaemonSet)"}
+PATCHED_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+_SELECTOR = {"group": "apps", "kind": f"({'|'.join(PATCHED_KINDS)})"}
 _ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _PATCH = ("kustomize", "patches", 0)
 
