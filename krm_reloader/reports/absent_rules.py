@@ -8,8 +8,8 @@ from krm_reloader.settings.annotation_keys import CONTENT_HASH, NAME_IN_RULES
 from krm_reloader.settings.table import Settings
 
 _MESSAGE = (
-    "went through configFiles, and this run has no such rules, so its stamps may differ; "
-    "pass the same config with --config"
+    "was built with configFiles rules, but this run has no configFiles rules, so it may compute "
+    "different stamps; pass the config file that the build used with --config"
 )
 
 

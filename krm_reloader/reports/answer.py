@@ -62,24 +62,27 @@ def format_answer(report: Report, screen: Screen, spell: SpellCommand) -> list[s
 
 def _state_verdict(report: Report) -> Iterator[str]:
     if report.whole and report.whole.verdict != report.verdict:
-        yield f"{report.whole.verdict.title()}, for the input as a whole. For what is shown here:"
+        yield (
+            f"{report.whole.verdict.title()}, for the whole input. For only the objects that "
+            "match your filter:"
+        )
     blocked = _count(row for row, _ in report.blockers)
     certain = _count(row for row, blocker in report.blockers if not blocker.is_doubtful)
     needs = _tally_needs(report)
     scope = " in scope" if needs[Need.OUT_OF_SCOPE] else ""
     if report.verdict == Verdict.NO:
-        more = f", and {blocked - certain} more may" if blocked > certain else ""
-        yield f"No: {counted(certain, 'workload')}{scope} must keep it{more}."
+        more = f", and {blocked - certain} more may need it" if blocked > certain else ""
+        yield f"No: Reloader is still needed for {counted(certain, 'workload')}{scope}{more}."
     elif blocked:
-        yield f"Unknown: {counted(blocked, 'object')}{scope} may need it."
+        yield f"Unknown: {counted(blocked, 'object')}{scope} may still need Reloader."
     elif report.unread:
-        yield "Unknown: the input does not show everything."
+        yield "Unknown: some files in the input are not built or rendered."
     elif report.verdict == Verdict.UNKNOWN:
         yield f"Unknown: no workload{scope or ' here'} can be stamped."
     elif report.is_current is False:
-        yield f"Yes, but write the stamps first. No workload{scope} needs it after that."
+        yield f"Yes, but write the stamps first. After that, no workload{scope} needs Reloader."
     else:
-        yield f"Yes: no workload{scope} needs it once the stamps are deployed."
+        yield f"Yes: no workload{scope} needs Reloader once the stamps are deployed."
     if needs:
         yield " ".join(f"{word}: {needs[need]}." for need, word in _NEEDS.items() if needs[need])
 
@@ -109,15 +112,20 @@ def _describe_cause(
     """Return a function that gives the lines of a cause, with some number of examples."""
     examples = _list_examples(found, cause.shows_reason)
     title = list(map(screen.heading, screen.wrapped(f"{cause.title} ({len(examples)}):", 0, 2)))
-    cure = screen.wrapped(f"Cure: {cause.cure}.", 2, 2) if cause.cure else []
+    cure = screen.wrapped(f"Fix: {cause.cure}.", 2, 2) if cause.cure else []
     hosts = sorted({blocker.host for _, blocker in found if blocker.host})
     if len(hosts) > _MOST_HOSTS:
-        cure = [f"  Cure: {spell('fetch', '--allow-remote')}"]
-        cure += [f"    Without that flag, it lists the {len(hosts)} hosts for --allow-host."]
+        cure = [f"  Fix: {spell('fetch', '--allow-remote')}"]
+        cure += [
+            (
+                f"    To allow only the {len(hosts)} hosts that are needed, run repo fetch to list "
+                "them."
+            )
+        ]
     elif hosts:
-        cure = [f"  Cure: {spell('fetch', *(w for h in hosts for w in ('--allow-host', h)))}"]
+        cure = [f"  Fix: {spell('fetch', *(w for h in hosts for w in ('--allow-host', h)))}"]
     if hosts:
-        cure += ["    Offline, give a copy with --checkout REPOSITORY/CHART=PATH."]
+        cure += ["    Offline, use a local copy with --checkout REPOSITORY/CHART=PATH."]
 
     def describe(count: int) -> list[str]:
         listed = examples[:count]
@@ -139,7 +147,7 @@ def _list_examples(found: _Found, shows_reason: bool) -> list[str]:
     for (row, blocker), *others in by_object.values():
         sources = [b.source for b in (blocker, *(b for _, b in others)) if b.source]
         if len(sources) > 2:
-            sources[1:] = [f"{len(sources) - 1} other sources"]
+            sources[1:] = [f"{len(sources) - 1} other ConfigMaps or Secrets"]
         reason = blocker.reason if shows_reason and blocker.reason not in said else ""
         said.add(reason)
         if len(reason) > _LONGEST_REASON:
@@ -161,12 +169,15 @@ def _advise(report: Report, screen: Screen, spell: SpellCommand) -> Iterator[str
     if not report.whole:
         yield from _confine(report, screen)
     if any(is_locked(source.dependency) for row in report.workloads for source in row.sources):
-        yield "A locked source is only as fresh as the lock."
+        yield ("A change to a locked object restarts pods only after you update the lock.")
     if report.blockers and report.is_current is not None:
         if report.reloads_all:
             hint = "If Reloader runs without --auto-reload-all, set autoReloadAll: false."
             yield from screen.wrapped(hint)
-        yield "--format table lists every workload, and --format json every blocker."
+        yield (
+            "--format table lists every workload. --format json lists every reason to keep "
+            "Reloader."
+        )
 
 
 def _confine(report: Report, screen: Screen) -> Iterator[str]:
@@ -181,9 +192,14 @@ def _confine(report: Report, screen: Screen) -> Iterator[str]:
     kinds = {blocker.source.partition("/")[0] for _, blocker in report.blockers}
     if kinds == {"Secret"} and not outside:
         flags.append("--resources-to-ignore=configmaps")
-    parts = ["these objects"] * bool(report.blockers) + ["what is out of scope"] * bool(outside)
-    sentence = f"Flags that confine Reloader to {' and '.join(parts)}"
+    parts = ["the objects listed above"] * bool(report.blockers) + [
+        "the objects that are out of scope"
+    ] * bool(outside)
+    sentence = f"To limit Reloader to {' and '.join(parts)}, give it these flags"
     if anywhere := _count(row for row in rows if not row.pod_namespace):
-        sentence += f" (add the namespaces of {counted(anywhere, 'app')})"
+        sentence += (
+            f" (also add the namespaces used by {counted(anywhere, 'app')} with no target "
+            "namespace)"
+        )
     yield from screen.wrapped(f"{sentence}:")
     yield f"  {printable(shlex.join(flags))}"

@@ -124,12 +124,12 @@ class BlockerSearch:
             if asks or (settings.auto_reload_all and not workload.kind.opt_in):
                 yield Blocker(workload.skip_code, workload.skipped)
         elif resource.annotations.get(WAVE_OPT_IN) == "true" and (is_left_out or has_list):
-            reason = "its Wave annotations count only from edition 2"
+            reason = "its Wave annotations are read only in edition 2 or later"
             yield Blocker("reload-not-stamped", reason, variant="wave")
         elif asks and workload.skipped:
             yield Blocker(NOT_STAMPED, workload.skipped)
         elif asks and is_unseen and not workload.dependencies:
-            yield Blocker("reload-not-stamped", "it asks for reloads and gets no stamp")
+            yield Blocker("reload-not-stamped", "it has a Reloader annotation, but gets no stamp")
 
     def _check_unhashed_keys(self, workload: Workload, rows: list[SourceRow]) -> Iterator[Blocker]:
         """Yield a blocker for each source with config in a key that differs on each render."""
@@ -143,7 +143,10 @@ class BlockerSearch:
             keys, sources = row.dependency.coverage.keys, row.dependency.sources
             values = (value for source in sources for value in source.content.among(keys).values())
             if not all(_GENERATED.fullmatch(value.strip()) for value in values):
-                reason = "a key that differs on each render is not hashed, and may hold config too"
+                reason = (
+                    "a key is not hashed because it differs on each render, but the key may also "
+                    "contain config"
+                )
                 yield Blocker("source-random", reason, True, row.label)
 
     def _check_source(self, source: SourceRow, is_in_release: bool) -> Iterator[Blocker]:
@@ -164,9 +167,14 @@ class BlockerSearch:
             yield Blocker(dependency.code, dependency.reason)
         elif dependency.code == "left-to-chart" and settings.auto_reload_all:
             if not dependency.has_checksum:
-                yield Blocker(dependency.code, "its chart makes it, and adds no checksum of it")
+                yield Blocker(
+                    dependency.code, "the chart creates it, but puts no checksum of it on the pods"
+                )
             elif any(found.is_stand_in and found.is_pointer for found in dependency.sources):
-                yield Blocker("source-produced", "its chart's checksum cannot see a rotation")
+                yield Blocker(
+                    "source-produced",
+                    "the chart's checksum does not change when the Secret is rotated",
+                )
 
 
 def _is_tracked(source: SourceRow) -> bool:
@@ -192,5 +200,5 @@ def _list_absent_sources(release: Unseen, workload: Workload) -> list[Blocker]:
         and by_name(reference) not in found
         and "{{" not in reference.name
     )
-    reason = "the release's values name it, and it is not in the input"
+    reason = "the HelmRelease's values refer to it, but it is not in the input"
     return [Blocker("source-missing", reason, True, label, "values") for label in sorted({*labels})]

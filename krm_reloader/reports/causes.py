@@ -13,23 +13,26 @@ class Cause(NamedTuple):
     shows_reason: bool = False
 
 
-_LOCK = "run repo lock --export FILE --update LOCK, and list LOCK under repo.locks"
-_REVIEW = "check each by hand, and list it under repo.reviewed"
-_SEE_REASON = "do as its reason says, or check it and list it under repo.reviewed"
+_LOCK = "run repo lock --export FILE --update LOCK, and add LOCK to repo.locks"
+_REVIEW = "check each HelmRelease yourself and add it to repo.reviewed"
+_SEE_REASON = "fix the reason shown, or check the app yourself and add it to repo.reviewed"
 _EDITION_3 = "set edition: 3, and run repo stamp --no-restart"
 
-_CONFINE_OR_LOCK = f"keep a confined Reloader, or on a schedule {_LOCK}"
+_CONFINE_OR_LOCK = f"keep Reloader for these workloads, or regularly {_LOCK}"
 
-_OUTSIDE_GIT = Cause("A source changes outside Git", _CONFINE_OR_LOCK)
+_OUTSIDE_GIT = Cause("A ConfigMap or Secret changes outside Git", _CONFINE_OR_LOCK)
 _DOUBTFUL = Cause(
-    "A source may hold more than Git shows",
-    "if nothing else writes the source, list it under ignoreSources; otherwise lock it",
+    "A ConfigMap or Secret may have data in the cluster that is not in Git",
+    f"if its data comes only from Git, add it to ignoreSources; otherwise {_LOCK}",
     True,
 )
 _FETCH = Cause("A chart is not in the cache", "run repo fetch")
 # For a stream of manifests, in which apps and charts are never rendered.
-_NOT_RENDERED = Cause("An app or chart is not rendered", "run repo explain in its Git repository")
-_OTHER = Cause("A stamp may not be enough", "explain --format table says more", True)
+_NOT_RENDERED = Cause(
+    "An app or chart is not rendered",
+    "run repo explain in the Git repository that contains the app or chart",
+)
+_OTHER = Cause("A stamp may not be enough", "run explain --format table for details", True)
 
 # By a blocker's code, or by its code and variant.
 _CAUSES = {
@@ -37,13 +40,13 @@ _CAUSES = {
     "source-mirrored": _OUTSIDE_GIT,
     "source-produced/may-follow": Cause(
         "An ExternalSecret rotates outside Git",
-        "set edition: 3 and followRotation: true. Each then restarts once",
+        "set edition: 3 and followRotation: true. These workloads then restart once",
     ),
     "source-produced/not-followed": Cause(
-        "followRotation cannot follow an ExternalSecret", _CONFINE_OR_LOCK, True
+        "followRotation does not work for an ExternalSecret", _CONFINE_OR_LOCK, True
     ),
     "placeholder": Cause(
-        "A source has a value that is filled in later",
+        "A ConfigMap or Secret has a placeholder that is filled in later",
         _CONFINE_OR_LOCK,
         True,
     ),
@@ -51,69 +54,89 @@ _CAUSES = {
     "key-missing": _DOUBTFUL,
     "source-doubtful": Cause(
         "A chart gets values that are not in Git, or are encrypted",
-        "keep a confined Reloader, or put those values in Git or under repo.variables",
+        "keep Reloader for these workloads, or put the chart's values in Git or in repo.variables",
         True,
     ),
-    "source-masked": Cause("A Secret is masked", "give the encrypted file, as repo explain does"),
-    "lock-incomplete": Cause("A lock lacks keys that are used", "run lock --update again"),
-    "source-missing": Cause("A source is not in the input", f"add the source, or {_LOCK}"),
+    "source-masked": Cause(
+        "A Secret's values are masked in the input",
+        "pass the encrypted file as input, or run repo explain, which reads that file",
+    ),
+    "lock-incomplete": Cause(
+        "A lock is missing keys that a workload uses", "run lock --update again"
+    ),
+    "source-missing": Cause(
+        "A ConfigMap or Secret is not in the input", f"add the missing object, or {_LOCK}"
+    ),
     "source-missing/optional": Cause(
-        "An optional source is not in the input",
-        "if the cluster lacks the source too, list it under ignoreSources; otherwise lock it",
+        "An optional ConfigMap or Secret is not in the input",
+        f"if it is not in the cluster either, add it to ignoreSources; otherwise {_LOCK}",
     ),
     "source-missing/values": Cause(
-        "A release's values name a source that is not in the input",
-        f"unless the chart makes the source, {_LOCK}",
+        "A HelmRelease's values refer to a ConfigMap or Secret that is not in the input",
+        f"unless the chart creates the missing object, {_LOCK}",
     ),
     "left-to-controller": Cause(
-        "hash: reloader leaves a source to the controller",
-        "remove that setting, and run repo stamp --no-restart",
+        "The setting hash: reloader leaves a ConfigMap or Secret for Reloader to watch",
+        "remove hash: reloader, and run repo stamp --no-restart",
     ),
     "left-to-chart": Cause(
-        "A chart makes a source, and puts no checksum of it on the pods",
+        "A chart creates a ConfigMap or Secret, but puts no checksum of it on the pods",
         'annotate the workload or its HelmRelease with reloader.stakater.com/auto: "true"',
     ),
     "source-random": Cause(
         "A key mixes config with a random value, the chart's version or the release's revision",
-        "give the config its own key, or let the chart put a checksum of it on the pods",
+        "move the config to a separate key, or have the chart put a checksum of the config on "
+        "the pods",
         True,
     ),
     "left-alone": Cause(
-        "A workload has another owner", "remove its krm-reloader.dev/owner annotation", True
+        "Another krm-reloader config owns a workload",
+        "remove the workload's krm-reloader.dev/owner annotation",
+        True,
     ),
-    "not-stamped": Cause("A workload cannot be stamped", "keep a confined Reloader", True),
+    "not-stamped": Cause("A workload cannot be stamped", "keep Reloader for these workloads", True),
     "reload-not-stamped": Cause(
-        "A release asks for reloads, and its values name no source in the input", _EDITION_3
+        "A HelmRelease has a Reloader annotation, but its values refer to no ConfigMap or Secret "
+        "in the input",
+        _EDITION_3,
     ),
     "reload-not-stamped/wave": Cause("Wave's annotations are not read", "set edition: 2 or later"),
     "stamp-ignored": Cause("Flux or Argo CD does not apply the stamp", "", True),
-    "source-other-branch": Cause("A source's app follows another branch", "", True),
+    "source-other-branch": Cause(
+        "A ConfigMap or Secret comes from an app that tracks another Git branch", "", True
+    ),
     "stamps-homeless": Cause(
         "The stamps cannot be committed",
-        "do as the reason says, or use the Argo CD plugin or repo render",
+        "fix the reason shown, or deploy with the Argo CD plugin or repo render",
         True,
     ),
     "stamps-kept": Cause(
-        "The stamps are kept, since an unseen app may build the same files",
-        "run repo stamp --apps with the name of each app that is seen",
+        "Stamps are not updated, because an app that krm-reloader cannot render may use the same "
+        "files",
+        "run repo stamp --apps with the names of the apps that can be rendered",
     ),
     "baseline-blocks": Cause(
-        "A change outside Git cannot restart a workload that the baseline spares",
-        "run repo stamp --drop-baseline. Each spared workload then restarts once; --apps and "
-        "--namespaces narrow that",
+        "A workload is in the baseline, so a change outside Git cannot restart it",
+        "run repo stamp --drop-baseline, which restarts each workload in the baseline once. To "
+        "restart fewer, add --apps or --namespaces",
     ),
     "chart-not-rendered": Cause("A HelmRelease's chart is not rendered", _EDITION_3),
     "chart-not-rendered/edition-3": Cause(
-        "A HelmRelease is stamped without its chart",
-        f"remove any krm-reloader.dev/chart: skip, or {_REVIEW}",
+        "A HelmRelease is stamped without rendering its chart",
+        f"remove the annotation krm-reloader.dev/chart: skip if it is set, or {_REVIEW}",
     ),
-    "chart-unavailable": Cause("A chart cannot be had or rendered", _SEE_REASON, True),
-    "app-unavailable": Cause("An app is ignored, or cannot be built here", _SEE_REASON, True),
-    "app-failed": Cause("An app fails to build", "fix the error that the run prints", True),
+    "chart-unavailable": Cause("A chart cannot be downloaded or rendered", _SEE_REASON, True),
+    "app-unavailable": Cause(
+        "An app is ignored, or krm-reloader cannot render it", _SEE_REASON, True
+    ),
+    "app-failed": Cause(
+        "An app fails to build", "fix the build error that this command prints", True
+    ),
     "variables-unseen": Cause("An app may get variables from outside Git", _SEE_REASON, True),
     "kind-unknown": Cause(
         "An object of an unknown kind may run pods",
-        "add a row under kinds, or list it under repo.reviewed",
+        "describe the kind in the kinds setting, or check the object yourself and add it to "
+        "repo.reviewed",
     ),
 }
 

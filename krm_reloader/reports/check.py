@@ -25,9 +25,12 @@ def check(resources: list[Resource], settings: Settings) -> tuple[Outcome, list[
         outcome = second
         again = (_findings(workload, settings) for workload in outcome.workloads)
         findings = [first and other for first, other in zip(findings, again, strict=True)]
-    unwritten = [_finding(resource, "configFiles would edit it") for resource in outcome.rewritten]
+    unwritten = [
+        _finding(resource, "the configFiles rules would edit this object")
+        for resource in outcome.rewritten
+    ]
     unwritten += [
-        _finding(beside, f"configFiles would make ConfigMap {data['metadata']['name']}")
+        _finding(beside, f"the configFiles rules would create ConfigMap {data['metadata']['name']}")
         for data, beside in outcome.created
     ]
     return outcome, [*unwritten, *chain.from_iterable(findings)]
@@ -56,7 +59,9 @@ def _findings(workload: Workload, settings: Settings) -> list[Result]:
     resource, findings = workload.resource, []
     namespace = settings.namespace_of(resource)
     if workload.claimed:
-        findings.append(_finding(resource, f"missing claim for {settings.id}"))
+        findings.append(
+            _finding(resource, f"missing owner annotation for the config {settings.id}")
+        )
     strategy = workload.kind.strategy or settings.strategy
     for target, dependencies, stamps in workload.targets:
         if target.has_exactly(stamps):
@@ -66,11 +71,18 @@ def _findings(workload: Workload, settings: Settings) -> list[Result]:
         wanted = target.wanted(dependencies, strategy, namespace, [])
         if target.has_exactly(wanted):
             continue
-        faults = list(_faults(present, wanted, dependencies)) or ["its stamps are out of place"]
+        faults = list(_faults(present, wanted, dependencies)) or [
+            "its stamps are correct, but are in the wrong position"
+        ]
         for other in STRATEGIES:
             is_other = set(present) == set(target.wanted(dependencies, other, namespace, []))
             if present and is_other and set(present) != set(wanted):
-                faults = [f"its stamps follow strategy {other}, not {strategy}"]
+                faults = [
+                    (
+                        f"its stamps were written with strategy {other}, but this run uses strategy "
+                        f"{strategy}"
+                    )
+                ]
         findings.append(_finding(resource, "; ".join(faults), target.route))
     return findings
 
@@ -105,7 +117,7 @@ def _faults(
     groups = {
         "missing stamp for": [name for name in outdated if name not in present_names],
         "stale stamp for": [name for name in outdated if name in present_names],
-        "stale stamp, no longer wanted:": sorted(set(surplus)),
+        "stale stamp, no longer needed:": sorted(set(surplus)),
     }
     for fault, names in groups.items():
         listed = (sources.get(name, name) if name in wanted_names else name for name in names)

@@ -66,5 +66,5 @@ def _fits(kind_pattern: str, name_pattern: str, kind: str, name: str) -> bool:
 
 def _no_match(flag: str, pattern: str, known: list[str]) -> ReloaderError:
     cure = suggestion(pattern, known) if known else ""
-    cure = cure if cure.endswith("?") else f"run explain without {flag} to list them"
+    cure = cure if cure.endswith("?") else f"run explain without {flag} to see the available names"
     return failure("filter-unmatched", f'{flag} "{pattern}" matches nothing in the input; {cure}')

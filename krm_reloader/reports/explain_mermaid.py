@@ -29,7 +29,7 @@ def as_mermaid(report: Report) -> str:
             lines.append(f"{source_ids[identity]} {arrow}{text} w{number}")
     for number, entry in enumerate(report.unseen):
         if not entry.unseen.is_stamped:
-            node = f"u{number}[/{_quoted(f'{entry.resource.ref} (unseen)')}/]"
+            node = f"u{number}[/{_quoted(f'{entry.resource.ref} (pods not visible)')}/]"
             by_app.setdefault(entry.app, []).append(node)
     graph = by_app.pop("", [])
     for number, (app, lines) in enumerate(by_app.items()):

@@ -37,7 +37,7 @@ def as_table(
     listed = {row.workload.resource for row in report.workloads}
     for unseen in report.unseen:
         if unseen.resource not in listed:
-            why = screen.wrapped(f"unseen: {unseen.unseen.reason}", 2, 2)
+            why = screen.wrapped(f"pods not visible: {unseen.unseen.reason}", 2, 2)
             heading = screen.heading(str(unseen.resource.ref))
             by_app.setdefault(unseen.app, []).extend([heading, *why])
     lines = [screen.heading("  COVERAGE  SOURCE".ljust(keys_column) + "KEYS")] if labels else []
@@ -70,20 +70,26 @@ def _workload(
     if unseen and unseen.code == HOMELESS:
         yield "  its stamps cannot be committed"
     elif unseen:
-        yield from screen.wrapped(f"unseen: {unseen.reason}", 2, 2)
+        yield from screen.wrapped(f"pods not visible: {unseen.reason}", 2, 2)
     if row.restarts is not None:
         yield from screen.wrapped(f"a new stamp restarts: {_some(row.restarts)}", 2, 2)
     if workload.skipped:
         yield from screen.wrapped(f"skipped: {workload.skipped}", 2, 2)
         return
     if not row.sources:
-        yield "  names no source in the input" if unseen else "  uses no ConfigMap or Secret"
+        yield (
+            "  refers to no ConfigMap or Secret in the input"
+            if unseen
+            else "  uses no ConfigMap or Secret"
+        )
     for source in row.sources:
         yield from _source(source, screen, keys_column)
         for remark in _remarks(source):
             yield from screen.wrapped(remark, _SOURCE_COLUMN + 2, 2)
     if absent := _absent_fields(row, unseen):
-        yield from screen.wrapped(f"not in the input: what {_some(absent)} may name", 2, 2)
+        yield from screen.wrapped(
+            f"may refer to a ConfigMap or Secret that is not in the input: {_some(absent)}", 2, 2
+        )
     for blocker in row.blockers:
         if blocker.code.startswith(("stamp", "baseline-", "source-other-")):
             yield from screen.wrapped(f"blocker: {blocker.reason}", 2, 2)
@@ -117,18 +123,25 @@ def _source(source: SourceRow, screen: Screen, keys_column: int) -> list[str]:
 def _remarks(source: SourceRow) -> Iterator[str]:
     pointer, dependency = source.pointer, source.dependency
     if (rotation := dependency.rotation) and rotation.code:
-        lead = "the restart is wider" if rotation.is_followed else "rotation is not followed"
+        lead = (
+            "a rotation restarts more workloads than needed"
+            if rotation.is_followed
+            else "a rotation does not restart the pods"
+        )
         yield f"{lead}: {rotation.reason}"
     elif pointer and pointer.is_doubtful:
-        yield f"doubtful: {pointer.reason}"
+        yield f"uncertain: {pointer.reason}"
     elif reason := (pointer or dependency).reason:
         yield f"because {reason}"
     if source.coverage == "missing" and source.is_optional:
         yield "optional: the pod starts without it"
     if is_locked(dependency):
-        yield "locked: it is only as fresh as the lock"
+        yield "locked: a change restarts the pods only after you update the lock"
     for key, parameters in source.parameters.items():
-        yield f"{key} restarts for: {', '.join(parameters) or 'no parameter that it has now'}"
+        yield (
+            f"in {key}, these parameters trigger a restart: "
+            f"{', '.join(parameters) or 'none that the file has now'}"
+        )
 
 
 def _some(keys: Sequence[str]) -> str:

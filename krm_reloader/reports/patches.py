@@ -35,7 +35,9 @@ _MERGE_KEYS = {
 def patches(outcome: Outcome, settings: Settings) -> str:
     """Return one patch for each object that has stamps or is claimed."""
     if outcome.rewritten or outcome.created:
-        message = "edits a ConfigMap, and patches carry only stamps; use stamp --in-place"
+        message = (
+            "edits a ConfigMap, but --output patches can only output stamps; use stamp --in-place"
+        )
         raise ReloaderError(settings.result("error", "setting-invalid", ("configFiles",), message))
     namesakes = Counter((w.resource.kind, w.resource.name) for w in outcome.workloads)
     ordered = sorted(
@@ -63,9 +65,10 @@ def doubts(outcome: Outcome) -> list[Result]:
         other = first.setdefault((resource.kind, resource.name), workload)
         if other.stamps != workload.stamps:
             message = (
-                f"has a namesake in {other.resource.namespace}; if an overlay made one from the "
-                "other, kustomize gives it both patches, so set no namespace in their base, "
-                "and run check on the patched build"
+                f"has the same name as a workload in the namespace {other.resource.namespace}. If "
+                "an overlay builds one of the two from the other, kustomize applies both patches "
+                "to the overlay's copy; set no namespace in their shared base, and run check on "
+                "the patched build"
             )
             return [resource.warning("patch-namesake", message)]
     return []

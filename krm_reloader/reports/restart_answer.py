@@ -34,20 +34,23 @@ def _restart_paragraphs(report: Report) -> Iterator[Paragraph]:
             entry = ": ".join(filter(None, [_name(row), why]))
             (restarting if restarts_pods(holds) else held).append(entry)
     count = counted(len(restarting), "workload")
-    yield f"An edit in the input restarts {count}{':' if restarting else '.'}", restarting
+    yield f"Editing it restarts {count}{':' if restarting else '.'}", restarting
     if locked:
-        yield "These restart only once the lock is updated:", locked
+        yield "These workloads restart only after you update the lock:", locked
     if held:
-        yield "These get a new stamp, and no running pod restarts:", held
+        yield "These workloads get a new stamp, but their running pods do not restart:", held
     listed = {row.workload.resource for row in report.workloads}
     naming = [r for r in [*report.unseen, *report.rendered] if r.unseen.resource not in listed]
     if naming:
-        yield "These name it, so their pods may restart:", list(map(_name, naming))
+        yield "These objects refer to it, so their pods may restart:", list(map(_name, naming))
     whole = report.whole or report
     named = {row.unseen.resource for row in report.unseen}
     unstamped = (row.unseen for row in whole.unseen if row.unseen.is_unchecked)
     if others := [entry for entry in unstamped if entry.resource not in named]:
-        yield f"The pods of these are not seen, and could use it too: {by_kind(others)}.", []
+        yield (
+            (f"These objects may also use it, but their pods are not visible: {by_kind(others)}."),
+            [],
+        )
     if report.unread:
         yield "Some files are not built or rendered, such as:", [gap.file for gap in report.unread]
 

@@ -25,8 +25,8 @@ _PLAIN_LIST = "plain-list"
 _REPO_CHECK = "run: krm-reloader repo check"
 _CURES = {
     APP_NOT_RENDERED: _REPO_CHECK,
-    CHART_NOT_RENDERED: "explain says why they get no stamps",
-    KIND_UNKNOWN: "add a row under kinds for each kind that runs pods",
+    CHART_NOT_RENDERED: "run explain to see why they get no stamps",
+    KIND_UNKNOWN: "add each kind that runs pods to the kinds setting",
 }
 _MOST_KINDS = 5
 _MOST_FILES = 5
@@ -45,7 +45,9 @@ def no_workload(outcome: Outcome) -> list[Result]:
 
 def unread_files(settings: Settings, passed_over: Iterable[str]) -> list[Result]:
     """Return the warnings on kustomizations, charts and lists whose objects a run does not see."""
-    message = "is a chart, and its templates are passed over; check the output of helm template"
+    message = (
+        "is a Helm chart, so its templates are skipped; run check on the output of helm template"
+    )
     charts = dict.fromkeys(map(_chart_of, passed_over))
     return [
         *(warning for warning in settings.warnings if warning.code in (_UNBUILT, _PLAIN_LIST)),
@@ -59,11 +61,16 @@ def warnings(
     """Return the warnings by which `deny` can make a check fail for what it did not see."""
     found = []
     if not checked:
-        cure = "check the entries and the scope settings"
+        cure = (
+            "check the paths of your root apps (repo.entries), and the settings that exclude "
+            "workloads"
+        )
         if any(entry.is_unchecked for entry in unseen):
-            cure = "repo explain says what was not seen, and why"
+            cure = "run repo explain to see which apps could not be rendered, and why"
         if not in_repository:
-            cure = "give built manifests, or use the repo commands in a Flux or Argo CD repository"
+            cure = (
+                "pass rendered manifests, or use the repo commands in a Flux or Argo CD repository"
+            )
         message = f"there is no workload that can be stamped; {cure}"
         found.append(Result("warning", message).with_code("no-workload"))
     for group, cure in _unseen_groups(unseen, edition, in_repository):
@@ -93,16 +100,19 @@ def summary(
     """Return the last lines of a check that found nothing wrong."""
     gaps = list(_file_gaps(unread))
     if kept:
-        gaps.append(f"{counted(kept, 'stamp')} whose source is not in the input; add it, or a lock")
+        gaps.append(
+            f"{counted(kept, 'stamp')} whose ConfigMap or Secret is not in the input; add the "
+            "object to the input, or pass a lock file"
+        )
     if unstamped := [entry for entry in unseen if entry.is_unchecked]:
         gaps.insert(0, f"the pods of {by_kind(unstamped)}")
     if not checked:
-        among = " among what was seen" if unstamped else ""
-        first = f"Workloads checked: 0. There is none{among} that can be stamped."
+        among = " in the rendered manifests" if unstamped else ""
+        first = f"Workloads checked: 0. No workload{among} can be stamped."
     elif any(gap.code == _UNBUILT for gap in unread):
         first = f"Workloads checked: {checked}, as written and not as kustomize builds them."
     elif kept:
-        first = f"Workloads checked: {checked}, in part. Nothing that was checked is stale."
+        first = f"Workloads checked: {checked}. The stamps that could be checked are current."
     elif gaps:
         first = f"Workloads checked: {checked}. Their stamps are current."
     else:
@@ -146,7 +156,7 @@ def _unseen_groups(
     groups: dict[str, list[Unseen]] = {}
     for entry in unseen:
         if entry.is_unchecked:
-            cure = cures.get(entry.code) or "repo explain says why"
+            cure = cures.get(entry.code) or "run repo explain to see why"
             groups.setdefault(cure, []).append(entry)
     for cure, group in groups.items():
         yield group, cure
@@ -156,14 +166,14 @@ def _file_gaps(unread: Sequence[Result]) -> Iterator[str]:
     for gap in unread[:_MOST_FILES]:
         if gap.code == _UNBUILT:
             build = f"kustomize build {_as_argument(os.path.dirname(gap.file))}"
-            yield f"what {gap.file} builds; run: {build} | krm-reloader check"
+            yield f"the output of {gap.file}; run: {build} | krm-reloader check"
         elif gap.code == _CHART:
             build = f"helm template {_as_argument(gap.file)}"
             yield f"the chart {gap.file}; run: {build} | krm-reloader check"
         else:
-            yield f"the plain list in {gap.file}"
+            yield f"the objects in {gap.file}, which is a bare YAML list"
     if len(unread) > _MOST_FILES:
-        yield f"{len(unread) - _MOST_FILES} more, which the warnings name"
+        yield f"{len(unread) - _MOST_FILES} more files, listed in the warnings"
 
 
 def _as_argument(folder: str) -> str:

@@ -111,7 +111,7 @@ def test_a_generators_suffix_is_warned_about_and_the_rule_finds_the_result(examp
 def test_a_report_that_lacks_the_rules_asks_for_them(built, tmp_path):
     (tmp_path / "old.yaml").write_text(built)
     for done in (cli("check", stdin=built, code=3), cli("plan", tmp_path, "-", stdin=built)):
-        assert "pass the same config with --config" in done.stderr
+        assert "pass the config file that the build used with --config" in done.stderr
 
 
 def test_the_built_output_is_a_fixed_point(example, built):

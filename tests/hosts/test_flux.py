@@ -166,7 +166,7 @@ def test_patches_cannot_carry_config_file_edits():
     rule = "--config-files=[{configMap: cfg, key: a.json, set: {x: 2}}]"
     failed = cli("stamp", "--output=patches", rule, stdin=text, code=1)
     assert failed.stdout == ""
-    assert "patches carry only stamps; use stamp --in-place" in failed.stderr
+    assert "patches can only output stamps; use stamp --in-place" in failed.stderr
 
 
 def base_and_copy(tmp_path, namespace):
@@ -186,5 +186,5 @@ def test_a_copy_in_a_namespace_keeps_its_own_stamp(tmp_path):
 def test_namesakes_that_may_share_a_patch_get_a_warning_that_check_settles(tmp_path):
     both = base_and_copy(tmp_path, "staging")
     done = cli("stamp", "--output=patches", stdin=build(both).stdout)
-    assert "kustomize gives it both patches" in done.stderr
+    assert "kustomize applies both patches to the overlay's copy" in done.stderr
     cli("check", "--strategy=annotations", stdin=build(wrap(both)).stdout, code=3)

@@ -39,7 +39,7 @@ def test_a_plain_value_beside_a_placeholder_counts_by_itself():
 def test_an_edit_behind_a_lock_restarts_only_with_the_lock():
     answer = table(report_on(EXTERNAL, lock(), USER), of_source=True)
     assert "restarts 0 workloads" in answer
-    assert "once the lock is updated:\n  Deployment/shop/web" in answer
+    assert "after you update the lock:\n  Deployment/shop/web" in answer
 
 
 @pytest.mark.parametrize("value", ["**SOPS**", "<path:kv/db#password>"])
@@ -73,5 +73,6 @@ def test_a_run_that_sees_only_some_workloads_drops_nothing_unless_it_prunes(tmp_
 
 def test_check_does_not_call_a_stamp_current_without_its_source():
     stamped = dump(Run(lock(), USER).last)
-    assert "Not checked: 1 stamp whose source" in cli("check", stdin=stamped).stdout
+    printed = cli("check", stdin=stamped).stdout
+    assert "Not checked: 1 stamp whose ConfigMap or Secret" in printed
     assert "Stamps are current" in cli("check", stdin=f"{stamped}---\n{dump(lock())}").stdout

@@ -73,7 +73,7 @@ def test_a_deployments_flags_are_copied(tmp_path):
     flags = ["--log-level=info", "--auto-reload-all", "--ignored-workload-types", "jobs"]
     flags += ["--namespaces-to-ignore=a,b", "--auto-annotation=example.com/auto"]
     repository = without_config(InStampsFile(tmp_path, with_controller(controller(*flags))))
-    assert "Copied from Reloader in flux-system/app" in repository.run("init").stdout
+    assert "Settings copied from Reloader in flux-system/app" in repository.run("init").stdout
     assert settings(repository) == COPIED
 
 
@@ -93,7 +93,10 @@ def test_a_releases_values_are_copied_without_its_chart(tmp_path):
     repository = without_config(InPostRenderer(tmp_path, None, other, source))
     printed = repository.run("init").stdout
     assert settings(repository) == COPIED
-    assert "Not covered yet: 1 release (shop/watcher)" in printed
+    assert (
+        "Not covered, because krm-reloader cannot render them yet: 1 release (shop/watcher)"
+        in printed
+    )
     assert "krm-reloader repo stamp --no-restart --allow-remote\n" in printed
 
 
@@ -135,13 +138,14 @@ def test_the_config_keeps_the_options_so_that_later_runs_agree(tmp_path):
 def test_init_says_that_it_spares_an_uncommitted_edit(tmp_path):
     repository = InStampsFile(tmp_path)
     repository.edit(repository.source)
-    assert "uncommitted edits of app/cfg.yaml count as deployed" in repository.run("init").stdout
+    printed = repository.run("init").stdout
+    assert "uncommitted edits to app/cfg.yaml are treated as already deployed" in printed
 
 
 def test_a_users_own_config_is_neither_overwritten_nor_removed(tmp_path):
     repository = InStampsFile(tmp_path, config(2))
     original = repository.files()
-    assert "Kept .krm-reloader.yaml as it is, with edition 2" in repository.run("init").stdout
+    assert "Left .krm-reloader.yaml unchanged. It uses edition 2" in repository.run("init").stdout
     assert spared(repository) == ["web"]
     (repository.folder / BASELINE).write_text("<<<<<<< damaged")
     assert "restarts no workload" in repository.run("unstamp").stdout
@@ -154,7 +158,8 @@ def test_unstamp_covers_an_app_that_it_cannot_build(tmp_path, flags):
     repository = InOwnFile(tmp_path)
     original = repository.files()
     assert repository.stamp(*flags) == ["app/web.yaml"]
-    assert "Not seen: 1 app" in repository.run("unstamp", "--ignore-apps=*/app", flags[0]).stdout
+    printed = repository.run("unstamp", "--ignore-apps=*/app", flags[0]).stdout
+    assert "cannot render 1 app" in printed
     assert repository.files() == original
 
 

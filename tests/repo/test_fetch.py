@@ -59,8 +59,8 @@ def test_after_a_fetch_no_command_needs_the_network(repository, server):
     assert unseen(repository) == ["inflated", "remote", "umbrella"]
     for flags in ([], ["--allow-host=127.0.0.2"]):
         [line] = repository.run("fetch", *flags, code=1).stderr.splitlines()
-        assert "lacks 1 chart that this run may not fetch" in line
-        assert f"--allow-host {host}, or give a copy with --checkout" in line
+        assert "is missing 1 chart, and downloads are not allowed" in line
+        assert f"--allow-host {host}, or use a local copy with --checkout" in line
     assert server.requests == []
     assert repository.run("fetch", f"--allow-host={host}").stdout == "Charts ready: 1.\n"
     assert unseen(repository) == []
@@ -86,9 +86,9 @@ def test_a_plan_says_that_a_checkout_is_not_the_version_asked_for(tmp_path, serv
 
 def test_check_does_not_blame_the_scope_for_a_missing_chart(tmp_path, server):
     done = Repository(tmp_path, {"apps.yaml": remote(server)}).run("check")
-    assert "can be stamped; repo explain says what was not seen" in done.stderr
-    assert "There is none among what was seen" in done.stdout
-    assert "give a copy with --checkout" in done.stderr
+    assert "can be stamped; run repo explain to see which apps could not be rendered" in done.stderr
+    assert "No workload in the rendered manifests can be stamped" in done.stdout
+    assert "use a local copy with --checkout" in done.stderr
 
 
 @pytest.mark.parametrize("command", ["fetch", "check", "explain", "plan"])
@@ -122,7 +122,7 @@ def test_only_the_command_line_can_allow_a_host(tmp_path, server):
 
 def test_fetch_fails_if_there_is_no_cache_to_fill(repository, monkeypatch):
     monkeypatch.setenv("KRM_RELOADER_CACHE", str(repository.folder / "apps.yaml"))
-    assert "the cache cannot be written" in repository.error("fetch", "--allow-remote")
+    assert "cannot write to the cache folder" in repository.error("fetch", "--allow-remote")
     assert unseen(repository, "--allow-remote") == []
 
 

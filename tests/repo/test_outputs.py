@@ -44,7 +44,7 @@ def test_lock_says_what_it_locked_and_what_changed(repository):
         "ConfigMap/default/cfg: added",
         "Locked 1 source of clusters/prod in locks/prod.yaml.",
     ]
-    assert first[2].endswith("To restart nothing, run repo stamp --no-restart.")
-    assert repository.run(*LOCK).stdout.endswith("No source changed.\n")
+    assert first[2].endswith("To avoid restarts, run repo stamp --no-restart.")
+    assert repository.run(*LOCK).stdout.endswith("No ConfigMap or Secret changed.\n")
     repository.edit("export.txt")
     assert repository.run(*LOCK).stdout.startswith("ConfigMap/default/cfg: changed\n")

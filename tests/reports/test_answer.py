@@ -42,13 +42,15 @@ def test_a_yes_says_what_is_left_to_do(tmp_path):
     repository = make_repository(tmp_path, shop=[config_map(), WEB])
     assert repository.run("explain").stdout == (
         "Can I remove the controller?\n"
-        "Yes, but write the stamps first. No workload needs it after that.\n"
+        "Yes, but write the stamps first. After that, no workload needs Reloader.\n"
         "Covered: 1.\n\n"
         "Some stamps are missing or stale. Run: krm-reloader repo stamp\n"
         "  Add --no-restart if the running pods already have this config.\n"
     )
     repository.stamp()
-    assert "Yes: no workload needs it once the stamps are deployed." in read_answer(repository)
+    assert "Yes: no workload needs Reloader once the stamps are deployed." in read_answer(
+        repository
+    )
     for flag in ("--format=table", "--workload=web", "--source=cfg"):
         assert "content ConfigMap/cfg all" in read_answer(repository, flag)
 
@@ -61,7 +63,8 @@ def test_the_answer_is_about_what_is_in_scope(tmp_path, flag):
     repository = make_repository(tmp_path, shop=[config_map(), WEB], blog=[release])
     assert ask(repository)[0] == "no"
     assert ask(repository, flag) == ("yes", set())
-    assert "to what is out of scope: --namespaces=blog" in read_answer(repository, flag)
+    advice = "to the objects that are out of scope, give it these flags: --namespaces=blog"
+    assert advice in read_answer(repository, flag)
 
 
 def test_an_unseen_object_is_in_the_scope_of_the_namespace_that_it_deploys_to():
@@ -92,7 +95,7 @@ def test_a_cron_job_is_no_blocker_and_a_secret_outside_git_is_named(tmp_path):
         },
     )
     answer = read_answer(repository)
-    assert "No: 2 workloads must keep it." in answer
+    assert "No: Reloader is still needed for 2 workloads." in answer
     assert "HelmRelease/shop/api: Secret/x" in answer
 
 
@@ -153,7 +156,7 @@ def test_a_source_that_is_left_to_a_chart_without_a_checksum_blocks(tmp_path):
         )
 
     repository = make("plain", {})
-    fetch = "Cure: krm-reloader repo fetch --allow-host registry.example.com"
+    fetch = "Fix: krm-reloader repo fetch --allow-host registry.example.com"
     assert fetch in read_answer(repository)
     assert "--checkout REPOSITORY/CHART=PATH" in read_answer(repository)
     assert ask(repository) == ("unknown", {("shop", None, "chart-unavailable")})
@@ -186,7 +189,7 @@ def test_a_variable_from_outside_git_cannot_reach_a_spared_workload(tmp_path):
     repository = Repository(tmp_path, files | folder("shop", {"all.yaml": objects}))
     repository.stamp("--no-restart")
     assert ask(repository) == ("no", {("web", "ConfigMap/cfg", "baseline-blocks")})
-    assert "Cure: run repo stamp --drop-baseline" in read_answer(repository)
+    assert "Fix: run repo stamp --drop-baseline" in read_answer(repository)
     repository.stamp("--drop-baseline")
     assert ask(repository) == ("yes", set())
 
@@ -204,4 +207,4 @@ def test_many_blockers_fit_one_screen():
     answer = table(report_on(*sources, *objects, helm_release(), agent(annotations=AUTO)))
     lines = answer[answer.index("Can I remove") :].splitlines()
     assert len(lines) <= 35
-    assert sum(line.startswith("  Cure: ") for line in lines) == 5
+    assert sum(line.startswith("  Fix: ") for line in lines) == 5

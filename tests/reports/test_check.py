@@ -23,12 +23,12 @@ def test_current_stamps_pass():
         (
             [config_map(), secret(), STAMPED],
             ["--ignore-sources=Secret/*"],
-            "stale stamp, no longer wanted: STAKATER_SEC_SECRET",
+            "stale stamp, no longer needed: STAKATER_SEC_SECRET",
         ),
         (
             [config_map(), secret(), STAMPED],
             ["--strategy=annotations"],
-            "its stamps follow strategy env-vars, not annotations",
+            "its stamps were written with strategy env-vars, but this run uses annotations",
         ),
     ],
 )
@@ -56,7 +56,8 @@ def test_a_config_file_that_is_out_of_date_is_a_finding():
     rule = "--config-files=[{configMap: cfg, key: a.json, set: {x: 2}}]"
     text = dump(config_map(data={"a.json": '{"x": 1}'}))
     assert (
-        "ConfigMap/cfg: configFiles would edit it" in cli("check", rule, stdin=text, code=3).stdout
+        "ConfigMap/cfg: the configFiles rules would edit this object"
+        in cli("check", rule, stdin=text, code=3).stdout
     )
     cli("check", rule, stdin=cli(rule, stdin=text).stdout)
 
@@ -64,7 +65,7 @@ def test_a_config_file_that_is_out_of_date_is_a_finding():
 def test_a_claim_that_is_not_written_is_a_finding():
     text = dump(config_map(), secret(), STAMPED)
     done = cli("check", "--id=team", "--namespaces=default", stdin=text, code=3)
-    assert "Deployment/web: missing claim for team\n" in done.stdout
+    assert "Deployment/web: missing owner annotation for the config team\n" in done.stdout
 
 
 CURRENT = dump(config_map(), secret(), STAMPED)
@@ -81,8 +82,8 @@ OVERLAY = {
 @pytest.mark.parametrize(
     ("files", "code", "said"),
     [
-        ({"a.yaml": dump(config_map())}, "no-workload", "Workloads checked: 0. There is none"),
-        (OVERLAY, "kustomization-unbuilt", "Not checked: what ./it's/kustomization.yaml builds"),
+        ({"a.yaml": dump(config_map())}, "no-workload", "Workloads checked: 0. No workload"),
+        (OVERLAY, "kustomization-unbuilt", "Not checked: the output of ./it's/kustomization.yaml"),
         ({"a.yaml": CURRENT, **CHART}, "chart-not-checked", "Not checked: the chart ./it's"),
         (
             {"a.yaml": CURRENT, "b.yaml": dump(kustomization(), agent(spec={"secretName": "db"}))},

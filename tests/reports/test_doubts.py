@@ -16,5 +16,5 @@ def test_only_a_key_that_is_named_as_a_script_counts_as_one(key, verdict):
 
 def test_a_value_that_looks_like_a_reference_is_named_by_its_field_alone():
     shown = table(report_on(helm_release(existingSecret="hunter2"), secret(), edition=2))
-    assert "what spec.values.existingSecret may name" in shown
+    assert "not in the input: spec.values.existingSecret" in " ".join(shown.split())
     assert "hunter2" not in shown

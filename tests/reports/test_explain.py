@@ -47,7 +47,7 @@ Deployment/shop/web
   excluded  Secret/noisy   all
               because an exclude annotation names it
   pointer   Secret/tls     all
-              doubtful: it is empty, so something else may fill it
+              uncertain: it is empty, so something else may fill it
 Deployment/worker
   content   ConfigMap/cfg  all
   note: it is paused, so no pod restarts until you resume it
@@ -55,19 +55,19 @@ Job/migrate
   skipped: a Job must opt in by a Reloader annotation
 
 Can I remove the controller?
-No: 1 workload must keep it.
+No: Reloader is still needed for 1 workload.
 Covered: 1. Not tracked: 1.
 
-A source is not in the input (1):
+A ConfigMap or Secret is not in the input (1):
   Deployment/shop/web: Secret/gone
-  Cure: add the source, or run repo lock --export FILE --update LOCK, and list
-    LOCK under repo.locks.
-A source may hold more than Git shows (1):
+  Fix: add the missing object, or run repo lock --export FILE --update LOCK, and
+    add LOCK to repo.locks.
+A ConfigMap or Secret may have data in the cluster that is not in Git (1):
   Deployment/shop/web: Secret/tls: it is empty, so something else may fill it
-  Cure: if nothing else writes the source, list it under ignoreSources;
-    otherwise lock it.
+  Fix: if its data comes only from Git, add it to ignoreSources; otherwise run
+    repo lock --export FILE --update LOCK, and add LOCK to repo.locks.
 
-Flags that confine Reloader to these objects:
+To limit Reloader to the objects listed above, give it these flags:
   --namespaces=shop --resources-to-ignore=configmaps
 """
     )
@@ -131,10 +131,10 @@ def test_narrowing(flag, names):
 
 
 def test_a_source_ends_with_who_restarts():
-    assert explain("--source=noisy").stdout.endswith("An edit in the input restarts 0 workloads.\n")
+    assert explain("--source=noisy").stdout.endswith("Editing it restarts 0 workloads.\n")
     assert explain("--source=ConfigMap/cfg/a").stdout.endswith(
-        "An edit in the input restarts 1 workload:\n  Deployment/shop/web\n"
-        "These get a new stamp, and no running pod restarts:\n"
+        "Editing it restarts 1 workload:\n  Deployment/shop/web\n"
+        "These workloads get a new stamp, but their running pods do not restart:\n"
         "  Deployment/worker: is paused, so no pod restarts until you resume it\n"
     )
 
@@ -149,7 +149,9 @@ def test_it_names_the_parameters_that_restart():
         workload(template(container(), volumes=[{"name": "v", "configMap": {"name": "cfg"}}])),
     )
     rule = "--config-files=[{configMap: cfg, key: a.json, dynamic: [live]}]"
-    assert "a.json restarts for: port\n" in explain(rule, text=text).stdout
+    assert (
+        "in a.json, these parameters trigger a restart: port\n" in explain(rule, text=text).stdout
+    )
 
 
 @pytest.mark.parametrize("name", BUNDLES)

@@ -165,7 +165,9 @@ def test_a_locked_source_is_as_fresh_as_its_lock(monkeypatch):
     report = report_on(secret(), USES_SECRET)
     (source,) = as_data(report)["workloads"][0]["sources"]
     assert (source["coverage"], source["locked"]) == ("content", True)
-    assert table(report).endswith("A locked source is only as fresh as the lock.\n")
+    assert table(report).endswith(
+        "A change to a locked object restarts pods only after you update the lock.\n"
+    )
 
 
 @pytest.mark.parametrize(

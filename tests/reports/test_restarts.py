@@ -33,7 +33,7 @@ def cron_job():
 def test_explain_and_plan_agree_on_who_restarts(user, restarts):
     printed = table(only_source(report_on(config_map(), user), "cfg"), of_source=True)
     assert ("restarts 1 workload:" in printed) == restarts
-    assert ("no running pod restarts:" in printed) != restarts
+    assert ("their running pods do not restart:" in printed) != restarts
     old, new = (Side(*loaded(config_map(data={"a": value}), user)) for value in "12")
     changes = plan(old, new, server_side=False).changes
     assert any(change.action == "restart" for change in changes) == restarts

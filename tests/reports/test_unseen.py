@@ -112,7 +112,7 @@ def test_a_stamped_release_stays_unseen_and_restarts_its_whole_chart():
     assert data["canRemoveController"] == "unknown"
     for printed in (table(report), table(only_source(report, "cfg"), of_source=True)):
         assert printed.count("krm-reloader.dev/workloads") == 1
-        assert "  unseen: its chart is not rendered\n" in printed
+        assert "  pods not visible: its chart is not rendered\n" in printed
 
 
 @pytest.mark.parametrize(
@@ -130,15 +130,15 @@ def test_a_workload_that_asks_and_gets_no_stamp_keeps_the_controller(asking, set
 def test_a_filter_does_not_turn_the_answer_into_yes():
     report = only_workload(report_on(*SEEN, helm_release()), "web")
     assert as_data(report)["canRemoveController"] == "unknown"
-    assert "\nUnknown, for the input as a whole." in table(report)
+    assert "\nUnknown, for the whole input." in table(report)
 
 
 def test_an_edit_may_restart_the_unseen():
     naming = agent(spec={"configMapRef": {"name": "cfg"}})
     report = only_source(report_on(*SEEN, naming, helm_release()), "cfg")
     assert table(report, of_source=True).endswith(
-        "These name it, so their pods may restart:\n  Agent/agent\n"
-        "The pods of these are not seen, and could use it too: 1 HelmRelease.\n"
+        "These objects refer to it, so their pods may restart:\n  Agent/agent\n"
+        "These objects may also use it, but their pods are not visible: 1 HelmRelease.\n"
     )
 
 

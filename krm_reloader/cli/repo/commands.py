@@ -55,7 +55,7 @@ def _add_command(function: Callable[..., int]) -> None:
 
 @_add_command
 def init(invocation: "Invocation") -> int:
-    """Set up the repository with no restart. Writes the config and the baseline."""
+    """Set up the repository without restarting pods. Writes the config and baseline files."""
     from krm_reloader.cli.repo.init import run_init
 
     return run_init(invocation)
@@ -128,8 +128,8 @@ def plan(
         typer.Option(
             metavar="REV",
             help=(
-                "Compare the work tree with its merge base with this revision, as a pull request "
-                "would."
+                "The revision to compare with, such as main. Like a pull request, the plan shows "
+                "only what has changed since your branch diverged from REV."
             ),
         ),
     ] = "HEAD",
@@ -163,7 +163,7 @@ def fetch(invocation: "Invocation") -> int:
 
 @_add_command
 def unstamp(invocation: "Invocation") -> int:
-    """Remove every stamp, the baseline and the config that init wrote."""
+    """Remove every stamp, the baseline file, and the config file that repo init wrote."""
     from krm_reloader.cli.repo.unstamp import run_unstamp
 
     return run_unstamp(invocation)
@@ -189,7 +189,7 @@ def lock(
     prune: Prune = False,
     rotate_key: RotateKey = False,
 ) -> int:
-    """Write a lock file. Its hashes come from an export on stdin, or else from the apps in Git."""
+    """Write a lock file from kubectl output on stdin. With no input, hash the objects in Git."""
     from krm_reloader.cli.repo.lock import LockOptions, run_lock
 
     asked = LockOptions(export, cluster, name, LockOutput(file, prune, rotate_key))

@@ -15,7 +15,7 @@ def run_fetch(invocation: Invocation) -> int:
         charts, settings = repository.charts, repository.settings
         if charts.remotes.store.folder is None:
             cure = "set KRM_RELOADER_CACHE to a folder that you can write to"
-            raise failure("file-unwritable", f"the cache cannot be written; {cure}")
+            raise failure("file-unwritable", f"cannot write to the cache folder; {cure}")
         apps = repository.walk(repository.checkout, settings, repository.list_entries(settings))
         errors = [error for built in apps for error in built.errors]
         if missing := [error for error in errors if error.code == "program-missing"]:
@@ -23,7 +23,7 @@ def run_fetch(invocation: Invocation) -> int:
         warnings = list(charts.results)
         if broken := sum(bool(built.errors) for built in apps):
             problem = f"{counted(broken, 'app')} cannot be built, so some charts may be missing"
-            message = f"{problem}; repo explain says why"
+            message = f"{problem}; run repo explain to see why"
             warnings.append(Result("warning", message).with_code("app-unavailable"))
         invocation.report(repository, warnings)
     ready = len({chart.fingerprint for chart in charts.found})
@@ -43,6 +43,10 @@ def _describe_failures(failures: Sequence[ChartUnavailable]) -> Iterator[Result]
             yield from error.results
     if hosts:
         flags = " ".join(f"--allow-host {host}" for host in sorted(hosts))
-        problem = f"the cache lacks {counted(hosts.total(), 'chart')} that this run may not fetch"
-        message = f"{problem}; pass {flags}, or give a copy with --checkout REPOSITORY/CHART=PATH"
+        problem = (
+            f"the cache is missing {counted(hosts.total(), 'chart')}, and downloads are not allowed"
+        )
+        message = (
+            f"{problem}; pass {flags}, or use a local copy with --checkout REPOSITORY/CHART=PATH"
+        )
         yield Result("error", message).with_code("app-unavailable")

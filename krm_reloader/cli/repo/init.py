@@ -17,15 +17,17 @@ from krm_reloader.results import printable
 from krm_reloader.settings.load import CONFIGS
 
 _MOST_NAMES = 3
-_LEFTOVERS = """\
-Removing it restarts nothing. Leave its STAKATER_* variables and last-reloaded-from annotations
-on the live objects: deleting them restarts the pods, and so does a sync with Replace=true."""
+_LEFTOVERS = (
+    "Removing Reloader restarts nothing. Do not delete the STAKATER_* env vars or "
+    "last-reloaded-from\nannotations from running workloads, or sync with Replace=true: doing so "
+    "restarts the pods."
+)
 
 
 def run_init(invocation: Invocation) -> int:
     """Adopt a repository."""
     if invocation.repo_options.apps:
-        raise UsageError("repo init takes no --apps; use --namespaces or --ignore-apps")
+        raise UsageError("repo init does not accept --apps; use --namespaces or --ignore-apps")
     with invocation.open(previews_charts=True, baseline=BaselineMode.TAKE) as repository:
         # A config that Git ignores is not in the checkout, and must not be overwritten either.
         existing = [name for name in CONFIGS if (repository.top / name).exists()]
@@ -56,31 +58,46 @@ def _drop_stored_options(invocation: Invocation) -> Invocation:
 def _describe_config(adoption: Adoption, existing: str) -> Iterator[str]:
     edition, reloader = adoption.repository.settings.edition, adoption.reloader
     if existing:
-        yield f"Kept {existing} as it is, with edition {edition}."
+        yield f"Left {existing} unchanged. It uses edition {edition}."
         return
     yield f"Wrote {CONFIGS[0]}, with edition {edition}."
     if not reloader:
         if adoption.repository.settings.auto_reload_all:
-            yield "  Found no Reloader in Git. If workloads must opt in, set autoReloadAll: false."
+            yield (
+                "  Found no Reloader in Git. To restart only annotated workloads, set "
+                "autoReloadAll: false."
+            )
         return
     auto = f"autoReloadAll: {str(reloader.settings['autoReloadAll']).lower()}"
     others = [name for name in reloader.settings if name != "autoReloadAll"]
-    yield f"  Copied from Reloader in {join_names(reloader.apps, 1)}: {', '.join([auto, *others])}."
+    yield (
+        f"  Settings copied from Reloader in {join_names(reloader.apps, 1)}: "
+        f"{', '.join([auto, *others])}."
+    )
     if reloader.left_out:
-        yield f"  Not copied, since Git shows no single value: {', '.join(reloader.left_out)}."
+        yield (
+            "  Not copied, because the value is not in Git or differs between Reloader installs: "
+            f"{', '.join(reloader.left_out)}."
+        )
 
 
 def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
     choice = adoption.run.choice
     if spared := sum(user.kept is Kept.SPARED for user in choice.deployed):
         verb = "Wrote" if any(e.path == baseline_file.NAME for e in adoption.run.edits) else "Kept"
-        yield f"{verb} {baseline_file.NAME}, for {counted(spared, 'workload')}. Nothing restarts."
+        yield (
+            f"{verb} {baseline_file.NAME}, which records the current config of "
+            f"{counted(spared, 'workload')}. Nothing restarts."
+        )
         yield "  Each workload gets its stamps when its config next changes."
     else:
-        yield "No workload that was seen needs a baseline. Nothing restarts."
+        yield "None of the workloads found needs a baseline file. Nothing restarts."
     if adoption.uncommitted:
         files = join_names(adoption.uncommitted, _MOST_NAMES)
-        yield f"  The uncommitted edits of {files} count as deployed, and restart no pod."
+        yield (
+            f"  Your uncommitted edits to {files} are treated as already deployed, so they will "
+            "not restart any pod."
+        )
     unseen = [built for built in choice.apps if built.build.gap]
     groups = {
         "release": [b for b in unseen if b.app.is_release],
@@ -89,15 +106,21 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
     for noun, apps in groups.items():
         if apps:
             names = join_names(sorted({built.app.plain_name for built in apps}), _MOST_NAMES)
-            yield f"Not covered yet: {counted(len(apps), noun)} ({names})."
+            yield (
+                "Not covered, because krm-reloader cannot render them yet: "
+                f"{counted(len(apps), noun)} ({names})."
+            )
     if unseen:
         fetch = [] if later.repo_options.allow_remote else ["--allow-remote"]
-        yield "  Once they can be built, a plain repo stamp would restart them. To avoid that, run:"
+        yield (
+            "  Once they can be rendered, repo stamp would restart their pods. To avoid that "
+            "restart, run:"
+        )
         yield f"  {later.spell_command('stamp', '--no-restart', *fetch)}"
     results = [*choice.results, *adoption.run.results]
     judged = adoption.repository.settings.judged(results)
     if warnings := sum(result.severity == "warning" for result in judged):
-        yield f"Not shown here: {counted(warnings, 'warning')}, which repo check prints."
+        yield f"To see {counted(warnings, 'warning')} not shown here, run repo check."
 
 
 def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
@@ -108,7 +131,7 @@ def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
     steps += [
         f"Before each commit, run: {later.spell_command('stamp')}",
         f"In CI, run: {later.spell_command('check')}",
-        f"{remove} once the answer is yes. Until then, a change can restart a pod twice.",
+        f"{remove} once the answer above is yes. Until then, a change can restart a pod twice.",
     ]
     yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
     yield from (f"     {line}" for line in _LEFTOVERS.splitlines())

@@ -47,8 +47,9 @@ def run_lock(invocation: Invocation, repository: Repository, asked: LockOptions)
         exported, entries, missing = {}, locks.list_from_git(cluster, key, old), []
         if not (entries or old or options.allow_empty):
             message = (
-                "there is no export on stdin, and no plugin app takes a source from another app; "
-                "pipe in the output of: kubectl get secrets,configmaps --all-namespaces -o yaml"
+                "there is nothing to lock: stdin is empty, and no app that uses the Argo CD "
+                "plugin needs a ConfigMap or Secret from another app; pipe in the output of: "
+                "kubectl get secrets,configmaps --all-namespaces -o yaml"
             )
             raise failure("lock-export-invalid", message)
         # Git says for certain that a source is gone.
@@ -66,13 +67,15 @@ def _describe(file: str, cluster: str, entries: list[LockEntry], old: Resource |
     """Say what was locked, and which sources changed. Only their names are printed."""
     changes = locks.compare_entries(read_lock(old) if old else [], entries)
     lines = [f"{label}: {change}" for label, change in changes.items()]
-    lines.append(f"Locked {counted(len(entries), 'source')} of {cluster} in {file}.")
+    lines.append(f"Locked {counted(len(entries), 'object')} of the cluster {cluster} in {file}.")
     if not changes:
-        lines.append("No source changed.")
+        lines.append("No ConfigMap or Secret changed.")
     elif old:
-        lines.append("To restart the workloads that use them, run repo stamp.")
+        lines.append("To restart the workloads that use the changed objects, run repo stamp.")
     else:
-        lines.append("A first lock moves stamps. To restart nothing, run repo stamp --no-restart.")
+        lines.append(
+            "A new lock changes the stamps. To avoid restarts, run repo stamp --no-restart."
+        )
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
@@ -92,13 +95,13 @@ def _choose_cluster(
     earlier = replaced.lock.data.get("cluster", "") if replaced else ""
     if name and earlier and name != earlier:
         raise UsageError(
-            f"that lock is for the cluster {earlier}; use another file for the cluster {name}"
+            f"the lock file is for the cluster {earlier}; use another file for the cluster {name}"
         )
     name = name or earlier
     if not name and len(clusters) == 1:
         return next(iter(clusters.values()))
     if name not in clusters:
         raise UsageError(
-            f"a lock is for one cluster; pass --cluster with one of: {', '.join(clusters)}"
+            f"each lock file covers one cluster; pass --cluster with one of: {', '.join(clusters)}"
         )
     return clusters[name]

@@ -37,7 +37,7 @@ class RepoOptions(NamedTuple):
         typer.Option(
             "--ignore-apps",
             metavar="GLOB",
-            help="Do not build these apps, and keep their stamps. Repeatable.",
+            help="Do not build these apps, and leave their committed stamps unchanged. Repeatable.",
         ),
     ] = None
     checkouts: Annotated[
@@ -46,9 +46,9 @@ class RepoOptions(NamedTuple):
             "--checkout",
             metavar="NAME=PATH",
             help=(
-                "Read a Flux source or a Git repository from a local folder (NAME is its name or "
-                "URL), or a chart from a local folder or .tgz (NAME is REPOSITORY/CHART). "
-                "Repeatable."
+                "Use a local copy in place of a remote one. For a Flux source or a Git "
+                "repository, NAME is its name or URL, and PATH is a folder. For a chart, NAME is "
+                "REPOSITORY/CHART, and PATH is a folder or a .tgz file. Repeatable."
             ),
         ),
     ] = None

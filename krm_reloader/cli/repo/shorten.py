@@ -29,7 +29,8 @@ def shorten_warnings(results: list[Result]) -> list[Result]:
         hidden.update(in_turns[most:])
     return [result for result in results if result not in hidden] + [
         Result(
-            severities[code], f"and {count - most} more with this code; --verbose shows them"
+            severities[code],
+            f"and {count - most} more messages with this code; --verbose shows them",
         ).with_code(code)
         for code, count in counts.items()
         if count > most

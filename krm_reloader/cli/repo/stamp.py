@@ -20,15 +20,17 @@ from krm_reloader.results import printable
 
 _MOST_SUBJECTS = 4
 _KEPT = {
-    Kept.LEFT_ALONE: "that the settings leave alone",
-    Kept.SHARED_WITH_UNSEEN: "that an unseen app may build too, so they were not checked",
+    Kept.LEFT_ALONE: "that your settings exclude",
+    Kept.SHARED_WITH_UNSEEN: (
+        "whose files may also be used by an app that krm-reloader cannot render"
+    ),
 }
 
 
 def choose_mode(*, no_restart: bool, drop_baseline: bool) -> BaselineMode:
     """Return what the flags of `repo stamp` ask of the baseline."""
     if no_restart and drop_baseline:
-        raise UsageError("--no-restart and --drop-baseline are opposites; give one of them")
+        raise UsageError("--no-restart and --drop-baseline cannot be used together; pass only one")
     if no_restart:
         return BaselineMode.TAKE
     return BaselineMode.DROP if drop_baseline else BaselineMode.KEEP
@@ -51,7 +53,7 @@ def run_stamp(
             return invocation.report_failures(repository, choice.apps, errors) or FINDING
         lines = [_describe(edit, "created", "updated", "removed") for edit in edits]
         for user in choice.baseline.recorded:
-            spared = f"Spared: {user.workload.resource.ref} of {user.app_label}"
+            spared = f"Recorded in the baseline: {user.workload.resource.ref} of {user.app_label}"
             lines.append(f"{printable(spared)}\n")
         invocation.say("".join(lines) + _summarize(repository, choice))
         code = invocation.report_failures(repository, choice.apps, errors)
@@ -64,14 +66,20 @@ def _summarize(repository: Repository, choice: Choice) -> str:
     if repository.request.apps:
         found += f", of which --apps matches {sum(built.is_selected for built in apps)}"
     if left_out := sum(result.severity == "info" for result in repository.results):
-        found += f", and left out {left_out} that no parent app applies (--verbose names them)"
+        found += f", and skipped {left_out} more that no parent app applies (--verbose lists them)"
     checked = unchecked.summary(choice.checked_count, choice.unseen, kept=choice.kept_count)
     reasons = Counter(user.kept for user in choice.deployed if user.committed)
     for reason, words in _KEPT.items():
         if reasons[reason]:
-            checked += f"Kept: the stamps of {counted(reasons[reason], 'workload')} {words}\n"
+            checked += (
+                f"Not checked or updated: the stamps of {counted(reasons[reason], 'workload')} "
+                f"{words}\n"
+            )
     if spared := sum(user.kept is Kept.SPARED for user in choice.deployed):
-        checked += f"In the baseline: {counted(spared, 'workload')}, until the config changes\n"
+        checked += (
+            f"In the baseline: {counted(spared, 'workload')} (no new stamps until the config "
+            "changes)\n"
+        )
     return f"{found}.\n{checked}"
 
 

@@ -10,7 +10,9 @@ from krm_reloader.results import printable
 def run_unstamp(invocation: Invocation) -> int:
     """Take all that we added out of the repository."""
     if invocation.repo_options.apps or "namespaces" in invocation.options.settings:
-        raise UsageError("repo unstamp covers the whole repository; drop --apps and --namespaces")
+        raise UsageError(
+            "repo unstamp always works on the whole repository; remove --apps and --namespaces"
+        )
     with invocation.open() as repository:
         choice, edits, restarted = unstamp_repository(repository)
     lines = [f"{edit.path}: {'removed' if edit.new is None else 'updated'}" for edit in edits]
@@ -24,8 +26,8 @@ def run_unstamp(invocation: Invocation) -> int:
         lines.append("Committing this restarts no workload.")
     if edits and unseen:
         lines.append(
-            "Committing this restarts each workload that had stamps in an unseen app or "
-            f"HelmRelease. Not seen: {counted(unseen, 'app')}."
+            f"krm-reloader cannot render {counted(unseen, 'app')}. Committing this also restarts "
+            "every workload that had stamps in those apps."
         )
     invocation.say("".join(f"{printable(line)}\n" for line in lines))
     return 0

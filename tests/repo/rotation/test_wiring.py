@@ -257,7 +257,7 @@ def test_a_secret_that_does_not_rotate_by_itself_is_no_blocker(tmp_path):
     site = Site(tmp_path, external_secret(refreshInterval="0"), release())
     assert json.loads(site.run("explain", "--format=json").stdout)["canRemoveController"] == "yes"
     assert (
-        "rotation is not followed: its ExternalSecret has"
+        "a rotation does not restart the pods: its ExternalSecret has"
         in site.run("explain", "--format=table").stdout
     )
 

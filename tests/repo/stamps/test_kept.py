@@ -59,7 +59,7 @@ def test_a_workload_is_kept_while_its_neighbour_in_the_stamps_file_moves(tmp_pat
     repository.stamp()
     repository.edit("shop/cfg.yaml")
     done = repository.run("stamp", "--ignore-workloads=*/api")
-    assert "Kept: the stamps of 1 workload" in done.stdout
+    assert "Not checked or updated: the stamps of 1 workload" in done.stdout
     assert repository.flux_stamps(SHOP) == {"shop/web": BLUE, "shop/api": RED}
 
 
@@ -86,7 +86,7 @@ def test_only_the_stamp_of_a_source_that_may_be_unseen_stays(tmp_path, is_option
     before = repository.flux_stamps(SHOP)["shop/web"]
     repository.edit("shop/cfg.yaml")
     done = repository.run("stamp", "--ignore-apps=*/base")
-    assert "1 stamp whose source is not in the input" in done.stdout
+    assert "1 stamp whose ConfigMap or Secret is not in the input" in done.stdout
     repository.run("render", "--out", out, "--ignore-apps=*/base")
     assert len(before) == 2
     assert repository.flux_stamps(SHOP) == rendered_stamps(out) == {"shop/web": before | BLUE}

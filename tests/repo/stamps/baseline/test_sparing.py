@@ -140,7 +140,8 @@ def test_raising_the_edition_keeps_the_old_entry_until_it_must_be_split(tmp_path
     repository = InPostRenderer(tmp_path, release(values={"from": "cfg"}), files=config(2))
     assert commit_stamps(repository) == ["db", "web"]
     repository.write(config(3))
-    assert "Spared: Deployment/shop/db" in repository.run("stamp", "--no-restart").stdout
+    printed = repository.run("stamp", "--no-restart").stdout
+    assert "Recorded in the baseline: Deployment/shop/db" in printed
     assert "(Deployment|StatefulSet|DaemonSet)" in repository.files()[f"app/{STAMPS}"].decode()
     repository.commit()
     for old, new in (("red", "blue"), ("blue", "red")):
