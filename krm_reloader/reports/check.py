@@ -78,10 +78,7 @@ def _findings(workload: Workload, settings: Settings) -> list[Result]:
             is_other = set(present) == set(target.wanted(dependencies, other, namespace, []))
             if present and is_other and set(present) != set(wanted):
                 faults = [
-                    (
-                        f"its stamps were written with strategy {other}, but this run uses strategy "
-                        f"{strategy}"
-                    )
+                    f"its stamps were written with strategy {other}, but this run uses {strategy}"
                 ]
         findings.append(_finding(resource, "; ".join(faults), target.route))
     return findings
