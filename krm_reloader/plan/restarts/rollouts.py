@@ -51,7 +51,10 @@ def decide_rollout(
     cosmetic: CosmeticFields,
     cause: RestartCause | None,
 ) -> PodEffect:
-    """Return what an update does to a workload's pods, judged by the fields that reach the pods."""
+    """Return what an update does to a workload's pods, judged by the fields that reach the pods.
+
+    For a custom kind, a changed template or stamp counts as a restart, whatever its operator does.
+    """
     found = _group_differences(update, workload)
     others = [describe_field(item, item.route in cosmetic) for item in found.others]
     held = [] if workload.referrer else conditions_met(update.old, workload.kind.warn_when)

@@ -1,4 +1,18 @@
-"""The stamps file, and its line in a kustomization. Users commit both: see docs/repo.md."""
+"""The stamps file, and its line in a kustomization. Users commit both: see docs/repo.md.
+
+The file has one of kustomize's built-in PatchTransformers for each workload, so it needs no plugin
+flag.
+
+- The patches are sorted by kind, length of name, name and namespace. kustomize also matches a
+  target by an object's earlier names, and this order applies the object's own patch last. A renamed
+  copy can still inherit a stamp from its original, and `repo stamp` warns about that.
+- kustomize runs `transformers` after it applies patches, the namespace and the name prefix, and
+  Flux substitutes variables later. So a target has the final namespace and name, as regular
+  expressions in which any `${VAR}` is escaped.
+- A patch is usually a merge patch. RFC 6902 is used to edit a list, such as `postRenderers`, and
+  where a merge would drop a null or a repeated env var. An RFC 6902 patch starts with `test`
+  operations, so that a stale file fails the build instead of overwriting anything.
+"""
 
 import posixpath
 import re
