@@ -3,6 +3,14 @@
 Each template becomes a file of a temporary chart, and gets only its parameters as the dot. So it
 has no `.Files`, and Helm has no function that reads the environment. Where Helm and Argo CD set the
 engine up differently, words in the template's actions are replaced first.
+
+`normalize`, `slugify` and `missingkey=error` work as in Argo CD. These differences remain:
+
+- `slugify` takes its length and its boolean argument only as literals.
+- With `missingkey=error`, a method cannot take arguments.
+- `fromYaml` does not fail on invalid YAML.
+- In a matrix's second generator, one entry of `values` may use the parameters of both generators,
+  which Argo CD does not allow.
 """
 
 import json

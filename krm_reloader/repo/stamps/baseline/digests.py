@@ -1,4 +1,13 @@
-"""What an entry records of a workload. Users commit these digests, so none may ever change."""
+"""What an entry records of a workload. Users commit these digests, so none may ever change.
+
+A digest is the first 16 hex digits of the SHA-256 of some pairs, written as sorted netstrings (see
+docs/stamp-format.md). The pairs of `committed` are the name and value of each committed stamp.
+`sources` has a digest for each `Kind/name` that the workload tracks. Its pairs are the index of
+each target with the source's hash there, and the expression and value in Git of each Flux variable
+that no committed stamp carries. With `hmac`, a Secret's hash is keyed, and so is its digest.
+
+An entry counts while `committed` and the digests of the tracked sources are still right.
+"""
 
 from collections.abc import Iterable
 
