@@ -1,4 +1,13 @@
-"""Find the ConfigMaps that a rule names, and keep their new content."""
+"""Find the ConfigMaps that a rule names, and keep their new content.
+
+A finished ConfigMap gets these annotations under `krm-reloader.dev/`:
+
+- `content-hash`, if a rule has `templates` or `set`: the SHA-256 hash of all its content.
+- `templates`, if a rule has templates: their names.
+- `name-in-rules`, if kustomize renames the ConfigMap: the rule's `configMap`.
+
+Under kpt, a new ConfigMap is saved as `configmap_[NAMESPACE_]NAME.yaml` beside its first template.
+"""
 
 import posixpath
 from collections.abc import Iterable

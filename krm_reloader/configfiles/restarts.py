@@ -1,6 +1,43 @@
 """Step 4: the parameters that need a restart, and the bytes that are hashed for them.
 
-Users commit these hashes to Git, so the bytes may never change: see docs/config-files.md.
+An empty section, mapping or list counts as a parameter. It needs no restart if a `dynamic` path
+lies below it.
+
+Users commit these hashes to Git, so the bytes may never change. They replace the value of the
+file's key in the ConfigMap's hash. `N(text)` is the netstring of UTF-8 text, as defined in
+docs/stamp-format.md. tests/configfiles/test_restarts.py has a vector for each format.
+
+The first line is `parameters/1 FORMAT`. Then each parameter that needs a restart adds
+`N(path) N(value)`, sorted bytewise by path and then by value, with no final line break.
+
+- `path` is `N(.name)` or `N(#index)` for each step, with names spelled as in the file.
+- `value` is `N(stretch.rank) N(kind) N(text)`.
+- `stretch` starts at 0, and rises by one before and after each line whose position matters. Those
+  lines are an include, an ini flag that is indented further than the value above it, `#---` in
+  properties, and a dotenv value that contains `$`.
+- `rank` is 0 in YAML, JSON and TOML. In other formats, `rank` starts at 0 for each name, and rises
+  whenever the name appears again with another spelling, kind or text. In ini, `rank` counts across
+  sections, and the prefixes `skip-`, `enable-` and `disable-` are spellings of the same name.
+
+`kind` and `text` depend on the format:
+
+- ini: `kind` is `text`, `flag` or `empty`, with the prefix `2 ` in a section's second appearance,
+  and so on. An include line is a `directive`. `text` is as written, with any quotes, or `{}` for
+  `empty`.
+- postgresql: `kind` is `text`, or `directive` for an include. `text` is as written, without the
+  outer quotes.
+- properties: `kind` is `text`, or `raw` if the value is not written in ASCII. A non-ASCII name and
+  a space go before the kind. `#---` and a byte order mark (`#BOM`) are each a `directive`. `text`
+  is unescaped, but is as written for `raw`.
+- dotenv: `kind` is `text` or `flag`, with the prefix `export ` if the line has that word. `text` is
+  as written, with any quotes.
+- yaml, json: `kind` is `empty`, `plain` or `string`. `plain` is for null, and for an unquoted
+  scalar that is a YAML 1.1 boolean or starts with ASCII other than a letter, `/` or `_`. In a file
+  of several documents, `kind` has the prefix `stream `. Further prefixes follow from the top down:
+  `DEPTH?TAG ` for each plain or tagged key, and `DEPTH!tag ` for each tag. `text` is the scalar's
+  text, `null`, `{}` or `[]`.
+- toml: `kind` is `string`, `integer`, `float`, `boolean`, `time` or `empty`. `text` is the value:
+  a decimal integer, the shortest float as Python writes it, or ISO 8601 to the microsecond.
 """
 
 import re
