@@ -28,7 +28,7 @@ def unpack(archive: bytes) -> ChartFiles:
     if CHART_FILE not in found:
         raise ArchiveError(f"has no {CHART_FILE} in its top folder")
     if any(str(folder) in found for name in found for folder in PurePosixPath(name).parents):
-        raise ArchiveError("has a file and a folder of one name")
+        raise ArchiveError("has a file and a folder with the same name")
     return found
 
 
@@ -53,7 +53,7 @@ def read_members(archive: bytes, room: int) -> Iterator[tuple[str, bytes]]:
     except ArchiveError:
         raise
     except (ValueError, EOFError, OSError, RecursionError, tarfile.TarError, zlib.error):
-        raise ArchiveError("is not a whole .tgz file") from None
+        raise ArchiveError("is not a valid, complete .tgz file") from None
 
 
 def _path_in_chart(name: str) -> str:

@@ -39,7 +39,10 @@ def check_schemas(guard: PathGuard, paths: Iterable[Path]) -> None:
             message = f"is not a valid schema or packed chart; fix it, or {_CURE}"
             raise failure("render-refused", message, file=file) from None
         if not is_harmless:
-            message = f"holds a values schema that refers to another file or a URL; {_CURE}"
+            message = (
+                "contains a values schema that refers to another file or a URL, which "
+                f"krm-reloader does not allow; {_CURE}"
+            )
             raise failure("render-refused", message, file=file)
 
 

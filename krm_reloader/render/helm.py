@@ -151,9 +151,10 @@ def _release_name(options: Helm) -> str:
     name = options.release_name
     if not _RELEASE_NAME.fullmatch(name):
         cure = (
-            "set releaseName to up to 53 of a-z, 0-9, - and ., with a letter or digit at each end"
+            "set releaseName to at most 53 characters from a-z, 0-9, - and ., starting and "
+            "ending with a letter or digit"
         )
-        raise failure("render-refused", f'"{name}" cannot name a release; {cure}')
+        raise failure("render-refused", f'"{name}" is not a valid Helm release name; {cure}')
     return name
 
 

@@ -76,7 +76,7 @@ def escaped(value: str) -> str:
 
 def missing_file(what: str, name: str) -> ReloaderError:
     """Make the error for a file that an app names in vain."""
-    cure = "give a path from the app's folder"
+    cure = "use a path that is relative to the app's folder"
     return failure("render-failed", f'{what} "{name}" is not a file; {cure}')
 
 
@@ -120,7 +120,10 @@ def _locate(
         if is_remote_file(entry.name) and is_allowed(entry.name, policy.remote_prefixes):
             return entry.name
         # The URL is not shown: it may hold a password.
-        raise unavailable(f"{what} is a URL; commit the file, and give its path")
+        raise unavailable(
+            f"{what} is a URL, which krm-reloader does not download; commit the file, and refer "
+            "to it by its path"
+        )
     repository, start, name = _start(guard, folder, entry)
     path = repository.resolve(start, name, what)
     return path if path and path.is_file() else None

@@ -27,7 +27,7 @@ def evaluate(
     """Return the objects of each file as a YAML stream."""
     file = guard.shown(paths[0])
     if not find_spec("_jsonnet"):
-        cure = "install krm-reloader[jsonnet], or commit its output"
+        cure = "install krm-reloader[jsonnet], or commit the rendered YAML"
         raise unavailable(f"is Jsonnet, which needs an optional package; {cure}", file=file)
     if guard.fill:
         # The second process cannot ask us for a file, and may import any file.
@@ -38,7 +38,10 @@ def evaluate(
     words = processes.python_calling(f"{__name__}.serve")
     done = processes.run(words, "jsonnet", timeout=timeout, stdin=request)
     if done.returncode:
-        message = "jsonnet crashed or ran out of memory; look for a value that grows without end"
+        message = (
+            "jsonnet crashed or ran out of memory; look for infinite recursion or a very large "
+            "value"
+        )
         raise failure("render-failed", message, file=guard.shown(folder))
     reply: tuple[dict[Path, Text] | Exception, set[Path]] = pickle.loads(done.stdout)
     answer, asked = reply
@@ -82,7 +85,9 @@ def _evaluate_file(guard: PathGuard, folder: Path, path: Path, options: Director
             if found and found.is_file():
                 refusals.clear()
                 return str(found), found.read_bytes()
-        raise RuntimeError("no such file beside the importing file, in the app's folder or in libs")
+        raise RuntimeError(
+            "no such file next to the importing file, in the app's folder or in libs"
+        )
 
     try:
         output = _jsonnet.evaluate_snippet(
@@ -105,8 +110,7 @@ def _evaluate_file(guard: PathGuard, folder: Path, path: Path, options: Director
     objects = value if isinstance(value, list) else [value]
     if not all(isinstance(item, dict) and item for item in objects):
         message = (
-            "gives something other than an object or an array of objects; change its result to "
-            "either"
+            "must evaluate to an object or an array of objects; change the file's top-level value"
         )
         raise failure("render-failed", message, file=file)
     return Text(f"<jsonnet {file}>", "---\n".join(map(dump, objects)))

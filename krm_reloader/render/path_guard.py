@@ -72,7 +72,7 @@ class PathGuard:
             real, exists = os.path.realpath(path), False
         if not self._holds(real):
             cure = "keep the app's files inside the repository"
-            raise failure("path-outside", f'{what} "{name}" leads out of the repository; {cure}')
+            raise failure("path-outside", f'{what} "{name}" points outside the repository; {cure}')
         self.asked.update(map(Path, {path, real}))
         if not exists:
             return None

@@ -57,14 +57,20 @@ class Scratch:
             )
             raise failure("program-missing", message) from None
         except ValueError:
-            message = f"an option for {words[0]} holds a NUL or a broken character; remove it"
+            message = (
+                f"an option for {words[0]} contains a NUL or an invalid character; remove that "
+                "character"
+            )
             raise failure("render-refused", message) from None
 
     def _run_once(self, cwd: Path, command: str, arguments: Sequence[str]) -> Text:
         done = self.call(cwd, command, arguments, self.environment)
         if done.returncode < 0:
             # This says nothing about the app, so no caller may take it for the program's verdict.
-            message = f"{command} was killed by signal {-done.returncode}; check the free memory"
+            message = (
+                f"{command} was killed by signal {-done.returncode}; check whether the machine "
+                "ran out of memory"
+            )
             raise failure("render-failed", message)
         # The warnings of a run that succeeds are dropped, because Helm's quote the values.
         if done.returncode:
@@ -88,7 +94,7 @@ def scratch(timeout: float = processes.DEFAULT_TIMEOUT, *, git: bool = False) ->
     try:
         temporary = TemporaryDirectory(prefix="krm-reloader-")
     except OSError:
-        message = "no temporary folder can be made; set TMPDIR, or mount an emptyDir at /tmp"
+        message = "cannot create a temporary folder; set TMPDIR, or mount an emptyDir at /tmp"
         raise failure("render-failed", message) from None
     with temporary as folder:
         yield Scratch(Path(os.path.realpath(folder)), "https:http:ssh" if git else "none", timeout)

@@ -98,7 +98,10 @@ def _find_blockers(choice: Choice, cluster: Cluster) -> Iterator[tuple[Place | N
             source = f"{dependency.kind}/{dependency.name}"
             yield place, Blocker("baseline-blocks", reason, source=source)
         if user.kept is Kept.SHARED_WITH_UNSEEN:
-            reason = "its stamps are kept, since an unseen app may build the same files"
+            reason = (
+                "its stamps are not updated, because an app that krm-reloader cannot render may "
+                "use the same files"
+            )
             yield place, Blocker("stamps-kept", reason, is_doubtful=True)
 
 

@@ -50,7 +50,8 @@ def refresh_locks(
         entries, old = list_from_git(cluster, hmac_key, lock), read_lock(lock)
         if not hmac_key and any(entry.kind == "Secret" for entry in entries):
             message = (
-                f"holds Secrets, which cannot be checked without the HMAC key; {lock_file.KEY_CURE}"
+                "contains hashes of Secrets, which cannot be checked without the HMAC key; "
+                f"{lock_file.KEY_CURE}"
             )
             results.append(lock.warning("lock-not-checked", message))
             entries = [e for e in entries if e.kind != "Secret"]

@@ -85,15 +85,17 @@ def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
             app, build = built.app, built.build
             if secret := next(filter(_has_ciphertext, build.resources), None):
                 message = (
-                    "is generated from an encrypted file, which only Flux decrypts, so its app is "
-                    "not written; commit an encrypted Secret instead of generating it"
+                    "is generated from an encrypted file that only Flux can decrypt, so repo "
+                    "render writes no file for its app; commit an encrypted Secret instead of "
+                    "generating the Secret"
                 )
                 yield secret.warning("app-unavailable", message)
             elif build.variables.sops_words or build.variables.unfilled:
                 message = (
-                    "has variables that are encrypted or not in Git, so their placeholders stay; "
-                    "before you apply the file, substitute only those variables, since each $${ "
-                    "is already written as ${"
+                    "uses variables that are encrypted or not in Git, so the rendered file still "
+                    "contains their placeholders. Before you apply the file, substitute those "
+                    "variables by name. Do not substitute every ${...}, because each escaped "
+                    "$${ is already written as ${"
                 )
                 yield app.declaration.warning("placeholders-kept", message)
 
@@ -117,7 +119,8 @@ def write_rendered(repository: Repository, choice: Choice, out: Path) -> Written
             path = _find_file(out, built)
             if path in wanted or not path.resolve().is_relative_to(out.resolve()):
                 message = (
-                    "is another app's file, or a symlink leads it elsewhere; use an empty --out"
+                    "is the output path of two apps, or is a symlink to a path outside the "
+                    "output folder; pass an empty folder to --out"
                 )
                 raise failure("out-invalid", message, file=str(path))
             # An incomplete file would make a controller prune the rest of the app.
@@ -134,7 +137,10 @@ def write_rendered(repository: Repository, choice: Choice, out: Path) -> Written
         gone = [path for path in others if not repository.request.apps and _is_ours(path, head)]
         for path in wanted:
             if path.exists() and not _is_ours(path):
-                message = "was not written by repo render; remove it, or use another --out"
+                message = (
+                    "already exists, and was not written by repo render; remove the file, or "
+                    "pass another folder to --out"
+                )
                 raise failure("out-invalid", message, file=str(path))
         for path in wanted:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -143,12 +149,12 @@ def write_rendered(repository: Repository, choice: Choice, out: Path) -> Written
         changes = wanted | dict.fromkeys(removed)
         olds = {path: path.read_bytes() for path in changes if path.exists()}
     except OSError as error:
-        message = f"cannot be written ({error.strerror}); give --out a writable folder"
+        message = f"cannot be written ({error.strerror}); pass a writable folder to --out"
         raise failure("out-invalid", message, file=str(error.filename)) from None
     replace_files([FileChange(str(path), olds.get(path), new) for path, new in changes.items()])
     message = (
-        "is kept, because it may belong to an app that could not be rendered; delete the file if "
-        "its app is gone"
+        "was not deleted, because it may belong to an app that could not be rendered; delete the "
+        "file if its app no longer exists"
     )
     doubts = [Result("warning", message, file=str(path)).with_code("out-stale") for path in left]
     return Written(len(wanted), removed, doubts)

@@ -112,7 +112,10 @@ class Repository:
         for index, name in enumerate(settings.repo.get("locks", [])):
             path = _find_path(self.top, self.top, name)
             if path is None or not checkout.has(path):
-                message = f"{name} is absent, or ignored by Git; write it with repo lock --update"
+                message = (
+                    f"{name} does not exist, or is ignored by Git; create the lock with repo lock "
+                    "--update"
+                )
                 at = ("repo", "locks", index)
                 raise ReloaderError(settings.result("error", "lock-invalid", at, message))
             settings.locks.append(lock_in(checkout.read(path)))
@@ -151,12 +154,16 @@ class Repository:
             raise ReloaderError(*errors)
         for glob in self.request.apps:
             if not any(built.applied_by.app.matches([glob]) for built in apps):
-                cure = "give a glob on NAMESPACE/NAME, as repo explain shows it"
+                cure = (
+                    "pass a glob that matches NAMESPACE/NAME (repo explain --format table shows "
+                    "the names)"
+                )
                 raise failure("no-apps", f'--apps "{glob}" matches no app; {cure}')
         if not apps and not self.request.allow_empty:
             message = (
-                "holds no Flux Kustomization, Argo CD Application or ApplicationSet; pass your "
-                "root apps as ENTRY arguments, or use the commands without repo on plain manifests"
+                "contains no Flux Kustomization, Argo CD Application or ApplicationSet; pass "
+                "your root apps as ENTRY arguments, or for plain manifests use stamp and check "
+                "instead of repo stamp and repo check"
             )
             error = failure("no-apps", message, file=", ".join(entries) or str(self.top))
             raise ReloaderError(*self.results, *error.results)
@@ -200,7 +207,7 @@ class Repository:
         """Fail if an output is in a submodule, or a symlink of the checkout leads it outside."""
         path = self.request.folder / name
         if submodule := self.checkout.find_submodule(_find_path(self.top, path, ".") or ""):
-            message = f"is in the submodule {submodule}; name a place in this repository"
+            message = f"is in the submodule {submodule}; use a path outside the submodule"
             raise failure("path-outside", message, file=name)
         for step in (path, *path.parents):
             link = _find_path(self.top, step.parent, ".")
@@ -208,8 +215,8 @@ class Repository:
                 target = _find_path(self.top, step, ".")
                 if target is None or is_within(target, ".git"):
                     message = (
-                        "leads out of the checkout through a symlink; give the path that the "
-                        "symlink points to"
+                        "goes through a symlink to a path outside the repository; pass the "
+                        "symlink's target instead"
                     )
                     raise failure("path-outside", message, file=name)
 
@@ -230,7 +237,7 @@ class Repository:
         for start, entry in given or [(self.top, e) for e in settings.repo.get("entries", [])]:
             path = _find_path(self.top, start, entry)
             if path is None:
-                message = "leads out of the checkout; name a file or folder in it"
+                message = "is outside the repository; pass a file or folder inside the repository"
                 raise failure("path-outside", message, file=entry)
             paths.append(path)
         return list(dict.fromkeys(paths))
@@ -269,8 +276,8 @@ class Repository:
             folder = _find_path(self.top, self.top, given)
             if folder is None and name not in mapped:
                 message = (
-                    f"leads out of the checkout; pass --checkout {name}=PATH to use a folder "
-                    "outside the checkout"
+                    "is outside the repository, which the config file does not allow; pass "
+                    f"--checkout {name}=PATH on the command line instead"
                 )
                 at = ("repo", "checkouts", name)
                 raise ReloaderError(settings.result("error", "path-outside", at, message))
@@ -306,7 +313,9 @@ def open_repository(request: Request) -> Iterator[Repository]:
         try:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="krm-reloader-"))
         except OSError:
-            raise failure("render-failed", "no temporary folder can be made; set TMPDIR") from None
+            raise failure(
+                "render-failed", "cannot create a temporary folder; set TMPDIR to a writable folder"
+            ) from None
         with suppress(OSError):
             stack.enter_context(_sweeper(scratch))
         # The renderers' own folders go inside, so that they are swept too.

@@ -195,7 +195,7 @@ def test_explain_counts_it_as_seen_and_plan_names_the_key(tmp_path):
     (source,) = report["workloads"][0]["sources"]
     assert (source["coverage"], source["locked"]) == ("content", True)
     assert report["canRemoveController"] == "yes"
-    assert "fresh" in cli("explain", "old.yaml", cwd=tmp_path).stdout
+    assert "update the lock" in cli("explain", "old.yaml", cwd=tmp_path).stdout
     plan = json.loads(cli("plan", *files, "--format=json", cwd=tmp_path).stdout)
     assert [(change["action"], change["reasons"]) for change in plan["changes"]] == [
         ("restart", ["Secret sec: key password changes"])

@@ -37,9 +37,9 @@ def test_a_link_or_a_device_is_an_empty_file(kind):
 @pytest.mark.parametrize(
     ("archive", "reason"),
     [
-        (b"", "not a whole"),
-        (pack(CHART)[:-9], "not a whole"),
-        (gzip.compress(b"text" * 200), "not a whole"),
+        (b"", "not a valid, complete"),
+        (pack(CHART)[:-9], "not a valid, complete"),
+        (gzip.compress(b"text" * 200), "not a valid, complete"),
         (pack({"values.yaml": b""}), "no Chart.yaml"),
         (pack({**CHART, "a": b"", "a/b": b""}), "a file and a folder"),
         (pack({**CHART, "a" * 256: b""}), "invalid name"),

@@ -166,7 +166,7 @@ def test_a_path_that_would_replace_the_users_annotations_loses_to_a_wider_path(s
 )
 def test_a_path_that_changes_more_than_pod_templates_is_refused(search, templates, changed):
     reason = search(templates)["web"]
-    assert reason.startswith("the value podAnnotations also changes ")
+    assert reason.startswith("adding an annotation to the value podAnnotations also changes ")
     assert reason.endswith(f" of {changed}")
 
 
@@ -191,5 +191,5 @@ def test_a_marker_that_fails_the_render_does_not_hide_the_others(search):
 
 
 def test_a_chart_that_copies_nothing_costs_no_render(search):
-    assert "copies no value" in search(template("web", "{}"))["web"]
+    assert "has no value that sets annotations" in search(template("web", "{}"))["web"]
     assert search.renders == []

@@ -42,7 +42,7 @@ def test_lock_says_what_it_locked_and_what_changed(repository):
     first = repository.run(*LOCK).stdout.splitlines()
     assert first[:2] == [
         "ConfigMap/default/cfg: added",
-        "Locked 1 source of clusters/prod in locks/prod.yaml.",
+        "Locked 1 object of the cluster clusters/prod in locks/prod.yaml.",
     ]
     assert first[2].endswith("To avoid restarts, run repo stamp --no-restart.")
     assert repository.run(*LOCK).stdout.endswith("No ConfigMap or Secret changed.\n")

@@ -42,5 +42,6 @@ def test_a_generators_encrypted_file_is_not_rendered_and_sops_keys_do_not_count(
         {"web/sec.yaml": dump(secret(data={"a": "ENC[AES256_GCM,data:x]", "sops_mac": "2"}))}
     )
     assert repository.stamp() == []
-    assert "its app is not written" in repository.run("render", "--out", tmp_path / "out").stderr
+    warnings = repository.run("render", "--out", tmp_path / "out").stderr
+    assert "writes no file for its app" in warnings
     assert not list(tmp_path.glob("out/**/web.yaml"))

@@ -103,7 +103,7 @@ def test_a_charts_template_of_a_kustomization_is_passed_over(tmp_path):
 def test_a_generator_with_no_type_leaves_only_its_set_unseen(tmp_path):
     files = {"roots/a.yaml": ROOTS["Argo CD"]("prod"), "roots/b.yaml": application_set({})}
     done = Repository(tmp_path, files | APPS).run("stamp")
-    assert "is unseen: its spec.generators[0] has no type" in done.stderr
+    assert "cannot be checked: its spec.generators[0] has no generator type" in done.stderr
     assert f"prod/{STAMPS}: created" in done.stdout
 
 
@@ -140,7 +140,7 @@ def test_a_variable_from_outside_git_in_what_an_app_reads_leaves_it_unseen(tmp_p
     files |= folder("apps", {"a.yaml": dump(kustomization("stg", **spec))})
     repository = Repository(tmp_path, files | APPS)
     done = repository.run("stamp")
-    assert f"is unseen: its spec.{field} holds a variable" in done.stderr
+    assert f"cannot be checked: its spec.{field} holds a variable" in done.stderr
     assert f"prod/{STAMPS}: created" in done.stdout
     if field != "sourceRef":
         repository.commit()

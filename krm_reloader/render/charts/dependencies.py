@@ -115,7 +115,9 @@ class DependencyBuilder(NamedTuple):
                     yield path, read_field(unpack(content), "name")
                 except ArchiveError as error:
                     file = self.guard.shown(self.folder / path)
-                    raise failure("render-failed", f"{error}; replace it", file=file) from None
+                    raise failure(
+                        "render-failed", f"{error}; replace the archive", file=file
+                    ) from None
 
     def _check(self, entry: Dependency) -> None:
         # With no repository, Helm looks for a dependency in `charts/NAME`.
@@ -126,8 +128,8 @@ class DependencyBuilder(NamedTuple):
         elif entry.repository and not entry.repository.startswith(
             ("https://", "http://", "oci://")
         ):
-            cure = "give a URL that starts with https://, http://, oci:// or file://"
-            message = f"a dependency's repository is not known here; {cure}"
+            cure = "use a URL that starts with https://, http://, oci:// or file://"
+            message = f"a chart dependency's repository is not a supported URL; {cure}"
             raise unavailable(message, file=entry.file)
 
     def _resolve(self, entry: Dependency, path: str) -> Path | None:
@@ -138,7 +140,10 @@ class DependencyBuilder(NamedTuple):
         if entry.repository.startswith(_LOCAL):
             folder = self._resolve(entry, entry.repository.removeprefix(_LOCAL))
             if folder is None:
-                message = f'the dependency "{entry.name}" is not a folder; check its repository'
+                message = (
+                    f'the file:// path of the dependency "{entry.name}" is not a folder; check '
+                    "the dependency's repository field"
+                )
                 raise failure("render-failed", message, file=entry.file)
             return package(read_folder(self.guard, folder), self.policy.timeout, entry.version)
         chart = self.get_chart(

@@ -30,7 +30,7 @@ from krm_reloader.render.programs import Scratch, scratch
 Index = dict[str, dict[str, str]]
 
 _REPOSITORY = "chart-repository"
-_OR_CHECKOUT = "or name a copy with --checkout URL=PATH"
+_OR_CHECKOUT = "or use a local copy with --checkout URL=PATH"
 NO_SUCH_VERSION = f"does not exist; check its name and version, {_OR_CHECKOUT}"
 # What Helm prints, and what we say in its place.
 _FAILURES: list[tuple[str, Cause, str]] = [
@@ -38,7 +38,7 @@ _FAILURES: list[tuple[str, Cause, str]] = [
         r"(?i): 40[13] |status code 40[13]|unauthorized|credential not found|"
         r"authorization failed|error getting credentials",
         "login refused",
-        "needs a login that {host} accepts; run `helm {login}` first",
+        "requires valid credentials for {host}; run `helm {login}` first",
     ),
     (
         r": 404 |status code 404|: not found|[Cc]ould not locate a version|"
@@ -49,7 +49,10 @@ _FAILURES: list[tuple[str, Cause, str]] = [
     (
         r"HTTP response to HTTPS",
         "unreachable",
-        f"is on {{host}}, which has no TLS; set `insecure` on its Flux source, {_OR_CHECKOUT}",
+        (
+            "is on {host}, which does not use TLS; set `insecure` on the chart's Flux source, "
+            f"{_OR_CHECKOUT}"
+        ),
     ),
     (
         r"x509:|tls:",
@@ -64,7 +67,7 @@ _FAILURES: list[tuple[str, Cause, str]] = [
     (
         r"(?i)media ?type|minimum number of descriptors|mismatched digest",
         "damaged",
-        f"is not a whole Helm chart; push it with `helm push`, {_OR_CHECKOUT}",
+        f"is not a valid Helm chart artifact; push it with `helm push`, {_OR_CHECKOUT}",
     ),
 ]
 
@@ -182,7 +185,10 @@ class Downloader(NamedTuple):
         try:
             done = private.call(private.folder, f"helm {command}", arguments, variables)
         except processes.TimedOut:
-            problem = f"did not arrive from {address.host} in {self.timeout:g} s; raise --timeout"
+            problem = (
+                f"was not downloaded from {address.host} within {self.timeout:g} s; increase "
+                "--timeout"
+            )
             raise chart_unavailable(self.remote, "timeout", problem, address.host) from None
         printed = (done.stdout + done.stderr).decode(errors="replace")
         # Helm 3 exits with 0 when an update fails.

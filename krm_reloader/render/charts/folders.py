@@ -76,7 +76,7 @@ def read_field(chart: ChartFiles, field: str) -> str:
 def read_mapping(data: Readings) -> dict[str, Any]:
     """Return the first document of a file, which must be a mapping or empty."""
     if data.nodes and not isinstance(data.nodes[0], dict):
-        raise failure("render-failed", "is not a mapping; make it one", file=data.file)
+        raise failure("render-failed", "is not a YAML mapping; fix the file", file=data.file)
     return data.nodes[0] if data.nodes else {}
 
 

@@ -97,10 +97,13 @@ class _Lookup:
 
     def refuse(self, problem: str, host: str) -> ChartUnavailable:
         """Make the error for a download that the run does not allow."""
-        cure = f"pass --allow-host {host} or --allow-remote, or give a copy with --checkout"
+        cure = (
+            f"pass --allow-host {host} or --allow-remote to download it, or use a local copy with "
+            "--checkout"
+        )
         if not self._charts.hosts:
             return chart_unavailable(self._remote, "not cached", f"{problem}; {cure}", host)
-        problem = f"{problem}, and {host} is not allowed; {cure}"
+        problem = f"{problem}, and downloads from {host} are not allowed; {cure}"
         return chart_unavailable(self._remote, "host not allowed", problem, host)
 
     def fetch_from_registry(self) -> Found:
@@ -147,7 +150,9 @@ class _Lookup:
                 return self._unpack(archive)
             address = self._downloader.locate(self._repository, url)
             if not (self._policy.remote or address.is_on(self._charts.hosts)):
-                raise self.refuse("is kept on another host than its index", address.host)
+                raise self.refuse(
+                    "is hosted on a different server than its repository's index", address.host
+                )
             self._charts.on_download(self._remote)
             if address.scheme == "oci":
                 untagged = address._replace(path=address.path.partition(":")[0])
@@ -169,8 +174,11 @@ class _Lookup:
         except re2.error:
             passes = None
         if not passes:
-            cure = "pin a tag, or name a copy with --checkout URL=PATH"
-            problem = f"has a semverFilter that excludes {tag}, and Helm cannot list tags; {cure}"
+            cure = "pin a tag, or use a local copy with --checkout URL=PATH"
+            problem = (
+                f"has a semverFilter that excludes the highest matching tag, {tag}, and Helm "
+                f"cannot list the other tags; {cure}"
+            )
             raise chart_unavailable(self._remote, "no such version", problem, self._repository.host)
 
     def _unpack(self, archive: bytes) -> ChartFiles:

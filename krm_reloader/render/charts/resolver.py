@@ -97,14 +97,14 @@ class ChartResolver:
                 if isinstance(error, ArchiveError)
                 else "is not a chart that Helm can read"
             )
-            problem = f"is taken from {path}, which {reason}; check --checkout"
+            problem = f"is read from {path}, which {reason}; check --checkout"
             raise chart_unavailable(remote, "damaged", problem) from None
         names_a_version = remote.version and not is_tag(remote.version)
         if not names_a_version or pick_version(remote.version, [chart.version], policy.timeout):
             return chart
         cure = "check out the version that is deployed"
         message = (
-            f"{describe(remote)} is taken from {path}, which has version {chart.version}; {cure}"
+            f"{describe(remote)} is read from {path}, which has version {chart.version}; {cure}"
         )
         warning = Result("warning", message).with_code("chart-version-differs")
         return chart._replace(warnings=(warning,))
@@ -125,7 +125,9 @@ class ChartResolver:
         chart = _as_chart(found.files, found.digest)
         if not found.is_last_answer:
             return chart
-        cure = f"pass --allow-host {repository.host} to look again, or pin the version"
+        cure = (
+            f"pass --allow-host {repository.host} to check for a newer version, or pin the version"
+        )
         message = (
             f"{describe(remote)} is assumed to be {chart.version}, the version found by the last "
             f"download; {cure}"
@@ -137,9 +139,7 @@ class ChartResolver:
 def _check_address(remote: RemoteChart) -> Address:
     repository = parse_address(remote.repository)
     if repository is None:
-        problem = (
-            "is in a repository whose kind of URL is not supported; use https://, http:// or oci://"
-        )
+        problem = "has an unsupported repository URL; use https://, http:// or oci://"
     elif not _NAME.fullmatch(remote.name):
         problem = "has an invalid name; use letters, digits, dots and dashes"
     elif not remote.version.isprintable() or not _DIGEST.fullmatch(remote.digest):

@@ -73,13 +73,15 @@ class NoValuesPath(NamedTuple):
     def __str__(self) -> str:
         value = f"the value {field_path(self.route)}" if self.route else ""
         if self.failed:
-            return f"the chart fails to render with an annotation in {value or 'its values'}"
+            return (
+                f"the chart fails to render when an annotation is added to {value or 'its values'}"
+            )
         if self.changed:
             field = f"{field_path(self.field)} of " if self.field else ""
-            return f"{value} also changes {field}{self.changed}"
+            return f"adding an annotation to {value} also changes {field}{self.changed}"
         if value:
             return f"the chart does not copy {value} to the pod template"
-        return "the chart copies no value to the annotations of the pod template"
+        return "the chart has no value that sets annotations on the pod template"
 
 
 def find_values_paths(

@@ -25,7 +25,7 @@ def select_locks(cluster: str, settings: Settings) -> Settings:
 
 def refuse_foreign_locks(cluster: str, settings: Settings) -> list[Result]:
     """Return an error for each lock that a plugin app names, and that is another cluster's."""
-    cure = "give each cluster's app a lock of its own"
+    cure = "use a separate lock file for each cluster's app"
     return [
         lock.result("error", "lock-cluster", f"is not for the cluster {cluster}; {cure}")
         for lock in settings.locks
@@ -42,13 +42,18 @@ def check_locks(
     for lock in locks:
         served = sum(serves(lock, cluster) for cluster in clusters)
         if served > 1:
-            message = f"names no cluster; add the field cluster, with one of: {names}"
+            message = (
+                f"does not say which cluster it is for; set its cluster field to one of: {names}"
+            )
             faults.append(lock.result("error", "lock-cluster", message))
         elif not served and clusters:
-            message = f"is for {lock.data['cluster']}, and this run has only: {names}"
+            message = (
+                f"is for the cluster {lock.data['cluster']}, but this run found only these "
+                f"clusters: {names}"
+            )
             if sees_all:
-                cure = "correct the name, or take the lock out of repo.locks"
+                cure = "correct the lock's cluster field, or remove the lock from repo.locks"
                 faults.append(lock.result("error", "lock-cluster", f"{message}; {cure}"))
             else:
-                faults.append(lock.warning("lock-unused", f"{message}, so it is not used"))
+                faults.append(lock.warning("lock-unused", f"{message}. The lock is not used"))
     return faults

@@ -18,9 +18,12 @@ from krm_reloader.yamltext.nodes import Route, value_at
 _DEFAULT_BRANCHES = {"HEAD", "main", "master"}
 _POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _IGNORED = {
-    "kept": (Verdict.NO, "covers its stamp, so a new stamp is never applied"),
-    "no-sync": (Verdict.UNKNOWN, "covers its stamp, so a new stamp alone starts no sync"),
-    "unknown": (Verdict.UNKNOWN, "may cover its stamp, and then a new stamp is not applied"),
+    "kept": (Verdict.NO, "matches the stamp, so a new stamp is never applied"),
+    "no-sync": (
+        Verdict.UNKNOWN,
+        "matches the stamp, so a change to only the stamp does not trigger a sync",
+    ),
+    "unknown": (Verdict.UNKNOWN, "may match the stamp, in which case a new stamp is not applied"),
 }
 
 
@@ -58,7 +61,7 @@ def find_delivery_faults(cluster: Cluster) -> Iterator[DeliveryFault]:
         for what, home, providers in inputs:
             if providers and all(provider.key != user.key for provider in providers):
                 for code, problem, verdict in check_order(home, user, providers):
-                    message = f"uses {what} of {_describe(providers)}{problem}"
+                    message = f"uses {what} from {_describe(providers)}{problem}"
                     yield DeliveryFault(workload.resource, code, message, verdict)
 
 
@@ -71,8 +74,9 @@ def _check_patch(built: BuiltApp, workload: Resource) -> str:
     if any(value_at(r.data, _POD_ANNOTATIONS) is not None for r in rendered):
         return ""
     return (
-        f"gets a patch that fails each upgrade once the chart renders pod annotations, and "
-        f"{chart.may_differ}; give the pods any annotation in the release's values, and stamp again"
+        "is stamped with a patch that makes every Helm upgrade fail if the chart starts to "
+        f"render pod annotations. That can happen because {chart.may_differ}; add any pod "
+        "annotation in the HelmRelease's values, and run repo stamp again"
     )
 
 
@@ -89,7 +93,7 @@ def _list_inputs(
         chart, home = origin.built.build.release, cluster.all_clusters.get(origin.built.app.cluster)
         for values in chart.value_sources if chart else ():
             if home and (provider := home.origins.get(values.place)):
-                what = f"{name}, whose chart takes values from {values.kind} {values.name}"
+                what = f"{name}, whose chart reads values from {values.kind} {values.name}"
                 yield what, home, [provider.built.applied_by]
 
 
@@ -109,7 +113,10 @@ def _check_applied(
         return None
     field = min(covering, key=lambda field: list(_IGNORED).index(field.effect))
     verdict, problem = _IGNORED[field.effect]
-    return f"{field.setting} {problem}; narrow the rule to the fields that others change", verdict
+    return (
+        f"{field.setting} {problem}; change the rule to ignore only the fields that other "
+        "controllers manage"
+    ), verdict
 
 
 def _find_routes(node: Any, values: set[str], at: Route = ()) -> Iterator[Route]:
@@ -136,15 +143,16 @@ def check_order(
     is_default = "HEAD" in branches and branches <= _DEFAULT_BRANCHES
     if len(branches - {""}) > 1 and not is_default and is_same_repository(ours.url, theirs.url):
         problem = (
-            f", which follows {theirs.branch} while {user.name} follows {ours.branch}, so the "
-            "stamp can change before the config does; let both apps follow one branch"
+            f", which tracks {theirs.branch}, but the workload's app {user.name} tracks "
+            f"{ours.branch}. The pods can restart before the new config is applied; make both "
+            "apps track the same branch"
         )
         yield "source-other-branch", problem, Verdict.UNKNOWN
     waits = cluster.apply_rules(provider).waits
     if waits and not cluster.apply_rules(user).waits:
         problem = (
-            f", whose changes wait until {waits}; a new stamp restarts the pods at once, with the "
-            "old config, so apply that app first"
+            f", which is not applied until {waits}. A new stamp would restart the pods right away "
+            "with the old config, so apply that app first"
         )
         yield "source-app-waits", problem, Verdict.YES
     awaited = cluster.list_awaited_apps(user)
@@ -157,18 +165,26 @@ def _advise(user: BuiltApp, provider: BuiltApp) -> str:
     """Say how a Flux app can be made to wait for the app of a source."""
     app, feed = user.app, user.build.feed
     if provider.name in feed.ready_expressions:
-        return "a dependsOn with a readyExpr does not wait for the commit, so remove the readyExpr"
+        return (
+            "a dependsOn entry with a readyExpr does not wait for the same commit, so remove the "
+            "readyExpr"
+        )
     if provider.build.feed.flux_source not in ("", feed.flux_source):
         return (
-            "dependsOn waits for the commit only between apps with one sourceRef, so move the "
-            f"source into {app.name}, or give both apps one sourceRef and a dependsOn"
+            "dependsOn waits for the same commit only if both apps have the same sourceRef. Move "
+            f"the ConfigMap or Secret into {app.name}, or give both apps the same sourceRef and "
+            "add a dependsOn"
         )
     # A parent that waits for its children cannot be waited for.
     is_parent = provider.name in (ancestor.name for ancestor in user.ancestors)
-    cure = "move the source to an app in" if is_parent else "add that app to"
+    cure = (
+        "move the ConfigMap or Secret to an app that is listed in"
+        if is_parent
+        else "add that app to"
+    )
     return f"{cure} the dependsOn of {app.name}"
 
 
 def _describe(providers: list[BuiltApp]) -> str:
     app = min(providers, key=lambda built: built.name).app
-    return f"the entry {app.cluster}" if app.is_bootstrap else f"the app {app.name}"
+    return f"the root manifests of {app.cluster}" if app.is_bootstrap else f"the app {app.name}"

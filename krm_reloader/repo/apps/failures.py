@@ -25,13 +25,15 @@ def list_errors(apps: Iterable[BuiltApp], *, is_verbose: bool) -> list[Result]:
     for group in shown:
         # An unreadable file stands for the apps that it declares, and is no further app.
         first, *others = [built for built in group if built.name != built.app.file] or group
-        more = f", and {len(others)} more for the same cause," if others else ""
+        more = f", and {len(others)} more with the same error," if others else ""
         results.append(
-            _error(f"the app {first.name} of {first.app.cluster}{more} cannot be built:")
+            _error(
+                f"the app {first.name} in the cluster {first.app.cluster}{more} cannot be built:"
+            )
         )
         results += first.errors if is_verbose else first.errors[:_MOST_LINES]
     if rest := sum(map(len, groups[len(shown) :])):
-        results.append(_error(f"{counted(rest, 'more app')} cannot be built, for other causes"))
+        results.append(_error(f"{counted(rest, 'more app')} cannot be built, with other errors"))
     if groups:
         name = groups[0][0].app.plain_name
         cure = f"fix each app, or skip it with --ignore-apps {name} or repo.ignoreApps"

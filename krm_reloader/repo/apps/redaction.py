@@ -27,8 +27,8 @@ _EXPRESSION = re.compile(r"\$\{#?(\w+)(?:[^{}]|\{[^{}]*\})*\}")
 _HAS_STAND_IN = re.compile(r"(?i)\$\{|from-secret")
 _ENCRYPTED = StandIn("ENC[withheld]")
 _WITHHELD = (
-    "a message about it is withheld, since the message may quote text from a Secret; "
-    "build the app with its controller's own tool to read the message"
+    "a message about this app is hidden, because the message may contain text from a Secret; to "
+    "read it, build the app yourself with flux, kustomize or helm"
 )
 
 

@@ -35,7 +35,9 @@ def read_root_file(workspace: Workspace, text: Text) -> list[Resource]:
     """
     resources = workspace.read(text)
     if "{{" in text.text and any(_has_mapping_as_key(resource.data) for resource in resources):
-        message = "has a {{ template }} outside quotes; render the file first, or quote the value"
+        message = (
+            "has an unquoted {{ template }} expression; render the file first, or quote the value"
+        )
         raise failure("syntax-invalid", message, file=text.file)
     return resources
 
@@ -61,7 +63,7 @@ def refuse_partial_apps(
         partial = [resource for resource in partial if resource.ref in were_whole]
     if partial:
         needed = _REQUIRED_FIELDS[partial[0].kind]
-        raise partial[0].error("field-invalid", f"is incomplete; give it {needed}", ("spec",))
+        raise partial[0].error("field-invalid", f"is incomplete; it needs {needed}", ("spec",))
 
 
 def _may_be_patched(checkout: Checkout, path: PurePosixPath) -> bool:
@@ -118,6 +120,6 @@ class UnreadableFile(NamedTuple):
         fault = self.error.results[0]
         line = f"line {fault.line}: " if fault.line else ""
         problem = "is a template" if self.is_template else f"is not valid ({line}{fault.message})"
-        cure = "if it declares nothing that you deploy, list it under exclude"
-        reason = f"the file {problem}, so its apps are not followed; {cure}"
+        cure = "if you deploy nothing from this file, add it to the exclude setting"
+        reason = f"the file {problem}, so the apps in it are skipped; {cure}"
         return app._replace(gap=Gap(reason, frozenset([self.path])))

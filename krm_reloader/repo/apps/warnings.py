@@ -19,7 +19,7 @@ def collect_warnings(cluster: Cluster) -> list[Result]:
             if result.severity != "info"
         ),
         *(
-            u.resource.warning(u.code, f"is unseen: {u.reason}")
+            u.resource.warning(u.code, f"cannot be checked: {u.reason}")
             for u in cluster.unseen
             if u.code != "app-failed"
         ),

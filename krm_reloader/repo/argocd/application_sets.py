@@ -54,7 +54,10 @@ def expand(
         applications = [_make_application(application_set, *texts) for texts in filled]
     for name, count in Counter(application.name for application in applications).items():
         if count > 1:
-            message = f'makes {count} Applications called "{name}"; put a parameter in the name'
+            message = (
+                f'generates {count} Applications named "{name}"; use a generator parameter in '
+                "the name to make it unique"
+            )
             route = ("spec", "template", "metadata", "name")
             raise application_set.error("applicationset-invalid", message, route)
     return Expansion(applications, list(dict.fromkeys(unanswered)))
@@ -112,12 +115,16 @@ def _parse_patch(text: str) -> Data:
         documents = Manifest(text, "").documents
     except ReloaderError as error:
         fault = error.results[0]
-        message = f"is not YAML once it is filled in, at its line {fault.line}: {fault.message}"
+        message = (
+            f"is not valid YAML after its parameters are substituted (line {fault.line} of the "
+            f"patch): {fault.message}"
+        )
         raise FieldError(_PATCH, message, code="applicationset-invalid") from None
     patch = documents[0].root if documents else {}
     if not isinstance(patch, dict) or not isinstance(patch.get("spec") or {}, dict):
         message = (
-            "does not produce part of an Application; make it produce metadata or spec, as mappings"
+            "does not render to a valid Application patch; the result must be a mapping, and its "
+            "spec must be a mapping too"
         )
         raise FieldError(_PATCH, message, code="applicationset-invalid")
     return patch

@@ -26,13 +26,15 @@ from krm_reloader.repo.argocd.roots import DEFAULT_NAMESPACE, Found, Root, find_
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.results import ObjectRef, ReloaderError
 
-_NOT_INSTALLED = "no Application in the checkout installs this chart of Applications"
+_NOT_INSTALLED = (
+    "this chart creates Applications, but no Application in the repository installs the chart"
+)
 _WRITE_ROOT = "commit an Application that installs the chart with your values"
 _GUESSED = (
-    f"{_NOT_INSTALLED}, so the chart is rendered with its default values; {_WRITE_ROOT}, or name "
-    "it as an ENTRY"
+    f"{_NOT_INSTALLED}, so it is rendered with its default values; {_WRITE_ROOT}, or pass the "
+    "chart's folder as an ENTRY argument"
 )
-_UNCLAIMED = f"{_NOT_INSTALLED}; {_WRITE_ROOT}, or name your roots as ENTRY"
+_UNCLAIMED = f"{_NOT_INSTALLED}; {_WRITE_ROOT}, or pass your root apps as ENTRY arguments"
 
 
 class ArgoCD:
@@ -170,7 +172,7 @@ class ArgoCD:
     def _find_generator_checkout(self, url: str) -> Checkout:
         found = self._urls.find(url)
         if found is None:
-            raise UnansweredError(f"its git generator's {ask_for_checkout(url)}")
+            raise UnansweredError(f"its git generator cannot run, because {ask_for_checkout(url)}")
         return found.checkout.select_folder(found.folder)
 
 

@@ -35,7 +35,9 @@ def list_app_sources(application: Resource) -> list[Data]:
         sources = []
         for route, source in found:
             if not source or not isinstance(source, dict):
-                raise FieldError(route, "is missing; give it a repoURL, and a path or a chart")
+                raise FieldError(
+                    route, "is missing; add a source with a repoURL and either a path or a chart"
+                )
             words = ("repoURL", "path", "chart", "targetRevision", "ref")
             sources.append({**source, **{key: fields.text(source, key, route) for key in words}})
     return sources

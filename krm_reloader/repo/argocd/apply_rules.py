@@ -34,7 +34,7 @@ def read_apply_rules(app: RepoApp, global_rules: Sequence[Rule]) -> ApplyRules:
     if "Prune=false" in options:
         never_prunes = "its Application has the sync option Prune=false"
     elif is_automated and not prunes:
-        never_prunes = "its Application's automated sync lacks prune: true"
+        never_prunes = "its Application's automated sync does not set prune: true"
     cascades = any(str(name).partition("/")[0] == FINALIZER for name in finalizers)
     rules = [
         *(Rule(data, f"ignoreDifferences of {app.name}") for _, data in own_rules),
@@ -52,7 +52,9 @@ def read_apply_rules(app: RepoApp, global_rules: Sequence[Rule]) -> ApplyRules:
         server_side="ServerSideApply=true" in options,
         replaces="Replace=true" in options,
         never_prunes=never_prunes,
-        never_cascades="" if cascades else f"its Application lacks the finalizer {FINALIZER}",
+        never_cascades=""
+        if cascades
+        else f"its Application does not have the finalizer {FINALIZER}",
         waits=waits,
         ignored_fields=lambda resource: [
             field

@@ -21,7 +21,7 @@ _REMOTE = {
     "scmProvider": "the Git host",
     "pullRequest": "the Git host",
     "clusterDecisionResource": "the cluster",
-    "plugin": "a service",
+    "plugin": "an external service",
 }
 
 
@@ -48,7 +48,10 @@ class Generators(NamedTuple):
         """Run an item once for each set of a matrix's first generator, sharing Helm's runs."""
         name, generator = read_generator(item, at)
         if name in _REMOTE:
-            raise UnansweredError(f"its {name} generator asks {_REMOTE[name]}")
+            raise UnansweredError(
+                f"its {name} generator needs data from {_REMOTE[name]}, which krm-reloader does "
+                "not query"
+            )
         route = (*at, name)
         own = {key: value for key, value in generator.items() if key not in ("template", "values")}
         filled = self.syntax.fill([(own, outer) for outer in outer_sets])
@@ -86,14 +89,18 @@ class Generators(NamedTuple):
 
     def _clusters(self, generator: Data, at: Route) -> list[Data]:
         if self.clusters is None:
-            cure = "list them under repo.clusters in the config"
-            raise UnansweredError(f"its clusters generator needs Argo CD's clusters; {cure}")
+            cure = "list the clusters under repo.clusters in your krm-reloader config"
+            raise UnansweredError(
+                f"its clusters generator needs the list of clusters registered in Argo CD; {cure}"
+            )
         return generate_from_clusters(generator, at, self.clusters, go=self.syntax.go)
 
     def _matrix(self, generator: Data, at: Route) -> list[Data]:
         children = fields.mappings(generator, "generators", at)
         if len(children) != 2:
-            raise FieldError((*at, "generators"), f"has {len(children)} entries; give it two")
+            raise FieldError(
+                (*at, "generators"), f"must have exactly two generators, but has {len(children)}"
+            )
         (first_route, first), (second_route, second) = children
         outer_sets = self.parameters(first, first_route)
         groups = self._run_for_each(second, second_route, outer_sets)
@@ -107,7 +114,9 @@ class Generators(NamedTuple):
         keys = [str(key) for key in fields.sequence(generator, "mergeKeys", at)]
         children = fields.mappings(generator, "generators", at)
         if not keys or len(children) < 2:
-            raise FieldError(at, "merges nothing; give it mergeKeys, and two generators or more")
+            raise FieldError(
+                at, "is incomplete; a merge generator needs mergeKeys and at least two generators"
+            )
         merged, *overrides = (
             _index_by_keys(self.parameters(child, route), keys, route) for route, child in children
         )
@@ -129,11 +138,13 @@ def read_generator(item: Data, at: Route) -> tuple[str, Data]:
     """Return the name and the fields of the generator in an item of `generators`."""
     names = [name for name in item if name != "selector" and item[name] is not None]
     if not names:
-        cure = "if a script or an overlay fills the generator in, name that overlay as an ENTRY"
-        raise UnansweredError(f"its {field_path(at)} has no type; {cure}")
+        cure = "if an overlay fills in the generator, pass that overlay as an ENTRY argument"
+        raise UnansweredError(
+            f"its {field_path(at)} has no generator type, such as list or git; {cure}"
+        )
     if len(names) > 1:
         raise FieldError(
-            at, f"holds {len(names)} generators; give each list entry exactly one generator"
+            at, f"contains {len(names)} generators; put exactly one generator in each list entry"
         )
     if names[0] not in _LOCAL and names[0] not in _REMOTE:
         message = f"is not a generator; {suggestion(str(names[0]), [*_LOCAL, *_REMOTE])}"
@@ -153,10 +164,10 @@ def _flatten_element(element: Data, at: Route) -> Data:
 def _join_sets(first: Data, second: Data, at: Route) -> Data:
     for key in first.keys() & second.keys():
         if first[key] != second[key]:
-            cure = (
-                "rename the parameter in one generator, as pathParamPrefix does for a git generator"
+            cure = "rename the parameter in one generator (in a git generator, set pathParamPrefix)"
+            raise FieldError(
+                at, f'has two generators that set the parameter "{key}" to different values; {cure}'
             )
-            raise FieldError(at, f'gets two values for the parameter "{key}"; {cure}')
     return first | second
 
 
@@ -167,7 +178,8 @@ def _index_by_keys(sets: list[Data], keys: list[str], at: Route) -> dict[str, Da
     }
     if len(found) < len(sets):
         message = (
-            f"yields two parameter sets with the same {', '.join(keys)}; add a key to mergeKeys"
+            f"generates two parameter sets with the same {', '.join(keys)}; add a key to "
+            "mergeKeys that tells the sets apart"
         )
         raise FieldError(at, message)
     return found

@@ -21,11 +21,15 @@ def generate_from_git(generator: Data, at: Route, checkout: Checkout, *, go: boo
         return [_describe_path(folder, "", prefix, go=go) for folder in folders]
     patterns = fields.mappings(generator, "files", at)
     if not patterns:
-        raise FieldError(at, "names nothing; give it directories or files")
+        raise FieldError(at, "selects nothing; set directories or files")
     sets = []
     for path in _choose(_files(checkout), patterns, matches_file):
         if checkout.leads_out(str(path)):
-            raise FieldError(at, f"matches {path}, which leads out of the repository; remove it")
+            raise FieldError(
+                at,
+                f"matches {path}, which is a symlink to a path outside the repository; remove the "
+                "symlink",
+            )
         place = _describe_path(path.parent, path.name, prefix, go=go)
         for content in parse_sets(checkout.read(str(path)).text, str(path)) or [{}]:
             sets.append({**(content if go else flatten(content)), **place})

@@ -23,7 +23,9 @@ def parse_sets(text: str, file: str) -> list[Data]:
     content = as_json(documents[0].root) if documents else []
     sets = content if isinstance(content, list) else [content]
     if not all(isinstance(parameters, dict) for parameters in sets):
-        message = "holds no parameters for a generator; write a mapping, or a list of mappings"
+        message = (
+            "does not contain valid generator parameters; write a mapping, or a list of mappings"
+        )
         raise failure("applicationset-invalid", message, file=file)
     return sets
 

@@ -54,11 +54,11 @@ class RepoUrls:
 def ask_for_checkout(url: str) -> str:
     """Say that a repository is not at hand, and hide a password in its URL.
 
-    >>> ask_for_checkout("https://me:secret@git.example/a")
-    'https://git.example/a is another repository; pass --checkout https://git.example/a=PATH'
+    >>> ask_for_checkout("https://me:secret@git.test/a")
+    'https://git.test/a is another repository; clone it and pass --checkout https://git.test/a=PATH'
     """
     url = re.sub(r"(?<=://)[^/]*@", "", url)
-    return f"{url} is another repository; pass --checkout {url}=PATH"
+    return f"{url} is another repository; clone it and pass --checkout {url}=PATH"
 
 
 def is_pinned(revision: str, checkout: Checkout) -> bool:

@@ -29,7 +29,9 @@ def generate_artifact(spec: Data, name: str, get_artifact: GetArtifact) -> dict[
         for route, item in fields.mappings(spec, "sources", _SPEC):
             if item.get("alias") == alias:
                 return get_artifact(item, route), path
-        raise FieldError(at, "names an alias that is not in spec.sources; add the alias there")
+        raise FieldError(
+            at, "uses an alias that is not in spec.sources; add the alias to spec.sources"
+        )
 
     matches: list[dict[str, str]] = [{}]
     if pattern := fields.text(spec, "pathPattern", _SPEC):
@@ -46,7 +48,10 @@ def generate_artifact(spec: Data, name: str, get_artifact: GetArtifact) -> dict[
                 strategy = fields.text(copy, "strategy", route)
                 for path, target in _list_copies(origin, start, end, exclude):
                     if strategy == "Extract" or (strategy == "Merge" and target in made):
-                        reason = f"its artifact is made with the strategy {strategy}"
+                        reason = (
+                            f"its ArtifactGenerator uses the copy strategy {strategy}, which "
+                            "krm-reloader does not support"
+                        )
                         raise unavailable(f"{reason}; pass --checkout {name}=PATH")
                     made[target] = origin.files[path]
             is_ignored = sourceignore.compile_rules({})

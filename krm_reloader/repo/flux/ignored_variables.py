@@ -34,8 +34,8 @@ def mark_variable_users(checkout: Checkout, apps: Sequence[BuiltApp]) -> list[Bu
                 (built.app.cluster, reference.get("kind"), reference.get("name"))
             ):
                 reason = (
-                    f"its variables are in the ignored app {provider}; stop ignoring that app, or "
-                    "give the variables under repo.variables"
+                    f"its variables come from the ignored app {provider}; stop ignoring that app, "
+                    "or set the variables in repo.variables"
                 )
                 build = build._replace(gap=Gap(reason, build.inputs))
         marked.append(built._replace(build=build))

@@ -23,7 +23,9 @@ from krm_reloader.yamltext.nodes import value_at
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
 _SEPARATOR = re.compile(r"(?m)^---\n")
 _CHANGED = re.compile(r"\$[${]")
-_CONFIGURED = "it holds a variable of repo.variables, which can change outside Git"
+_CONFIGURED = (
+    "it uses a variable from repo.variables, and the variable's real value can change outside Git"
+)
 
 
 class _Document(NamedTuple):
@@ -76,7 +78,7 @@ class Substitution:
         used = [(place, v) for place, document in self._documents.items() for v in document.used]
         unfilled = {place for place, v in used if v.value is None and v.overriders}
         doubts = [
-            "{} {} is not in Git, and could give its variables other values".format(
+            "{} {} is not in Git, and could override the variables that this app uses".format(
                 *v.overriders[-1]
             )
             for _, v in used
@@ -147,8 +149,8 @@ class Substitution:
         except TooLargeError:
             code = "input-too-large"
             message = (
-                f"passes the input limit of {MAX_BYTES >> 20} MiB once its variables are filled "
-                "in; look for an expression that multiplies a value, such as ${A//a/${A}}"
+                f"exceeds the input limit of {MAX_BYTES >> 20} MiB after variable substitution; "
+                "look for an expression that multiplies a value, such as ${A//a/${A}}"
             )
         raise self._parse([text])[0].error(code, message)
 
@@ -160,6 +162,6 @@ class Substitution:
         except ReloaderError as error:
             resources, problem = [], error.results[0].message
         if len(resources) != len(texts):
-            message = f"is not valid once its variables are filled in: {problem}"
+            message = f"is not valid after variable substitution: {problem}"
             raise failure("substitution-failed", message, file=file)
         return resources

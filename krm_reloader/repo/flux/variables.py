@@ -97,7 +97,7 @@ def read_variables(app: RepoApp, lookup: Lookup, settings: Settings) -> Variable
     inline = fields.mapping(post_build, "substitute", _AT)
     known |= {key: Variable(fields.text(inline, key, (*_AT, "substitute"))) for key in inline}
     if not all(isinstance(key, StandIn) or _VALID_NAME.fullmatch(str(key)) for key in known):
-        message = "gives a variable whose name Flux refuses; use letters, digits and _"
+        message = "defines a variable with a name that Flux rejects; use only letters, digits and _"
         raise app.declaration.error("substitution-failed", message, _AT)
     return Variables(sources, known, Variable(overriders=absent), settings.edition)
 

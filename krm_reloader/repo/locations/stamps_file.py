@@ -138,8 +138,8 @@ def _identify(target: Data) -> tuple[str, ...]:
 
 def _refuse_damage(path: str) -> ReloaderError:
     message = (
-        "is damaged, and holds stamps that this run must keep; "
-        "restore it from Git (after a merge conflict, from either side), and run repo stamp again"
+        "is damaged, and contains stamps that this run cannot regenerate; restore the file from "
+        "Git (after a merge conflict, take either side), and run repo stamp again"
     )
     return failure("stamps-stale", message, file=path)
 
@@ -207,9 +207,9 @@ def list_differences(old: Text | None, new: str) -> list[str]:
     try:
         before = _read_transformers(old) if old else {}
     except ReloaderError:
-        return list(after) or ["its text"]
+        return list(after) or ["invalid content"]
     names = [name for name in after | before if before.get(name) != after.get(name)]
-    return names or ([] if list(before) == list(after) else ["its order"])
+    return names or ([] if list(before) == list(after) else ["order of the patches"])
 
 
 def _read_transformers(text: Text) -> dict[str, list[Any]]:
@@ -237,7 +237,7 @@ def edit_line(kustomization: Text, *, is_listed: bool) -> Text:
     root = manifest.documents[0].root if manifest.documents else None
     listed = value_at(root, ("transformers",)) or []
     if not isinstance(root, dict) or not isinstance(listed, list):
-        message = "must be a mapping, whose transformers are a list; fix the kustomization"
+        message = "must be a YAML mapping in which transformers is a list; fix the kustomization"
         raise failure("field-invalid", message, file=kustomization.file)
     others = [built for built in listed if posixpath.normpath(str(built)) != NAME]
     is_absent = others == listed

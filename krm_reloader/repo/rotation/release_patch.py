@@ -55,14 +55,20 @@ def make_entry(secret: str, route: tuple[str, ...], values: Data) -> HashEntry:
     """
     entry = HashEntry(secret, route)
     if has_secret([secret, *route]) or not _SECRET_NAME.fullmatch(secret):
-        raise CannotFollowError("no-values-path", "the Secret's name holds a variable")
+        raise CannotFollowError("no-values-path", "the Secret's name contains a variable")
     too_long = len(entry.to_data()["targetPath"]) > _LONGEST_PATH
     if too_long or not all(map(_STEP.fullmatch, route)):
-        raise CannotFollowError("no-values-path", f"a targetPath cannot spell {field_path(route)}")
+        raise CannotFollowError(
+            "no-values-path",
+            f"the value {field_path(route)} cannot be written as a valuesFrom targetPath",
+        )
     for depth, step in enumerate(route, 1):
         values = values.get(step, {})
         if not isinstance(values, dict):
-            detail = f"the release sets the value {field_path(route[:depth])} to no mapping"
+            detail = (
+                f"the HelmRelease sets the value {field_path(route[:depth])} to something other "
+                "than a mapping"
+            )
             raise CannotFollowError("no-values-path", detail)
     return entry
 

@@ -195,5 +195,8 @@ def _list_additions(applied: Resource, written: Resource, inputs: HashInputs) ->
     try:
         return secret_patch.list_additions(applied, written, inputs)
     except CannotFollowError as error:
-        message = f"must keep its hash for a release that this run leaves alone, but {error.reason}"
+        message = (
+            "must keep writing its hash key, because a HelmRelease outside this run reads that "
+            f"key, but {error.reason}"
+        )
         raise applied.error("stamp-not-applied", message) from None

@@ -40,8 +40,8 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     for edit in edits:
         if checkout.is_link(edit.path):
             message = (
-                "is a symlink, so stamps would also reach everything else that uses its target; "
-                "replace the link with a regular file"
+                "is a symlink, so writing stamps to it would also change everything else that "
+                "uses its target; replace the symlink with a regular file"
             )
             raise failure("file-symlink", message, file=edit.path)
     return list(_hide_secret_names(edits, choice))

@@ -68,8 +68,9 @@ def _refresh_locks(
     if repository.request.baseline is not BaselineMode.TAKE:
         return edits
     message = (
-        "is out of date and stays so, since the baseline cannot spare the plugin's workloads; "
-        "run repo stamp, which restarts them"
+        "is out of date, but was not updated, because --no-restart cannot prevent restarts in "
+        "apps that use the Argo CD plugin; run repo stamp, which updates the lock and restarts "
+        "those workloads"
     )
     results += [Result("warning", message, file=e.path).with_code("stamps-stale") for e in edits]
     return []

@@ -27,15 +27,18 @@ from krm_reloader.yamltext.nodes import with_value, without_value
 _TRANSFORMATIONS = "alpha.config.kubernetes.io/transformations"
 _CODE = "stamp-not-applied"
 _LOST = (
-    "would not get its stamps, so nothing is written; look for a patch that replaces the field, "
-    "or a rule that keeps the stamps file out of the source"
+    "would not get its stamps in a test build, so no files were written; look for a patch that "
+    "overwrites the stamped field, or an ignore rule (such as .sourceignore) that excludes the "
+    "stamps file"
 )
 _NEW_APP = (
-    "would be generated from a stamps file, so nothing is written; narrow the generator's pattern"
+    "would be generated as a new app because its generator matches a stamps file, so no files "
+    "were written; narrow the generator's pattern"
 )
 _ALTERED = (
-    "would change in more than its stamps, so nothing is written; look for a patch whose target "
-    "matches it under an earlier name or namespace, or leave it out with ignoreWorkloads"
+    "would change in other fields besides its stamps, so no files were written; look for a stamp "
+    "patch whose target matches this object's name or namespace before kustomize renames it, or "
+    "exclude the workload with ignoreWorkloads"
 )
 
 
@@ -55,7 +58,9 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
             checkout.edit({edit.path: edit.new for edit in edits})
         )
     except ReloaderError as error:
-        message = f"an app fails to build with its {stamps_file.NAME}, so nothing is written"
+        message = (
+            f"an app fails to build once {stamps_file.NAME} is added, so no files were written"
+        )
         raise ReloaderError(Result("error", message).with_code(_CODE), *error.results) from None
     dropped = [
         r for built in rebuilt for shown in built.previews for r in warn_dropped_items(shown)
@@ -156,9 +161,9 @@ def _compare_workload(
         and (others := sorted(s.name for s in {*present} - {*wanted} if not is_guess(s.value)))
     ):
         message = (
-            f"also gets the stamp {others[0]} of the workload that it is a copy of, and restarts "
-            "whenever the original does; move the workload to a base that no app deploys "
-            "directly, and give each copy a name prefix or suffix"
+            f"is a copy of another workload and inherits that workload's stamp {others[0]}, so it "
+            "restarts whenever the original does; move the original to a base that no app "
+            "deploys directly, and give each copy a name prefix or suffix"
         )
         yield new.warning("stamps-combined", message)
 
@@ -171,7 +176,8 @@ def _warn_other_overlays(
     for path in sorted(stamps_file.list_stamped(checkout) - choice.kustomizations):
         if shared := paths & list_inputs(checkout, posixpath.dirname(path)):
             message = (
-                f"includes {min(shared)} and is not among this run's apps, so its own stamps "
-                "may not fit any more; run repo stamp with every ENTRY"
+                f"includes {min(shared)}, which changed, but this kustomization is not part of "
+                "this run, so its own stamps may no longer apply; run repo stamp with all your "
+                "root apps as ENTRY arguments"
             )
             yield Result("warning", message, file=path).with_code("stamps-stale")

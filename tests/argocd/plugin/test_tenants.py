@@ -36,7 +36,7 @@ from tests.support.sidecar import (
 )
 
 OUTSIDE = "../../../other-tenant"
-LEAVES = "leads out of the repository; keep the app's files inside the repository"
+LEAVES = "points outside the repository; keep the app's files inside the repository"
 
 
 @pytest.fixture
@@ -91,7 +91,10 @@ def test_a_symlink_loop_does_not_hide_a_way_out(sidecar):
 @pytest.mark.parametrize("url", ["https://a:hunter2@example.invalid/v", "file:///v.yaml"])
 def test_a_value_file_cannot_be_a_url(sidecar, tmp_path, url):
     message = sidecar.error(CHART, env=without_renderers(tmp_path), valueFiles=[url])
-    assert message == "the value file is a URL; commit the file, and give its path"
+    assert message == (
+        "the value file is a URL, which krm-reloader does not download; commit the file, and "
+        "refer to it by its path"
+    )
 
 
 def test_one_value_file_cannot_become_two(sidecar):
@@ -101,7 +104,7 @@ def test_one_value_file_cannot_become_two(sidecar):
 
 @pytest.mark.parametrize("name", ["--debug", "a b", "$(id)", "{{ 1 }}", "a\n", "a" * 54])
 def test_a_release_name_is_only_a_name(sidecar, name):
-    assert "cannot name a release" in sidecar.error(CHART, releaseName=name)
+    assert "is not a valid Helm release name" in sidecar.error(CHART, releaseName=name)
 
 
 def test_a_namespace_is_only_a_name(sidecar):
@@ -160,7 +163,7 @@ def test_a_values_schema_cannot_read_another_file(sidecar, tmp_path, packed):
         run("tar", "-czf", "lib.tgz", "lib", cwd=library.parent)
         shutil.rmtree(library)
     files = {"Chart.yaml": chart_file(), "templates/a.yaml": dump(workload())}
-    assert "holds a values schema that refers to another file" in sidecar.error(files)
+    assert "contains a values schema that refers to another file" in sidecar.error(files)
     assert sidecar.stamps(skipSchemaValidation="true") == STAMPED
 
 

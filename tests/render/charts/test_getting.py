@@ -156,7 +156,7 @@ def test_a_server_that_never_answers_times_out(tmp_path):
 
     with serving(tmp_path, Hangs) as server:
         resolver = ChartResolver(RemoteCharts(LOOPBACK))
-        with pytest.raises(ChartUnavailable, match=r"in 0\.5 s; raise --timeout"):
+        with pytest.raises(ChartUnavailable, match=r"within 0\.5 s; increase --timeout"):
             get_chart(RemoteChart(server.url, "shop"), Policy(Path(), timeout=0.5, charts=resolver))
         done.set()
 
@@ -168,7 +168,7 @@ def test_helms_login_is_used_for_its_own_repository(archives, each_helm):
         assert failure(remote, LOOPBACK).cause == failure(wrong, LOOPBACK).cause == "login refused"
         run("helm", "repo", "add", "own", server.url, "--username", USER, "--password", PASSWORD)
         # The sidecar's policy has no resolver, so its tenants get no login.
-        with pytest.raises(ChartUnavailable, match="needs a login"):
+        with pytest.raises(ChartUnavailable, match="requires valid credentials"):
             get_chart(remote, Policy(Path(), remote=True))
         assert get_chart(remote, policy(LOOPBACK)).version == "1.0.0"
 

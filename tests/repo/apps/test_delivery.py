@@ -176,8 +176,8 @@ def test_a_source_on_another_branch_is_no_yes(tmp_path, files, expected):
 @pytest.mark.parametrize(
     ("dependency", "flux_source", "reason"),
     [
-        ({"readyExpr": "true"}, "flux-system", "a dependsOn with a readyExpr does not wait"),
-        ({}, "twin", "only between apps with one sourceRef"),
+        ({"readyExpr": "true"}, "flux-system", "a dependsOn entry with a readyExpr does not wait"),
+        ({}, "twin", "only if both apps have the same sourceRef"),
     ],
 )
 def test_a_dependency_that_does_not_wait_for_the_commit(tmp_path, dependency, flux_source, reason):

@@ -26,12 +26,13 @@ def test_reports_cover_the_other_apps_and_then_fail(repository):
 
 @pytest.mark.parametrize("command", ["stamp", "render --out=out", "lock --update=lock.yaml"])
 def test_nothing_is_written(repository, command):
-    assert "flux-system/old of clusters/prod cannot be built" in repository.error(*command.split())
+    error = repository.error(*command.split())
+    assert "flux-system/old in the cluster clusters/prod cannot be built" in error
 
 
 def test_an_ignored_app_is_unseen(repository):
     done = repository.run("stamp", "--ignore-apps=*/old")
-    assert "is unseen: --ignore-apps or repo.ignoreApps matches it" in done.stderr
+    assert "cannot be checked: --ignore-apps or repo.ignoreApps matches it" in done.stderr
     config = {"apiVersion": "krm-reloader.dev/v1", "kind": "Reloader", "metadata": {"name": "a"}}
     config["spec"] = {"repo": {"ignoreApps": ["flux-system/o*"]}}
     repository.write({".krm-reloader.yaml": dump(config)})
@@ -43,7 +44,7 @@ def test_errors_of_one_cause_are_printed_as_one(tmp_path):
     repository = Repository(tmp_path, cluster(*gone, WEB) | folder("web"))
     errors = repository.error("stamp").splitlines()
     assert len(errors) == 3
-    assert "gone-0 of clusters/prod, and 29 more for the same cause," in errors[0]
+    assert "gone-0 in the cluster clusters/prod, and 29 more with the same error," in errors[0]
     assert repository.error("stamp", "--verbose").count("cannot be built") == 30
 
 

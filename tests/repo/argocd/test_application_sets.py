@@ -221,7 +221,7 @@ def test_a_patch_sets_types_replaces_lists_and_cannot_change_the_project(expande
 @pytest.mark.parametrize(
     ("generator", "reason"),
     [
-        ({"pullRequest": {"github": {}}}, "its pullRequest generator asks the Git host"),
+        ({"pullRequest": {"github": {}}}, "its pullRequest generator needs data from the Git host"),
         ({"clusters": {}}, "repo.clusters"),
         (git(repoURL="https://git.example/other", files=[{"path": "*"}]), "git.example/other"),
         ({"matrix": {"generators": [elements({"b": "y"}), {"plugin": {}}]}}, "plugin generator"),
@@ -238,15 +238,15 @@ def test_what_a_checkout_cannot_answer_is_named_and_the_rest_expands(expanded, g
     ("generator", "message"),
     [
         ({"lists": {}}, 'spec.generators[0].lists: is not a generator; did you mean "list"?'),
-        ({"list": {}, "git": {}}, "holds 2 generators"),
+        ({"list": {}, "git": {}}, "contains 2 generators"),
         (elements({"a": 1}), "elements[0].a: is not a string; quote it"),
-        (elements({"a": "x"}, {"a": "x"}), 'makes 2 Applications called "x"'),
-        (elements(elementsYaml="[a]"), "holds no parameters"),
+        (elements({"a": "x"}, {"a": "x"}), 'generates 2 Applications named "x"'),
+        (elements(elementsYaml="[a]"), "does not contain valid generator parameters"),
         ({"list": {"elements": "a"}}, "make it a list"),
-        (git(), "give it directories or files"),
-        ({"matrix": {"generators": [elements()]}}, "has 1 entries; give it two"),
+        (git(), "set directories or files"),
+        ({"matrix": {"generators": [elements()]}}, "must have exactly two generators, but has 1"),
         ({"matrix": {"generators": [FOLDERS, CONFIGS]}}, "pathParamPrefix"),
-        ({"merge": {"generators": [FOLDERS, FOLDERS]}}, "give it mergeKeys"),
+        ({"merge": {"generators": [FOLDERS, FOLDERS]}}, "a merge generator needs mergeKeys"),
         ({"merge": {"mergeKeys": ["k"], "generators": [FOLDERS, FOLDERS]}}, "the same k"),
         ({**FOLDERS, "selector": {"matchExpressions": [{"operator": "in"}]}}, '"In"'),
     ],
@@ -260,5 +260,5 @@ def test_a_set_that_argo_cd_would_refuse_is_an_error(expanded, generator, messag
 def test_a_generators_file_cannot_lead_out_of_the_checkout(expanded, tmp_path, tmp_path_factory):
     outside = write_tree(tmp_path_factory.mktemp("outside"), {"private.yaml": "a: private"})
     (tmp_path / "link.yaml").symlink_to(outside / "private.yaml")
-    with pytest.raises(ReloaderError, match="leads out of the repository"):
+    with pytest.raises(ReloaderError, match="is a symlink to a path outside the repository"):
         expanded([git(files=[{"path": "link.yaml"}])], "{{a}}")

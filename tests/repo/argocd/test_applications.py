@@ -265,7 +265,10 @@ def test_a_set_in_a_fork_expands_as_far_as_the_checkout_can_answer(repository):
     files = {**WEB, "set.yaml": yaml.safe_dump(application_set)}
     report = repository(files, remote="https://git.example/fork/deploy").json("explain")
     assert coverage(report) == {("argocd/web", "web"): ["content"]}
-    assert reasons(report) == {"all": "its pullRequest generator asks the Git host"}
+    assert reasons(report) == {
+        "all": "its pullRequest generator needs data from the Git host, "
+        "which krm-reloader does not query"
+    }
 
 
 def test_a_chart_of_applications_is_a_root_and_is_a_guess_unless_it_is_named(repository):
@@ -402,7 +405,7 @@ def test_an_unreadable_file_is_not_counted_as_another_app(repository):
     files = {"root.yaml": application("root", source("apps")), **chart("web")}
     repo = repository({**files, "apps/web.yaml": application("web", source("web")) + "bad: [\n"})
     error = repo.run("check", code=1).stderr
-    assert "the app argocd/root of in-cluster cannot be built" in error
+    assert "the app argocd/root in the cluster in-cluster cannot be built" in error
 
 
 def test_plan_does_not_send_a_charts_user_to_repo_stamp(repository):

@@ -97,10 +97,10 @@ def test_an_annotation_that_the_user_adds_later_stays():
         ("b", "a: &x {mine: x}\nb: *x\n", "anchor"),
         ("a.c", "a: &x {mine: x}\nb:\n  <<: *x\n", "anchor"),
         ("b.c", "a: &x {c: {mine: x}}\nb:\n  <<: *x\n", "anchor"),
-        ("a", "a: &x\nb: *x\n", "block style"),
-        ("a.b", "a: [1]\n", "another type"),
-        ("a.b", "a: {b: {}, c: 1}\n", "block style"),
-        ("a", "- a\n", "another type"),
+        ("a", "a: &x\nb: *x\n", "block-style"),
+        ("a.b", "a: [1]\n", "the wrong type"),
+        ("a.b", "a: {b: {}, c: 1}\n", "block-style"),
+        ("a", "- a\n", "the wrong type"),
     ],
 )
 def test_refusals(path, text, reason):

@@ -34,7 +34,7 @@ def with_other(files=None, **spec):
 @pytest.mark.parametrize(
     ("files", "words"),
     [
-        ({"web.yaml": WEB}, ["holds no Flux Kustomization", "[no-apps]"]),
+        ({"web.yaml": WEB}, ["contains no Flux Kustomization", "[no-apps]"]),
         (with_other(path="../up"), ['"../up" leads out of the repository', "[path-outside]"]),
         (with_other(path="./absent"), ["flux-system/other", "--checkout flux-system=PATH"]),
         (with_other({"other/kustomization.yaml": "resources: [../../a]"}), ["[path-outside]"]),
@@ -75,12 +75,12 @@ def test_a_fault_in_the_repository_is_named(tmp_path, files, words):
     ("arguments", "words"),
     [
         (["stamp", "absent"], "absent: does not exist, or is ignored by Git"),
-        (["stamp", ".."], "leads out of the checkout"),
+        (["stamp", ".."], "is outside the repository"),
         (
             ["stamp", "--checkout=a=absent"],
             "is not a folder or a chart's .tgz; check --checkout a=PATH",
         ),
-        (["stamp", "--repo={checkouts: {a: /}}"], "pass --checkout a=PATH to use a folder outside"),
+        (["stamp", "--repo={checkouts: {a: /}}"], "pass --checkout a=PATH on the command line"),
         (["plan", "--base=absent"], 'the base "absent" names no commit'),
         (["render", "--out=app/web.yaml"], "[out-invalid]"),
     ],

@@ -123,7 +123,7 @@ def test_skip_gives_a_release_the_rule_of_edition_2(tmp_path, has_kustomization)
     repository.stamp()
     assert repository.deployed_stamps() == {"web": RED, "db": RED}
     repository.edit("app/release.yaml", ": skip", ": skipped")
-    assert 'write "skip"' in repository.error("stamp")
+    assert 'use "skip"' in repository.error("stamp")
 
 
 def test_an_entry_of_edition_2_stays_while_it_is_right_for_each_workload(tmp_path):
@@ -271,7 +271,7 @@ def test_a_source_of_the_chart_waits_for_the_app_of_its_values(tmp_path, depends
     repository = ReleaseRepository(
         tmp_path, declared, files=files | OWN | {"values/a.yaml": values}
     )
-    warning = "takes values from ConfigMap values of the app flux-system/values, and may restart"
+    warning = "reads values from ConfigMap values from the app flux-system/values, and may restart"
     assert (warning in repository.run("stamp").stderr) == (not depends_on)
 
 

@@ -229,5 +229,5 @@ def test_a_chart_that_fails_on_a_secrets_value_is_not_quoted(tmp_path):
     declared, files = with_values(OLD, "Secret", "valuesFrom")
     files["chart/templates/own.yaml"] = "{{ fail (upper .Values.color) }}"
     repository = ReleaseRepository(tmp_path, declared, files=files)
-    assert "withheld" in say(repository, "stamp")
+    assert "is hidden, because" in say(repository, "stamp")
     assert_silent(repository, [("stamp", "--verbose"), ("explain", "--format=json")])

@@ -66,7 +66,7 @@ def test_the_line_comes_and_goes_and_every_other_byte_stays(before, added):
 
 @pytest.mark.parametrize("text", ["", "- a\n", "transformers: own.yaml\n"])
 def test_a_kustomization_that_cannot_take_the_line_is_an_error(text):
-    with pytest.raises(ReloaderError, match="whose transformers are a list"):
+    with pytest.raises(ReloaderError, match="in which transformers is a list"):
         edit_line(Text("kustomization.yaml", text), is_listed=True)
 
 

@@ -37,7 +37,7 @@ def test_an_expression_that_multiplies_a_value_is_refused(tmp_path):
     bomb = "${A//a/" * 9 + "${A}" + "}" * 9
     app = kustomization("web", postBuild={"substitute": {"A": "a" * 1000}})
     error = Repository(tmp_path, cluster(app) | app_with(bomb)).error("stamp")
-    assert "ConfigMap/cfg: passes the input limit of 256 MiB" in error
+    assert "ConfigMap/cfg: exceeds the input limit of 256 MiB" in error
 
 
 def test_many_small_expressions_count_together():

@@ -144,7 +144,7 @@ def test_ignoring_the_app_of_some_variables_changes_nothing_of_their_users(
     rendered = read_tree(out)
     assert repository.stamp("--ignore-apps=*/values") == []
     done = repository.run("render", "--out", out, "--ignore-apps=*/values")
-    assert "its variables are in the ignored app flux-system/values" in done.stderr
+    assert "its variables come from the ignored app flux-system/values" in done.stderr
     assert read_tree(out) == rendered
 
 

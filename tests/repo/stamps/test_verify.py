@@ -30,7 +30,7 @@ def test_stamping_one_entry_does_not_stop_the_build_of_another(tmp_path):
     repository.stamp()
     before = run("kustomize", "build", tmp_path / "prod").stdout
     repository.edit("base/cfg.yaml")
-    assert "with every ENTRY" in repository.run("stamp", "clusters/dev").stderr
+    assert "with all your root apps as ENTRY" in repository.run("stamp", "clusters/dev").stderr
     assert run("kustomize", "build", tmp_path / "prod").stdout == before
 
 
@@ -41,7 +41,8 @@ def test_a_stamp_that_reaches_a_renamed_copy_gets_a_warning(tmp_path):
         "canary/kustomization.yaml": "resources: [../base]\nnameSuffix: -canary\n",
         "web/kustomization.yaml": "resources: [../base, ../canary]\nnamespace: shop\n",
     }
-    assert "web-canary: also gets the stamp" in Repository(tmp_path, files).run("stamp").stderr
+    warnings = Repository(tmp_path, files).run("stamp").stderr
+    assert "web-canary: is a copy of another workload and inherits" in warnings
 
 
 def test_the_stamps_line_moves_behind_a_later_transformer(tmp_path):

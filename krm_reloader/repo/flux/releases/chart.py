@@ -114,7 +114,8 @@ class _Finder(NamedTuple):
             if resource.name == flux_source.name:
                 return resource
         raise unavailable(
-            f"none of the apps that were built applies its {flux_source}; commit that object"
+            f"its {flux_source} is not in any app that krm-reloader rendered; add that object to "
+            "an app in this repository"
         )
 
 

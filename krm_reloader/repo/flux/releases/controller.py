@@ -85,7 +85,7 @@ class HelmReleases(NamedTuple):
         release = app.declaration
         if choice := release.annotation(CHART):
             if choice != "skip":
-                message = f'"{choice}" is not known; write "skip", or remove the annotation'
+                message = f'"{choice}" is not a valid value; use "skip", or remove the annotation'
                 raise release.error("field-invalid", message, ("metadata", "annotations", CHART))
             return None
         with release.checked():

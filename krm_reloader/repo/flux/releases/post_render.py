@@ -53,7 +53,7 @@ def post_render(
 def _read_entry(entry: Data, at: Route) -> Kustomize:
     at, options = (*at, "kustomize"), fields.mapping(entry, "kustomize", at)
     for retired in options.keys() & {"patchesStrategicMerge", "patchesJson6902"}:
-        raise FieldError((*at, retired), "is not in the API of Flux 2.3 or later; use patches")
+        raise FieldError((*at, retired), "is not supported in Flux 2.3 or later; use patches")
     patches = [
         {key: patch[key] for key in ("patch", "target") if key in patch}
         for _, patch in fields.mappings(options, "patches", at)

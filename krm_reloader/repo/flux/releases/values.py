@@ -51,10 +51,12 @@ def merge_values(app: RepoApp, lookup: Lookup) -> MergedValues:
             if text is None and fields.flag(entry, "optional", at):
                 continue
             if text is None:
-                raise FieldError(at, f"names the key {key}, which {kind} {name} lacks; add the key")
+                raise FieldError(
+                    at, f"refers to the key {key}, which is not in {kind} {name}; add the key"
+                )
             if not found or text.startswith("ENC["):
                 state = "is encrypted" if found else "is not in Git"
-                reason = f"its release takes values from {kind} {name}, which {state}"
+                reason = f"its HelmRelease reads values from {kind} {name}, which {state}"
                 if not path:
                     doubt = doubt or reason
                     continue
@@ -83,7 +85,10 @@ def _assign(values: Data, entry: Data, at: Route, text: str) -> None:
     try:
         set_target_path(values, entry["targetPath"], text, fields.flag(entry, "literal", at))
     except ValueError:
-        message = "cannot be set as Helm's --set would; check the path, or add literal: true"
+        message = (
+            "cannot be set: the path or its value is not valid in Helm's --set syntax; check the "
+            "path, or add literal: true"
+        )
         raise FieldError((*at, "targetPath"), message) from None
 
 
@@ -94,7 +99,9 @@ def _parse(text: str, at: Route) -> Data:
     except TextError:
         root = text
     if not isinstance(root, dict | None):
-        raise FieldError(at, "names a key whose content is not a YAML mapping; fix the content")
+        raise FieldError(
+            at, "refers to a key whose content is not a YAML mapping; fix the content of that key"
+        )
     return Data(_copy(root or {}))
 
 

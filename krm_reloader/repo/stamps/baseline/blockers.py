@@ -15,11 +15,13 @@ def list_blocked_sources(user: Deployed) -> Iterator[tuple[Dependency, str]]:
         if any(variable.is_outside_git for variable in list_waiting_variables(user, dependency)):
             yield (
                 dependency,
-                "a variable from outside Git cannot restart the workload while the workload is in "
-                "the baseline",
+                (
+                    "the workload is in the baseline, so a change to a variable outside Git cannot "
+                    "restart it"
+                ),
             )
     for dependency in list_waiting_rotations(user):
         yield (
             dependency,
-            "a rotation cannot restart the workload while the workload is in the baseline",
+            "the workload is in the baseline, so rotating the Secret cannot restart it",
         )

@@ -31,7 +31,9 @@ metadata:
 workloads:
 """
 _OPTIONAL = ("release", "committed")
-_CURE = "after a merge conflict keep the lines of both sides, or else restore the file from Git"
+_CURE = (
+    "after a merge conflict, keep the lines from both sides; otherwise restore the file from Git"
+)
 
 
 class Entry(NamedTuple):
@@ -94,7 +96,7 @@ def parse_entries(text: Text) -> list[Entry]:
         raise ReloaderError(damage._replace(line=error.results[0].line)) from None
     roots = [document.root for document in documents if document.root is not None]
     if len(roots) != 1 or not isinstance(roots[0], dict):
-        raise _refuse("it must hold one object")
+        raise _refuse("it must contain exactly one object")
     for fault in schema_faults(BASELINE_SCHEMA, roots[0]):
         problem = fault.message.partition(";")[0]
         raise _refuse(f"{field_path(fault.route) or 'it'}: {problem}")

@@ -35,9 +35,9 @@ def refuse_stale_workloads(repository: Repository, choice: Choice) -> Iterator[R
             recorded = [user for user in recorded if not stale.isdisjoint(_list_identities(user))]
     for user in recorded:
         message = (
-            "had stale stamps at HEAD already, so its pods may be waiting for a restart; run repo "
-            f"stamp --apps {user.built.applied_by.app.plain_name}, and add --no-restart only if "
-            "the pods need no restart"
+            "already had stale stamps at HEAD, so its pods may still be running with old config; "
+            f"run repo stamp --apps {user.built.applied_by.app.plain_name}, and add --no-restart "
+            "only if the pods need no restart"
         )
         yield user.workload.resource.result("error", "baseline-refused", message)
 

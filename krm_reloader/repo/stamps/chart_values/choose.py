@@ -29,8 +29,8 @@ from krm_reloader.yamltext.nodes import value_at, with_value
 _Found = TypeVar("_Found")
 _MOST_NAMES = 4
 _OTHERS_FAIL = (
-    "the apps outside the ENTRY may read the same value files, and cannot be listed; "
-    "fix them, or list all your roots under repo.entries"
+    "apps outside your ENTRY arguments may read the same values files, but those apps fail to "
+    "build; fix those apps, or list all your root apps in repo.entries"
 )
 
 
@@ -184,7 +184,8 @@ def _warn_shared_paths(workloads: Sequence[ChartWorkload], need: ChartNeed) -> I
         if any(not carried.items() <= workload.stamps.items() for workload in reached):
             names = sorted(str(ref._replace(namespace="")) for ref in path.reaches)
             message = (
-                f"the value {field_path(path.route)} reaches {join_names(names, _MOST_NAMES)}, so "
-                "they restart together; give each workload a value of its own in the chart"
+                f"the chart's value {field_path(path.route)} sets the pod annotations of "
+                f"{join_names(names, _MOST_NAMES)}, so these workloads restart together; give "
+                "each workload its own value in the chart"
             )
             yield reached[0].user.workload.resource.warning("stamps-combined", message)

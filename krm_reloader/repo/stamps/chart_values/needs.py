@@ -13,11 +13,13 @@ from krm_reloader.settings.table import Settings
 from krm_reloader.settings.values import glob_reader
 from krm_reloader.stamping.hashes import combined_hash
 
-_KEPT = "which this run leaves alone; include both workloads, or leave both out"
+_KEPT = "which this run excludes; include both workloads, or exclude both"
 _OWN_CHART_CURE = (
-    "make the chart copy a value such as podAnnotations to the pod template, and nowhere else"
+    "add a value such as podAnnotations that the chart uses only for the pod template's annotations"
 )
-_OTHER_CHART_CURE = "name the plugin in the Application, or deploy what repo render writes"
+_OTHER_CHART_CURE = (
+    "use the krm-reloader Argo CD plugin in the Application, or deploy the output of repo render"
+)
 
 
 class ChartWorkload(NamedTuple):
@@ -67,7 +69,7 @@ def find_chart_need(
     paths = {ref: path for ref, path in found.items() if isinstance(path, ValuesPath)}
     cure = _OWN_CHART_CURE if chart.folder else _OTHER_CHART_CURE
     obstacles = {
-        ref: f"{why}; name the right value in repo.valuesPaths, or else {cure}"
+        ref: f"{why}; set the value that holds pod annotations in repo.valuesPaths, or {cure}"
         for ref, why in found.items()
         if ref not in paths
     }
@@ -80,7 +82,7 @@ def find_chart_need(
         present = committed.get(path.route, PathStamps({}))
         stamps |= {path.route: present} if present.stamps else {}
         obstacles |= {
-            w.ref: f"the value {field_path(path.route)} also reaches {kept}, {_KEPT}"
+            w.ref: f"the chart's value {field_path(path.route)} also applies to {kept}, {_KEPT}"
             for w in workloads
             if paths.get(w.ref) == path and not w.stamps.items() <= present.stamps.items()
         }

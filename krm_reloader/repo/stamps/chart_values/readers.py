@@ -25,10 +25,10 @@ from krm_reloader.yamltext.nodes import strings_in, value_at
 from krm_reloader.yamltext.scalars import typed
 
 _ABSENT = object()
-_OWN_FILE = "give each app a value file of its own, as the last of its valueFiles"
+_OWN_FILE = "give each app its own values file, listed last in its valueFiles"
 _NO_PLACE = (
-    "the app reads no values from this checkout; add a value file to its valueFiles, with a "
-    "$values source if the chart is in another repository"
+    "the app reads no values from this repository; add a values file to its valueFiles (use a "
+    "$values source if the chart is in another repository)"
 )
 
 
@@ -86,13 +86,13 @@ class ValuesPlaces:
             for place in self._readers if built.build.gap else ():
                 is_named = any(fnmatchcase(place.path, glob) for glob in globs)
                 if not place.at and (is_named or is_in_gap(built, place.path, self.checkout)):
-                    frozen[place] = f"{built.name}, which is not rendered"
+                    frozen[place] = f"{built.name}, which krm-reloader cannot render"
             for chart in filter(kept.__contains__, built.build.charts):
-                reader = f"{built.name}, which this run leaves alone"
+                reader = f"{built.name}, which this run excludes"
                 frozen |= dict.fromkeys(self.list_places(chart), reader)
         for built in self.others:
             for chart in built.build.charts:
-                reader = f"{built.name}, which the ENTRY leaves out"
+                reader = f"{built.name}, which is not under your ENTRY arguments"
                 frozen |= dict.fromkeys(self.list_places(chart), reader)
         return frozen
 
@@ -142,22 +142,28 @@ class ValuesPlaces:
         for built in self.apps if not place.at else ():
             is_reader = not set(readers).isdisjoint(built.build.charts)
             if not is_reader and _reads_indirectly(built, place.path):
-                return f"is also read by {built.name}, which is stamped another way; {_OWN_FILE}"
+                return (
+                    f"is also read by {built.name}, which does not get its stamps from chart "
+                    f"values; {_OWN_FILE}"
+                )
         above = layers[next(i for i, other in enumerate(layers) if other is layer) + 1 :]
         if any(_hides(other.values, stamps) for other in above):
-            return f"is overridden at the values path by the app's other values; {_OWN_FILE}"
+            return (
+                "cannot hold the stamps, because the app's other values would override them; "
+                f"{_OWN_FILE}"
+            )
         if place.at and not all(_is_unpatched(reader, place) for reader in readers):
             return f"has values that a patch or an .argocd-source file changes; {_OWN_FILE}"
         text = self.checkout.read(place.path)
         if _replaces_text(chart, place, stamps):
             return (
-                "does not set the string of annotations to which the stamps must be added; copy "
-                "that string into this file"
+                "does not set the string of pod annotations that the stamps must be added to; "
+                "copy that string into this file"
             )
         try:
             place.write_stamps(text, stamps)
         except UneditableError as error:
-            return f"{error}; change that, or {_OWN_FILE}"
+            return f"{error}; fix the file, or {_OWN_FILE}"
         return ""
 
     def _list_unseen_globs(self, built: BuiltApp) -> Iterator[str]:

@@ -104,7 +104,8 @@ def test_drop_baseline_writes_the_stamps_of_the_apps_in_scope(tmp_path):
     assert commit_stamps(repository, "--drop-baseline", "--namespaces=blog") == []
     assert [entry["namespace"] for entry in entries(repository)] == ["shop"]
     assert commit_stamps(repository, "--drop-baseline", "--apps=*/app") == ["web"]
-    assert "opposites" in repository.run("stamp", "--no-restart", "--drop-baseline", code=2).stderr
+    done = repository.run("stamp", "--no-restart", "--drop-baseline", code=2)
+    assert "cannot be used together" in done.stderr
 
 
 def test_one_stamps_file_holds_a_written_workload_beside_a_spared_one(tmp_path):
@@ -250,7 +251,7 @@ def test_a_lost_baseline_is_stale_and_a_conflict_is_cured_by_keeping_both_sides(
     current = path.read_text()
     theirs = current.rpartition("\n-")[2]
     path.write_text(f"{head}\n<<<<<<< HEAD\n-{ours}=======\n-{theirs}>>>>>>> other\n")
-    assert "keep the lines of both sides" in repository.error("check")
+    assert "keep the lines from both sides" in repository.error("check")
     path.write_text(f"{head}\n-{ours}-{theirs}")
     repository.run("check", code=3)
     assert (repository.stamp(), path.read_text()) == ([BASELINE], current)
