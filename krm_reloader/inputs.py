@@ -75,12 +75,12 @@ class Input:
     def refuse_blank(self, name: str) -> None:
         """Fail if there is nothing at all: upstream, that is a renderer that failed."""
         if all(manifest.is_blank for manifest in self.manifests):
-            cure = "check the command or path that should supply them"
+            cure = "check the command or path that should supply the manifests"
             if self.passed_over:
-                cure = "render the chart's templates with helm first"
+                cure = "render the chart with helm template first"
             message = (
-                f"holds no manifests; {cure}, "
-                "or pass --allow-empty if nothing is meant to be deployed"
+                f"contains no manifests; {cure}, or pass --allow-empty if nothing is meant to be "
+                "deployed"
             )
             raise failure("input-empty", message, file=name)
 

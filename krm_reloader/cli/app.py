@@ -38,7 +38,10 @@ Schema = StrEnum("Schema", ["config", "lock", "baseline"])
 
 Paths = Annotated[
     list[str] | None,
-    typer.Argument(metavar="PATH", help="Files and folders, read as one set. Default: stdin."),
+    typer.Argument(
+        metavar="PATH",
+        help="Files and folders of manifests, which are all read together. Default: stdin.",
+    ),
 ]
 
 
@@ -51,11 +54,12 @@ def main(
 ) -> int | None:
     """Stamp each workload with a hash of the ConfigMaps and Secrets that it uses.
 
-    When a stamp changes, Kubernetes restarts the pods. With no command, krm-reloader reads
-    manifests or a ResourceList on stdin, and prints them with stamps.
+    A stamp is an env var or annotation in the pod template, so Kubernetes restarts the pods when
+    a stamp changes. With no command, krm-reloader reads manifests or a ResourceList on stdin, and
+    prints them with stamps.
 
     Exit codes: 0 success, 1 error, 2 wrong usage, 3 check or plan found a problem. Each warning
-    and error ends with a code that docs/messages.md in the project's repository explains.
+    and error ends with a code. To look one up, see docs/messages.md in the project's repository.
     """
     if version:
         emit(f"krm-reloader {__version__}\n")
@@ -77,21 +81,27 @@ def stamp(
         bool, typer.Option("--in-place", "-i", help="Edit the files instead of printing them.")
     ] = False,
     output: Annotated[
-        Output, typer.Option(help="Print the manifests, or kustomize patches that stamp them.")
+        Output,
+        typer.Option(
+            help="What to print: the stamped manifests, or kustomize patches that add the stamps."
+        ),
     ] = Output.manifests,
 ) -> int:
     """Stamp the manifests in files and folders, and print them."""
     if output is Output.manifests:
         return stamping.stamp(paths or [], options, in_place=in_place)
     if in_place:
-        raise UsageError("--output patches prints to stdout; drop --in-place")
+        raise UsageError(
+            "--output patches only prints to stdout, so it cannot be used with --in-place; remove "
+            "one of the two options"
+        )
     return console_for(options).guard(lambda: reporting.patches(paths or [], options))
 
 
 @app.command()
 @with_options
 def check(options: Options, paths: Paths = None) -> int:
-    """Exit 3 if a stamp is missing or stale."""
+    """Check the stamps, and exit 3 if any is missing or out of date."""
     return console_for(options).guard(lambda: reporting.check(paths or [], options))
 
 
@@ -104,7 +114,7 @@ def explain(
     workload: OnlyWorkload = None,
     source: OnlySource = None,
 ) -> int:
-    """Show what each workload depends on, and what is not tracked."""
+    """Show which ConfigMaps and Secrets restart each workload."""
     return console_for(options).guard(
         lambda: reporting.explain(paths or [], options, form, workload, source)
     )
@@ -116,7 +126,7 @@ def schema(
         Schema, typer.Argument(metavar="[config|lock|baseline]", help="The schema to print.")
     ] = Schema.config,
 ) -> None:
-    """Print the JSON Schema of the config, a lock or a baseline."""
+    """Print the JSON Schema of the config, lock or baseline file."""
     stored = {Schema.lock: LOCK_SCHEMA, Schema.baseline: BASELINE_SCHEMA}
     emit(json.dumps(stored.get(of) or config_schema(), indent=2) + "\n")
 

@@ -17,7 +17,7 @@ from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.settings.load import load, lock_in
 
 _commands = typer.Typer(
-    help="Run as a config management plugin of Argo CD.",
+    help="Run as an Argo CD config management plugin.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -40,7 +40,7 @@ def register(app: typer.Typer) -> None:
 def generate(
     options: Options,
     enable_helm: Annotated[
-        bool, typer.Option("--enable-helm", help="Let kustomizations use helmCharts.")
+        bool, typer.Option("--enable-helm", help="Allow the helmCharts field in kustomizations.")
     ] = False,
     load_restrictor: Annotated[
         LoadRestrictor,
@@ -53,16 +53,19 @@ def generate(
         list[str] | None,
         typer.Option(
             metavar="URL",
-            help="Allow remote bases and files whose URL starts with this prefix. Repeatable.",
+            help=(
+                "Allow kustomize to download remote bases and files whose URL starts with this "
+                "prefix. Repeatable."
+            ),
         ),
     ] = None,
     timeout: Timeout = DEFAULT_TIMEOUT,
 ) -> int:
     """Render the app in the current folder, and stamp it.
 
-    The app is a kustomization, a chart or plain files. Argo CD describes it in env vars such as
-    ARGOCD_APP_PARAMETERS and ARGOCD_APP_NAMESPACE. An app's settings override --config, and flags
-    override both.
+    The app is a kustomization, a chart or plain files. Argo CD passes the app's details in env
+    vars such as ARGOCD_APP_PARAMETERS and ARGOCD_APP_NAMESPACE. The app's own settings override
+    the --config file. Command-line flags override all other settings.
     """
     from krm_reloader.argocd.plugin.generate import generate as generate_stream
     from krm_reloader.argocd.plugin.request import read_request
@@ -73,7 +76,7 @@ def generate(
     def command() -> int:
         # An unset variable in plugin.yaml must not open every address.
         if "" in (remote_prefix or ()):
-            raise UsageError("--remote-prefix is empty; give the start of a URL")
+            raise UsageError("--remote-prefix is empty; set it to the start of the URLs to allow")
         request = read_request(Path.cwd(), os.environ)
         config = request.parameters.config
         configs = (options.config, _from_here(config) if config else None)
@@ -120,15 +123,22 @@ def parameters() -> None:
 @_commands.command()
 def convert(
     paths: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="Files or folders, or - for stdin.")
+        list[str],
+        typer.Argument(
+            metavar="FILE...",
+            help="Files or folders that contain Applications or ApplicationSets, or - for stdin.",
+        ),
     ],
-    in_place: Annotated[bool, typer.Option("--in-place", help="Rewrite the files.")] = False,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="Edit the files instead of printing them.")
+    ] = False,
 ) -> None:
     """Switch Applications and ApplicationSets to the plugin.
 
-    Each source's helm, kustomize or directory block moves into the parameter source. A source that
-    would not render the same is left alone, with a warning that says why. If the repository has
-    committed stamps or a .krm-reloader.yaml, their settings become parameters too.
+    Each source's helm, kustomize or directory block moves into a plugin parameter named "source".
+    If the plugin would render a source differently, that source is not converted, and a warning
+    says why. If the repository has committed stamps or a .krm-reloader.yaml, the repository's
+    krm-reloader settings are added as plugin parameters.
     """
     from krm_reloader.argocd.plugin.convert import convert_texts
     from krm_reloader.cli.repo.options import DEFAULTS
@@ -139,7 +149,7 @@ def convert(
 
     def command() -> int:
         if in_place and "-" in paths:
-            raise UsageError("--in-place cannot rewrite stdin; name files")
+            raise UsageError("--in-place cannot edit stdin; pass files or folders as arguments")
         texts = files.read(paths)
         converted, results = convert_texts(texts, DEFAULTS)
         if in_place:

@@ -78,7 +78,9 @@ def emit(output: str | bytes) -> None:
         )
     except OSError as error:
         raise failure(
-            "file-unwritable", f"the output is cut short ({error.strerror}); do not apply it"
+            "file-unwritable",
+            f"could not write all of the output ({error.strerror}); do not apply the partial "
+            "output",
         ) from None
 
 
@@ -100,7 +102,10 @@ def _unexpected(error: Exception) -> str:
     if isinstance(error, ImportError):
         return f"cannot load {error.name}; install krm-reloader again"
     if isinstance(error, OSError) and error.strerror:
-        return f"stopped by the system ({error.strerror}); any output is incomplete"
+        return (
+            f"an operating system error stopped the run ({error.strerror}); any output is "
+            "incomplete"
+        )
     trace, place = error.__traceback__, ""
     while trace:
         file = trace.tb_frame.f_code.co_filename

@@ -107,7 +107,7 @@ def hmac_key(given: Input | None = None) -> bytes:
             content = stream.read()
     except OSError as error:
         # The value is not shown: it may be the key itself, set in the wrong variable.
-        message = f"the file that {KEY_FILE_VARIABLE} names cannot be read ({error.strerror})"
+        message = f"cannot read the key file that {KEY_FILE_VARIABLE} points to ({error.strerror})"
         raise failure("file-unreadable", f"{message}; check the path and its permissions") from None
     if given:
         given.other_files[path] = content
@@ -115,13 +115,19 @@ def hmac_key(given: Input | None = None) -> bytes:
 
 
 def _passed_over(given: Input) -> list[Result]:
-    message = "is a chart's template and not YAML, so it is skipped; render it with helm first"
+    message = (
+        "is a Helm chart template, not valid YAML, so it is skipped; render the chart with helm "
+        "template first"
+    )
     return [Result("info", message, file=file) for file in given.passed_over]
 
 
 def _plain_lists(given: Input) -> Iterator[Result]:
     """Warn about objects in a plain list, which is no shape that kubectl reads."""
-    message = "is a plain list, so its objects are not read; make it the items of a kind: List"
+    message = (
+        "is a plain YAML list, so the objects in it are not read; put the objects under items in "
+        "a kind: List"
+    )
     for manifest in given.manifests:
         for document in manifest.documents:
             if isinstance(document.root, list) and value_at(document.root, (0, "apiVersion")):
@@ -143,8 +149,8 @@ def _unbuilt_overlays(given: Input) -> list[Result]:
             root.keys() - _INERT_FIELDS or _lists_more(root, folder, read)
         ):
             message = (
-                "is not built, so its patches, generators and renames are not seen; "
-                f"build first: kustomize build {folder or '.'} | krm-reloader"
+                "is not built by this command, so its patches, generators and name changes are "
+                f"ignored; build it first: kustomize build {folder or '.'} | krm-reloader"
             )
             file = manifest.file
             return [Result("warning", message, file=file).with_code("kustomization-unbuilt")]

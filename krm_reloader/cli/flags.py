@@ -25,10 +25,10 @@ class Options(NamedTuple):
 _BY_FLAG = {setting.flag: setting for setting in SETTINGS.values()}
 _SWITCHES = {"--verbose": "verbose", "--quiet": "quiet", "--allow-empty": "allow_empty"}
 _FILES = {"--config": "config", "--log-file": "log_file"}
-_ALWAYS = "that feature is always on"
-_NO_WATCH = "nothing watches the cluster"
-_NO_PAUSE = "only a controller can pause a rollout for a time"
-_NO_SERVER = "no process keeps running"
+_ALWAYS = "always has that feature turned on"
+_NO_WATCH = "does not watch the cluster"
+_NO_PAUSE = "cannot pause a rollout, because it does not run in the cluster"
+_NO_SERVER = "does not run as a server"
 CONTROLLER_FLAGS = {
     "--is-Argo-Rollouts": _ALWAYS,
     "--enable-csi-integration": _ALWAYS,
@@ -41,8 +41,10 @@ CONTROLLER_FLAGS = {
     "--enable-ha": _NO_SERVER,
     "--enable-pprof": _NO_SERVER,
     "--pprof-addr": _NO_SERVER,
-    "--log-level": "--verbose and --quiet choose which messages are printed",
-    "--log-format": "messages are plain text on stderr, and structured in a ResourceList's results",
+    "--log-level": "uses --verbose and --quiet to choose which messages to print",
+    "--log-format": (
+        "always prints plain text on stderr, and also puts structured results in a ResourceList"
+    ),
 }
 
 
@@ -68,7 +70,10 @@ def respelled(arguments: list[str]) -> list[str]:
             return [*rewritten, argument, *rest]
         if flag in CONTROLLER_FLAGS:
             why = CONTROLLER_FLAGS[flag]
-            raise UsageError(f"{flag} is for Reloader's controller, and here {why}; drop it")
+            raise UsageError(
+                f"{flag} is a flag of the Stakater Reloader controller, and krm-reloader {why}; "
+                "remove the flag"
+            )
         if flag == "--reload-strategy":
             argument = f"--strategy{equals}{value}"
         elif flag.startswith("--") and flag[2:] in RELOADER_FLAGS:

@@ -25,21 +25,33 @@ if TYPE_CHECKING:
 
 UpdateFile = Annotated[
     str | None,
-    typer.Option("--update", metavar="FILE", help="Update this lock file, or create it."),
+    typer.Option(
+        "--update",
+        metavar="FILE",
+        help="Write to this lock file instead of stdout. The file is created if it does not exist.",
+    ),
 ]
-Name = Annotated[str, typer.Option("--name", metavar="NAME", help="The Lock's name.")]
+Name = Annotated[
+    str, typer.Option("--name", metavar="NAME", help="The metadata.name of the Lock object.")
+]
 Prune = Annotated[
     bool,
     typer.Option(
         "--prune",
-        help="Remove ConfigMaps and Secrets from the lock if the export no longer has them.",
+        help=(
+            "Remove ConfigMaps and Secrets from the lock file if they are no longer in the "
+            "exported manifests."
+        ),
     ),
 ]
 RotateKey = Annotated[
     bool,
     typer.Option(
         "--rotate-key",
-        help="Accept a new HMAC key. Every workload that uses a locked Secret will restart.",
+        help=(
+            "Accept an HMAC key that differs from the key that the lock file was made with. Every "
+            "workload that uses a Secret in the lock file will restart."
+        ),
     ),
 ]
 
@@ -49,9 +61,13 @@ class LockOutput:
 
     def __init__(self, file: str | None, prune: bool, rotate_key: bool) -> None:
         if file is None and (prune or rotate_key):
-            raise UsageError("--prune and --rotate-key need --update FILE; name the lock file")
+            raise UsageError(
+                "--prune and --rotate-key work only on an existing lock file; add --update FILE"
+            )
         if file == "-":
-            raise UsageError("--update takes a file; leave it out to print the lock")
+            raise UsageError(
+                "--update needs a file, not -; to print the lock to stdout, leave out --update"
+            )
         self.file, self._prune, self._rotate_key = file, prune, rotate_key
 
     @cached_property
@@ -75,8 +91,8 @@ class LockOutput:
         entries, left_out = exported_entries(export.resources(settings), settings, key)
         if not (entries or self._prune or options.allow_empty):
             message = (
-                "the export holds no ConfigMap or Secret to lock; check the command that made the "
-                "export"
+                "the exported manifests contain no ConfigMap or Secret to lock; check the command "
+                "that exported them"
             )
             raise ReloaderError(*left_out, *failure("lock-export-invalid", message).results)
         if self.replaced and settings.edition < 3:
@@ -121,7 +137,10 @@ def lock(
         list[str] | None,
         typer.Argument(
             metavar="PATH",
-            help="The output of kubectl get -o yaml, or other manifests. Default: stdin.",
+            help=(
+                "The ConfigMaps and Secrets to lock, such as the output of kubectl get -o yaml. "
+                "Default: stdin."
+            ),
         ),
     ] = None,
     users: Annotated[
@@ -130,8 +149,8 @@ def lock(
             "--for",
             metavar="PATH",
             help=(
-                "Lock only the ConfigMaps and Secrets that the workloads in these manifests use "
-                "and that the manifests lack."
+                "Manifests of workloads. Lock only the ConfigMaps and Secrets that these "
+                "workloads use and that are missing from these manifests."
             ),
         ),
     ] = None,
@@ -140,7 +159,10 @@ def lock(
     prune: Prune = False,
     rotate_key: RotateKey = False,
 ) -> int:
-    """Write a lock file. It holds hashes of ConfigMaps and Secrets that your manifests lack."""
+    """Record the hashes of ConfigMaps and Secrets in a lock file.
+
+    Use a lock file for ConfigMaps and Secrets that exist in the cluster but not in your manifests.
+    """
     from krm_reloader.locking import lock_file
     from krm_reloader.reports.unchecked import unread_files
 

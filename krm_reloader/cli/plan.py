@@ -24,8 +24,8 @@ FailOnOption = Annotated[
     FailOn | None,
     typer.Option(
         help=(
-            "When to exit 3. refused: if the API server would reject the change. restart: also if "
-            "any pod will or may restart."
+            "When to exit with status 3. With refused, exit 3 if the API server would reject a "
+            "change. With restart, also exit 3 if any pod will or may restart."
         )
     ),
 ]
@@ -41,21 +41,32 @@ def plan(
     old: Annotated[
         str,
         typer.Argument(
-            metavar="OLD", help="What runs now: manifests or a live export. A file, a folder or -."
+            metavar="OLD",
+            help=(
+                "The current state: the deployed manifests, or the output of kubectl get -o yaml. "
+                "A file, a folder, or - for stdin."
+            ),
         ),
     ],
     new: Annotated[
         str | None,
         typer.Argument(
             metavar="NEW",
-            help="What will be applied. With an --old-* option, the default is OLD.",
+            help=(
+                "The manifests that you will apply. If you pass an --old-* option, NEW defaults "
+                "to OLD."
+            ),
             show_default=False,
         ),
     ] = None,
     form: PlanFormat = Form.table,
     fail_on: FailOnOption = None,
     server_side: Annotated[
-        bool, typer.Option("--server-side", help="Plan a server-side apply.")
+        bool,
+        typer.Option(
+            "--server-side",
+            help="Predict the result of a server-side apply instead of a client-side apply.",
+        ),
     ] = False,
     old_edition: Annotated[
         int | None,
@@ -63,7 +74,10 @@ def plan(
             metavar="N",
             min=1,
             max=LATEST,
-            help="The edition that applies to OLD. NEW is stamped again with the current settings.",
+            help=(
+                "The edition that OLD is stamped with, to preview a change of edition. NEW is "
+                "stamped again with the current settings."
+            ),
         ),
     ] = None,
     old_config: Annotated[
@@ -71,8 +85,8 @@ def plan(
         typer.Option(
             metavar="FILE",
             help=(
-                "The config file that applies to OLD. NEW is stamped again with the current "
-                "settings."
+                "The config file that OLD is stamped with, to preview a change of settings. NEW "
+                "is stamped again with the current settings."
             ),
         ),
     ] = None,
@@ -81,13 +95,16 @@ def plan(
         typer.Option(
             metavar="FILE",
             help=(
-                "A lock file that applies to OLD. NEW is stamped again with the current settings. "
-                "Repeatable."
+                "A lock file that OLD is stamped with, to preview an update of the lock. NEW is "
+                "stamped again with the current settings. Repeatable."
             ),
         ),
     ] = None,
 ) -> int:
-    """Show what a change will restart, and why. Also show what the API server will refuse."""
+    """Show which workloads a change will restart, and why.
+
+    The plan also shows the changes that the API server will refuse.
+    """
     old_options = None
     if old_edition or old_lock or old_config is not None:
         edition = {"edition": str(old_edition)} if old_edition else {}
@@ -98,7 +115,8 @@ def plan(
         )
     if new is None and not old_options:
         raise UsageError(
-            "NEW is missing; give it, or one of --old-edition, --old-config and --old-lock"
+            "the argument NEW is missing; pass NEW, or pass --old-edition, --old-config or "
+            "--old-lock"
         )
     if old == new == "-":
         raise UsageError("OLD and NEW cannot both be stdin; give one of them as a file")
@@ -125,7 +143,8 @@ def _plan_paths(
     for path, resources in ((old, olds), (new or old, news)):
         if not resources and not options.allow_empty:
             message = (
-                "holds no Kubernetes objects; check it, or pass --allow-empty if it should be empty"
+                "contains no Kubernetes objects; check this input, or pass --allow-empty if it "
+                "should be empty"
             )
             raise failure("input-empty", message, file=STDIN if path == "-" else path)
     new_side = Side(news, settings, restamps=old_options is not None)

@@ -27,8 +27,9 @@ from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.checks.unseen import find_unseen
 
 _UNDER_KUSTOMIZE = (
-    "If kustomize should have run krm-reloader: build with --enable-alpha-plugins "
-    "--enable-exec,\nand list the function last under transformers in the outermost overlay.\n"
+    "If you expected kustomize to run krm-reloader, build with --enable-alpha-plugins "
+    "--enable-exec,\nand list the krm-reloader function last under transformers in the outermost "
+    "overlay.\n"
 )
 
 

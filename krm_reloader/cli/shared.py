@@ -65,7 +65,8 @@ _GENERAL = [
     _general(
         "config",
         "FILE",
-        "Read settings from this file, which holds a Reloader object or a ConfigMap.",
+        "Read settings from this file. The file must contain one object of kind Reloader or "
+        "ConfigMap.",
     ),
     _parameter(
         "lock",
@@ -75,14 +76,14 @@ _GENERAL = [
             "--lock",
             metavar="FILE",
             help=(
-                "Read a lock file: the hashes of ConfigMaps and Secrets that are not in the "
-                "input. Repeatable."
+                "Read a lock file, which supplies the hashes of ConfigMaps and Secrets that are "
+                "not in the input. Repeatable."
             ),
         ),
     ),
     _general("verbose", None, "Also print info messages."),
     _general("quiet", None, "Print no warnings."),
-    _general("log_file", "FILE", "Append the messages to this file as well."),
+    _general("log_file", "FILE", "Also append the stderr messages to this file."),
     _general("allow_empty", None, "Accept input that has no objects."),
 ]
 

@@ -14,7 +14,7 @@ from krm_reloader.results import ReloaderError
 def stamp(paths: Sequence[str], options: Options, *, in_place: bool = False) -> int:
     """Stamp files or stdin. Nothing is written until everything is decided."""
     if in_place and (not paths or "-" in paths):
-        raise UsageError("--in-place cannot write to stdin; name files or folders")
+        raise UsageError("--in-place cannot edit stdin; pass files or folders as arguments")
     console = console_for(options)
 
     def command() -> int:

@@ -83,9 +83,9 @@ class _RuleRunner:
             self.results += rule.absent("config-map-missing", f"{message}; {cure}", "configMap")
         if len(targets) > 1:
             message = (
-                f"ConfigMap {name} could be any of {len(targets)} objects, so the rule applies to "
-                "all; give the rule a namespace, or one ConfigMap's full name, with its prefix "
-                "and suffix"
+                f"ConfigMap {name} matches {len(targets)} objects, so the rule applies to all of "
+                "them; to select one, add a namespace to the rule, or use the ConfigMap's full "
+                "name with its prefix and suffix"
             )
             self.results.append(
                 rule.result("warning", "config-map-ambiguous", message, "configMap")
@@ -99,11 +99,14 @@ class _RuleRunner:
 
     def _apply_to(self, rule: FileRule, target: ConfigMap) -> None:
         if rule.key and (target, rule.key) in self._ruled:
-            message = f"{rule.key} in {target} has a rule already; merge the two rules"
+            message = f"another rule already covers {rule.key} in {target}; merge the two rules"
             raise rule.error("config-rule-invalid", message, "key")
         self._ruled.add((target, rule.key))
         if rule.writes and target.is_template:
-            message = f"{target} is a template of another rule; write to a second ConfigMap"
+            message = (
+                f"{target} is a template of another rule, so this rule cannot modify it; write "
+                "the result to a different ConfigMap"
+            )
             raise rule.error("config-rule-invalid", message)
         if target.resource.is_encrypted:
             self.results.append(_encrypted(rule, target))
@@ -114,7 +117,9 @@ class _RuleRunner:
         is_built = bool(rule.templates) and self._is_built(rule, target)
         texts = self._renderer.rendered(rule, target) if rule.templates and not is_built else {}
         if key := next(filter(target.is_binary, [*texts, rule.key]), ""):
-            message = "has a configFiles rule, which reads only data; move the key to data"
+            message = (
+                "is under binaryData, but configFiles rules read only data; move the key to data"
+            )
             raise target.resource.error("config-file-invalid", message, ("binaryData", key))
         target.written |= texts
         target.templates += rule.templates
@@ -130,7 +135,10 @@ class _RuleRunner:
             return False
         pairs = zip(rule.templates, found, strict=True)
         absent = ", ".join(name for name, template in pairs if not template)
-        message = f"{target} stays as it is, since the input lacks {absent}"
+        message = (
+            f"{target} is not rendered again, because these templates are not in the input: "
+            f"{absent}"
+        )
         if not target.is_intact:
             cure = (
                 "the ConfigMap was edited after it was rendered, so build it again from its "
@@ -147,7 +155,11 @@ class _RuleRunner:
     def _has_key(self, rule: FileRule, target: ConfigMap) -> bool:
         keys = target.texts()
         if rule.key not in keys:
-            cure = suggestion(rule.key, keys) if keys else "add the key, or give the rule templates"
+            cure = (
+                suggestion(rule.key, keys)
+                if keys
+                else "add the key to the ConfigMap, or add templates to the rule"
+            )
             message = f"{target} has no key {rule.key}, so the rule does nothing; {cure}"
             self.results += rule.absent("config-key-missing", message, "key")
         return rule.key in keys
@@ -156,14 +168,19 @@ class _RuleRunner:
         subject = f"{rule.key} in {target}"
         if rule.is_postgresql_as_ini:
             message = (
-                f"reads {subject} as ini, whose quoting is not PostgreSQL's; set format: postgresql"
+                f"reads {subject} as ini, but PostgreSQL quotes values differently; set format: "
+                "postgresql"
             )
             self.results.append(rule.result("warning", "config-format-mismatch", message, "format"))
         before = rule.file_type(target.texts()[rule.key])
         file, origins = overridden(before, rule, subject)
         if is_built:
             if file.text != before.text:
-                message = f"is not applied to {subject}, which is built already; build it again"
+                message = (
+                    f"is not applied to {subject}, because an earlier run rendered that file from "
+                    "templates that are not in the input; build the ConfigMap again from its "
+                    "templates"
+                )
                 self.results.append(
                     rule.result("warning", "config-set-not-applied", message, "set")
                 )
@@ -178,9 +195,15 @@ class _RuleRunner:
 
 
 def _encrypted(rule: FileRule, target: ConfigMap) -> Result:
-    message = f"SOPS encrypted {target}, so "
+    message = f"{target} is encrypted with SOPS, so "
     if rule.writes:
-        message += "an edit would break its checksum; decrypt it first, or drop set and templates"
+        message += (
+            "an edit would break the SOPS checksum; decrypt the ConfigMap first, or remove set "
+            "and templates from the rule"
+        )
         return rule.result("error", "config-file-invalid", message, "configMap")
-    message += "the rule cannot read it and every edit restarts its pods; decrypt it first"
+    message += (
+        "the rule cannot read it, and every edit restarts the pods that use it; decrypt the "
+        "ConfigMap first"
+    )
     return rule.result("warning", "config-file-encrypted", message, "configMap")

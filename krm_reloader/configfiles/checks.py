@@ -12,7 +12,7 @@ from krm_reloader.results import Result
 from krm_reloader.yamltext.nodes import Route
 
 _NEAR = 0.92
-_SCHEMA_CURE = "simplify its patterns and its $ref"
+_SCHEMA_CURE = "simplify the schema's regular expressions and $ref entries"
 
 
 def schema_results(
@@ -28,7 +28,7 @@ def schema_results(
     # After rendering or overrides, line numbers no longer match the user's file.
     as_given = [] if origins or rule.key in target.written else file.parameters
     lines = {paths.folded(given.path, file.fold): given.line for given in as_given}
-    source = f"; it is rendered from {', '.join(rule.templates)}" if rule.templates else ""
+    source = f"; the file is rendered from {', '.join(rule.templates)}" if rule.templates else ""
     for path, message in faults:
         route, what = paths.folded(path, file.fold), f"{file.spell(path) or 'the file'} {message}"
         above = (route[:length] for length in range(1, len(route) + 1))
@@ -42,8 +42,9 @@ def schema_results(
     present = file.tree if named and isinstance(file.tree, dict) else {}
     if present and set(map(file.fold, present)).isdisjoint(map(file.fold, named or ())):
         message = (
-            f"names nothing at the top of {rule.key} in {target}; start the schema from names "
-            f"such as {', '.join(list(present)[:3])}"
+            f"matches no top-level name in {rule.key} in {target}, so the schema may check "
+            "nothing; list the file's top-level names here, such as "
+            f"{', '.join(list(present)[:3])}"
         )
         yield rule.result("warning", "config-schema-unmatched", message, "schema", "properties")
 
@@ -52,8 +53,9 @@ def restart_warnings(rule: FileRule, target: ConfigMap, file: File) -> Iterator[
     """Yield the reasons why `dynamic` and `static` may not do what was meant."""
     if target.gets_suffix:
         message = (
-            "its generator's name suffix restarts the pods on every edit, regardless of dynamic "
-            "and static; set disableNameSuffixHash: true in the generator's options"
+            "kustomize adds a hash suffix to this ConfigMap's name, so every edit restarts the "
+            "pods, whatever dynamic and static say in the configFiles rule; set "
+            "disableNameSuffixHash: true in the generator's options"
         )
         yield target.result("warning", "config-name-suffix", rule.key, message)
     listed = rule.given.get("static")
@@ -62,7 +64,7 @@ def restart_warnings(rule: FileRule, target: ConfigMap, file: File) -> Iterator[
     static = rule.patterns("static")
     others = [parameter.path for parameter in file.parameters if parameter.path not in static]
     if len(others) == len(file.parameters):
-        message = f"names no parameter of {rule.key} in {target}; check the paths"
+        message = f"matches no parameter of {rule.key} in {target}; check the paths"
         yield rule.result("warning", "config-static-unmatched", message, "static")
     elif "dynamic" not in rule.given:
         yield from _mistyped(rule, file, [file.spell(path) for path in others])
@@ -76,7 +78,7 @@ def _mistyped(rule: FileRule, file: File, others: list[str]) -> Iterator[Result]
             continue
         if near := get_close_matches(path, others, 1, _NEAR):
             message = (
-                f"{path} is not in {rule.key}, and a change to the similar {near[0]} restarts "
-                f"nothing; fix the path, or list {near[0]} under dynamic"
+                f"{path} is not in {rule.key}, but the similar {near[0]} is, and changing "
+                f"{near[0]} will not restart pods; fix the path, or list {near[0]} under dynamic"
             )
             yield rule.result("warning", "config-static-mistyped", message, "static", index)

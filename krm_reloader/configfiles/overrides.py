@@ -9,7 +9,9 @@ from krm_reloader.configfiles.rules import FileRule
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import Route
 
-_IMMUTABLE = "is immutable, so it cannot be overridden; remove it from set"
+_IMMUTABLE = (
+    'is listed as immutable, so it cannot be overridden; remove it from the rule\'s "set" field'
+)
 
 
 def overridden(file: File, rule: FileRule, subject: str) -> tuple[File, dict[Route, str]]:
@@ -29,7 +31,9 @@ def overridden(file: File, rule: FileRule, subject: str) -> tuple[File, dict[Rou
             folded = paths.folded(route, file.fold)
             for other, other_path in origins.items():
                 if other[: len(folded)] == folded[: len(other)]:
-                    raise PathError(f"is also set through {other_path}; keep one of them")
+                    raise PathError(
+                        f"is also set by the entry {other_path}; remove one of the two entries"
+                    )
         except PathError as error:
             message = f"{subject}: {file.spell(steps)} {error}"
             faults.append(rule.result("error", "config-set-refused", message, "set", path))

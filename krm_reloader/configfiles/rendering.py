@@ -45,8 +45,9 @@ class TemplateRenderer:
         for resource in (template, *users):
             if set(earlier_names(resource)) - {resource.name}:
                 message = (
-                    f"ConfigMap {name} is not in the input, and kustomize would not rename a new "
-                    f"ConfigMap as it renamed {resource.ref}; add an empty ConfigMap {name} to "
+                    f"ConfigMap {name} is not in the input, and krm-reloader cannot create it, "
+                    "because it would lack the prefix or suffix that kustomize added to "
+                    f"{resource.ref}; add an empty ConfigMap {name} to the kustomization's "
                     "resources"
                 )
                 raise rule.error("config-rule-invalid", message, "configMap")
@@ -63,7 +64,7 @@ class TemplateRenderer:
             near = near or self._config_maps.named(name, rule.namespace, local=True)
             if len(near) > 1:
                 cure = "give the rule a namespace, or give the ConfigMaps distinct names"
-                message = f"ConfigMap {name} could be any of {len(near)} objects; {cure}"
+                message = f"ConfigMap {name} matches {len(near)} objects; {cure}"
                 raise rule.error("config-rule-invalid", message, "templates", index)
             found.append(near[0] if near else None)
         return found
@@ -75,9 +76,15 @@ class TemplateRenderer:
             name = rule.templates[index]
             fault = ""
             if template is None:
-                fault = "is not in the input; add it, annotated as local-config"
+                fault = (
+                    "is not in the input; add it, with the annotation "
+                    'config.kubernetes.io/local-config: "true"'
+                )
             elif template.resource is user or template.written:
-                fault = "is written by a rule, so it cannot be a template; use a second ConfigMap"
+                fault = (
+                    "is modified by a rule, so it cannot also be a template; put the template in "
+                    "a separate ConfigMap"
+                )
             elif template.resource.is_encrypted:
                 fault = "is encrypted by SOPS; decrypt it first"
             elif rule.key and rule.key not in template.texts():
@@ -124,16 +131,18 @@ class TemplateRenderer:
             user = str(use.resource.ref) if use else ""
             try:
                 arguments = (source, context, bool(rule.format))
-                text = self._worker.call("templates.render", *arguments, cure="simplify it")
+                text = self._worker.call(
+                    "templates.render", *arguments, cure="simplify the template"
+                )
             except FileError as error:
                 raise _error(template, key, error, f"for {user}" if user else "") from None
             texts.setdefault(text, user)
             if len(texts) > 1:
                 one, other = texts.values()
                 message = (
-                    f"{one} and {other} both use {target}, and would get different text for "
-                    f"{key}; give each workload its own ConfigMap, or have the template read "
-                    "values instead of the workload"
+                    f"{one} and {other} both use {target}, but the template renders {key} "
+                    "differently for each; give each workload its own ConfigMap, or make the "
+                    "template use the rule's values instead of the workload's fields"
                 )
                 raise rule.error("config-rule-invalid", message, "templates")
         return next(iter(texts))

@@ -70,11 +70,17 @@ class FileRule:
     def faults(self) -> Iterator[tuple[str, Route]]:
         """Yield what is wrong with the rule whatever the input, and the field that it is in."""
         if "values" in self.given and not self.templates:
-            yield "only templates read values; add templates, or use set", ("values",)
+            yield (
+                (
+                    "has no effect, because only templates use values and this rule has no "
+                    'templates; add templates, or use "set" to override parameters'
+                ),
+                ("values",),
+            )
         if not self.key and (not self.templates or self.given.keys() & _BY_FORMAT):
-            yield 'lacks the field "key"; name the file in the ConfigMap', ()
+            yield 'lacks the field "key"; set "key" to the name of the file in the ConfigMap', ()
         elif self.key and not self.format and self._needs_format:
-            cure = f"add format with one of: {', '.join(FORMATS)}"
+            cure = f'set "format" to one of: {", ".join(FORMATS)}'
             yield f"the format of {self.key} cannot be guessed from its name; {cure}", ("key",)
         elif self.format:
             for field in ("set", *_PATTERN_FIELDS):

@@ -35,7 +35,7 @@ def validator_for(schema: Any) -> Any:
     try:
         draft.check_schema(schema)
     except SchemaError as error:
-        at = field_path(tuple(error.absolute_path)) or "its top"
+        at = field_path(tuple(error.absolute_path)) or "the top level"
         what = error.cause if error.validator == "format" and error.cause else error.message[:200]
         raise FileError(f"is not a valid JSON Schema at {at}: {what}; fix the schema") from None
     known = {**draft.VALIDATORS, "multipleOf": _multiple_of}

@@ -14,9 +14,14 @@ from krm_reloader.results import field_path
 from krm_reloader.yamltext.nodes import Route
 
 _FUEL = 2_000_000
-_NO_FILES = "cannot include or import anything; list several ConfigMaps under templates"
+_NO_FILES = (
+    "cannot include or import other files; to combine templates, list several ConfigMaps under "
+    "the rule's templates"
+)
 _MESSAGES = {
-    "OutOfFuel": f"passes the limit of {_FUEL:,} steps; loop over less, and build shorter values",
+    "OutOfFuel": (
+        f"exceeds the limit of {_FUEL:,} steps; use shorter loops, and build shorter values"
+    ),
     "TemplateNotFound": _NO_FILES,
     "BadInclude": _NO_FILES,
 }
@@ -30,8 +35,9 @@ def render(template: str, context: Data, one_line: bool) -> str:
     def printed(value: Any) -> Any:
         if risky and type(value) is str and _BREAKS.search(value):
             raise FileError(
-                f"prints several lines that may come from {field_path(risky)} and add parameters; "
-                "quote them with | tojson, or add | safe if you want the lines as they are"
+                f"prints a multi-line value, possibly {field_path(risky)}, whose extra lines "
+                "could add parameters to the file; quote the value with | tojson, or add | safe "
+                "to print the lines unchanged"
             )
         if value is None or isinstance(value, bool):
             return "" if value is None else str(value).lower()
@@ -53,7 +59,7 @@ def render(template: str, context: Data, one_line: bool) -> str:
         what = f"`{name}` is undefined"
         raise FileError(f"{what}; {_names_near(what, context)}")
     if len(text.encode()) > MAX_BYTES:
-        raise FileError(f"gives text that {TOO_LARGE}")
+        raise FileError(f"renders a file that {TOO_LARGE}")
     return text
 
 
@@ -84,7 +90,7 @@ def _described(error: TemplateError, context: Data) -> str:
     if error.kind == "SyntaxError":
         return f"{what}; fix the syntax, or put literal text in {{% raw %}}"
     if error.kind != "UndefinedError":
-        return f"{what}; mend the template"
+        return f"{what}; fix the template"
     return f"{what}; {_names_near(what, context)}"
 
 
@@ -101,6 +107,6 @@ def _names_near(what: str, context: Data) -> str:
         node = node[known[-1]]
     listed = ", ".join(sorted(node)[:20]) or "nothing"
     return (
-        f"{'.'.join(known) or 'a template'} has {listed}; define the missing value, or add | "
-        "default(...)"
+        f"the names available in {'.'.join(known) or 'a template'} are: {listed}; define the "
+        "missing value, or add | default(...)"
     )

@@ -37,9 +37,9 @@ _CURES = {
     "minItems": "give {} values or more",
     "maxItems": "give {} values or fewer",
     "uniqueItems": "give each value once",
-    "anyOf": "make it fit one of {}",
-    "oneOf": "make it fit exactly one of {}",
-    "not": "keep it from fitting {}",
+    "anyOf": "make it match one of {}",
+    "oneOf": "make it match exactly one of {}",
+    "not": "use a value that does not match {}",
 }
 
 
@@ -72,7 +72,9 @@ def faults(tree: Any, schema: Any, format_name: str, is_stream: bool = False) ->
     except RecursionError:
         raise FileError("has a $ref that leads back to itself; break the cycle") from None
     except (re.error, ArithmeticError, AttributeError, TypeError, ValueError) as error:
-        cure = "check its patterns and numbers, and that each $ref points at a schema"
+        cure = (
+            "check the schema's patterns and numbers, and check that each $ref points at a schema"
+        )
         raise FileError(f"cannot be applied ({str(error)[:_LONGEST]}); {cure}") from None
 
 
@@ -92,7 +94,7 @@ def _described(error: ValidationError) -> Iterator[Fault]:
     value: Any = error.instance
     schema: Any = error.schema
     if keyword == "required" and isinstance(rule, list):
-        message = 'is missing, which breaks the schema\'s "required"; add it'
+        message = 'is missing, but the schema lists it as "required"; add it'
         yield from (Fault((*path, name), message) for name in rule if name not in value)
     elif keyword == "additionalProperties":
         known, patterns = schema.get("properties", {}), schema.get("patternProperties", ())
@@ -103,7 +105,7 @@ def _described(error: ValidationError) -> Iterator[Fault]:
     elif schema == NOTHING:
         yield Fault(path, "is forbidden by the schema; remove it")
     elif error.validator is None:
-        yield Fault(path, f"holds {_shown(value)}, which the schema forbids (false); remove it")
+        yield Fault(path, f"contains {_shown(value)}, which the schema forbids (false); remove it")
     else:
         # In draft 4, a flag beside a bound makes it exclusive.
         if schema.get(f"exclusive{keyword.title()}") is True:
@@ -112,7 +114,7 @@ def _described(error: ValidationError) -> Iterator[Fault]:
         if keyword == "type":
             names = rule if isinstance(rule, list) else [rule]
             cure = "use " + " or ".join(_TYPES.get(str(name), f"a {name}") for name in names)
-        what = f'is {_shown(value)}, which breaks the schema\'s "{keyword}"'
+        what = f'is {_shown(value)}, which violates the schema\'s "{keyword}"'
         about = f" ({_cut(schema['description'])})" if "description" in schema else ""
         yield Fault(path, f"{what}; {cure}{about}")
 

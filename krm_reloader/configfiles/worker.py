@@ -16,7 +16,7 @@ from krm_reloader.configfiles.formats.base import FileError
 
 _SECONDS = 5
 _MEMORY = 1 << 30
-_EXHAUSTED = f"needs more than {_SECONDS} seconds or 1 GiB, or nests without end"
+_EXHAUSTED = f"needs more than {_SECONDS} seconds or 1 GiB of memory, or recurses forever"
 
 
 class Worker:
@@ -55,8 +55,8 @@ class Worker:
                 return process
         self.close()
         raise FileError(
-            f"needs a second process, and {sys.executable} did not start; check the limit on "
-            "processes"
+            f"must be evaluated in a child process, but {sys.executable} did not start; check the "
+            "system's limit on processes"
         )
 
 

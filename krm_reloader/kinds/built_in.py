@@ -7,8 +7,11 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.yamltext.scalars import TRUE_WORDS
 
 _TEMPLATE = ["spec.template"]
-_NEXT_JOB = {"keepsPods": "running pods stay; the next Job gets the new template", "batch": True}
-_LATER_PODS = {"keepsPods": "running pods stay; only new pods get the new template"}
+_NEXT_JOB = {
+    "keepsPods": "running pods are not restarted; the next Job gets the new template",
+    "batch": True,
+}
+_LATER_PODS = {"keepsPods": "running pods are not restarted; only new pods get the new template"}
 _COMPARES_TEXT = {"comparesText": True}
 
 
@@ -31,12 +34,17 @@ def _on_delete() -> Data:
 
 
 def _partition(path: str = "spec.updateStrategy.rollingUpdate.partition") -> Data:
-    message = "has a partition, so the pods that it holds back do not restart"
+    message = (
+        "has a rolling update partition, so the pods that the partition excludes do not restart"
+    )
     return {"path": path, "notIn": ["0", "0%"], "default": "0", "message": message}
 
 
 def _kruise(kind: str, policies: list[str], *warnings: Data) -> Data:
-    message = "uses InPlaceOnly, which refuses a changed env var; use InPlaceIfPossible"
+    message = (
+        "uses the update policy InPlaceOnly, which rejects any change to an env var; use "
+        "InPlaceIfPossible"
+    )
     return {
         "group": "apps.kruise.io",
         "kind": kind,
@@ -55,15 +63,16 @@ _PINNED = {
     "path": "spec.traffic[]",
     "every": {"with": "percent", "has": "revisionName"},
     "message": (
-        "pins all traffic to named Revisions, so the new Revision serves none until you move the "
-        "traffic"
+        "pins all traffic to named Revisions, so the new Revision gets no traffic until you route "
+        "traffic to it"
     ),
 }
 
 
 def _knative(kind: str, *warnings: Data) -> Data:
     message = (
-        "names its Revision, and Knative refuses a new template under that name; remove the name"
+        "sets a fixed Revision name, and Knative rejects a changed template that keeps the same "
+        "name; remove the Revision name"
     )
     return {
         "group": "serving.knative.dev",
@@ -159,8 +168,9 @@ ROWS: list[Data] = [
                 "path": 'metadata.annotations["reloader.stakater.com/rollout-strategy"]',
                 "in": ["restart"],
                 "message": (
-                    "asks for a restart with no rollout, which a stamp cannot cause; remove the "
-                    "annotation, or leave this Rollout to the controller"
+                    "has the annotation rollout-strategy: restart, but a stamp always causes a "
+                    "full rollout; remove the annotation, or keep using the Reloader controller "
+                    "for this Rollout"
                 ),
             }
         ],
@@ -176,7 +186,10 @@ ROWS: list[Data] = [
                 "path": "spec.triggers[].type",
                 "notIn": ["ConfigChange"],
                 "default": "ConfigChange",
-                "message": "has no ConfigChange trigger, so no pod restarts until you roll it out",
+                "message": (
+                    "has no ConfigChange trigger, so no pod restarts until you start a rollout "
+                    "yourself"
+                ),
             },
         ],
     },
@@ -272,7 +285,10 @@ ROWS: list[Data] = [
             {
                 "path": "spec.upgradeStrategy.type",
                 "notIn": ["Recreate"],
-                "message": "restarts no pod for a new template unless this field is Recreate",
+                "message": (
+                    "does not restart pods when the template changes, unless "
+                    "spec.upgradeStrategy.type is Recreate"
+                ),
             }
         ],
     ),
@@ -322,7 +338,10 @@ ROWS: list[Data] = [
                 "path": "spec.primaryUpdateStrategy",
                 "in": ["supervised"],
                 "holdsSome": True,
-                "message": "is supervised, so the primary does not restart until you switch over",
+                "message": (
+                    "uses the supervised update strategy, so the primary does not restart until "
+                    "you perform a switchover"
+                ),
             }
         ],
     },
@@ -361,8 +380,11 @@ ROWS: list[Data] = [
         "postRenderers": "spec.postRenderers",
         "strategy": "annotations",
         "rollout": {"podFields": []},
-        "note": "every Deployment, StatefulSet and DaemonSet of its chart restarts; to narrow "
-        "that, annotate it with krm-reloader.dev/workloads, a pattern of their names",
+        "note": (
+            "a changed stamp restarts every Deployment, StatefulSet and DaemonSet in the chart; "
+            "to restart only some, set the HelmRelease's annotation krm-reloader.dev/workloads to "
+            "a pattern that matches their names"
+        ),
         "warnWhen": [
             {
                 "path": "spec.suspend",

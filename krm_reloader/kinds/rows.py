@@ -145,20 +145,29 @@ def check_producer(row: Data, at: Route) -> Data:
     if is_source != ("mirror" in row):
         raise FieldError(
             at,
-            "mirror is required for a ConfigMap or Secret, and not allowed for other kinds; "
-            "change mirror or kind",
+            'the field "mirror" is required if kind is ConfigMap or Secret, and not allowed for '
+            'any other kind; change "mirror" or "kind"',
         )
     if not is_source and ("keys" in row) == any(key in row for key in ("hashed", "unordered")):
-        raise FieldError(at, "give hashed, for the fields that decide the content, or else keys")
+        raise FieldError(
+            at,
+            'set either "hashed" (the fields that determine the generated content) or "keys", but '
+            "not both",
+        )
     if "each" in row and "name" not in row:
-        raise FieldError(at, 'lacks the field "name"; give the path of each item\'s name')
+        raise FieldError(
+            at,
+            'has the field "each" but lacks the field "name"; set "name" to the path of each '
+            "item's name",
+        )
     for key in ("name", "hashed", "unordered", "unlessSet"):
         read_paths(row, key, at)
     for index, path in enumerate(read_paths(row, "keys", at)):
         if None in path:
             raise FieldError(
                 (*at, "keys", index),
-                'must lead to one map; put the path up to the last [] in the field "each"',
+                "must point to a single map, so it cannot contain []; move the path up to the "
+                'last [] into the field "each"',
             )
     for key in row.keys() & {"each", "metadata", "makesAt", "when"}:
         read_path(row, key, at)
@@ -199,19 +208,23 @@ def read_path(parent: Any, key: str | int, at: Route) -> Path:
 def _part(part: Data, at: Route) -> Part:
     targets = [key for key in TARGETS if key in part]
     if len(targets) != 1:
-        raise FieldError(at, f"give exactly one of {', '.join(TARGETS)}, to say where stamps go")
+        raise FieldError(at, f"set exactly one of {', '.join(TARGETS)}, to say where stamps go")
     target = targets[0]
     if target == "podTemplates":
         paths = read_paths(part, target, at)
     else:
         paths = (read_path(part, target, at),)
         if paths[0][-1] is None:
-            raise FieldError((*at, target), f'"{part[target]}" must end in a name; drop the []')
+            raise FieldError(
+                (*at, target), f'"{part[target]}" must end in a field name; remove the final []'
+            )
     references = []
     for index, given in enumerate(part.get("references", [])):
         route, shape = (*at, "references", index), given.get("shape", "name")
         if shape in NAMING_SHAPES and "kind" not in given:
-            raise FieldError(route, f"add a kind: {', '.join(SOURCE_KINDS)}")
+            raise FieldError(
+                route, f'lacks the field "kind"; set it to one of: {", ".join(SOURCE_KINDS)}'
+            )
         references.append(
             ReferencePath(read_path(given, "path", route), shape, given.get("kind", ""))
         )

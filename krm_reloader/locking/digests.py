@@ -11,7 +11,10 @@ def lock_entry(source: Source, namespace: str, hmac_key: bytes) -> LockEntry:
     digests = {}
     for key, value in source.content.values.items():
         if shown_key(key) != key:
-            message = "has a key that Kubernetes would refuse; put a space after each colon"
+            message = (
+                "has a data key that Kubernetes would reject; check for a missing space after a "
+                "colon, as in {password:value}"
+            )
             raise source.resource.error("field-invalid", message)
         digests[key] = digest(source.kind, namespace, source.name, key, value, hmac_key)
     owner = [

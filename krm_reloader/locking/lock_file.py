@@ -22,17 +22,18 @@ from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Quoted
 from krm_reloader.yamltext.render import dump
 
-KEY_CURE = f"set {KEY_VARIABLE}, or name its file in {KEY_FILE_VARIABLE}"
+KEY_CURE = f"set {KEY_VARIABLE} to the key, or set {KEY_FILE_VARIABLE} to the path of a key file"
 
 _HEADER = "# Written by krm-reloader lock. It holds digests, and no values.\n"
 # Why a lock from Git (True) or from an export (False) cannot be updated from the other.
 _OTHER_ORIGIN = {
     True: (
-        "was made from Git; update it with repo stamp, and write the export to a separate lock file"
+        "this lock file was generated from Git, not from a cluster export; update it with repo "
+        "stamp, and write the export to a separate lock file"
     ),
     False: (
-        "was made from an export, and this run has no export; check the command that should "
-        "supply the export"
+        "this lock file was generated from a cluster export, but this run received no export; "
+        "check the command that should supply the export"
     ),
 }
 
@@ -80,8 +81,14 @@ def exported_entries(
             continue
         source = Source(resource.kind, resource)
         if hides_values(source):
-            message = "holds a mask or a placeholder, whose digest would never change"
-            left_out.append(resource.warning("not-locked", f"{message}, so it is left out"))
+            message = "contains a mask or a placeholder instead of its real value"
+            left_out.append(
+                resource.warning(
+                    "not-locked",
+                    f"{message}, so it is left out of the lock file; lock an export of the "
+                    "real object",
+                )
+            )
             continue
         entry = lock_entry(source, settings.namespace_of(resource), hmac_key)
         if entries.setdefault(entry.label, entry) != entry:
@@ -162,7 +169,7 @@ def key_id_for(entries: Iterable[LockEntry], hmac_key: bytes) -> str:
     if not any(entry.kind == "Secret" for entry in entries):
         return ""
     if not hmac_key:
-        raise failure("lock-key", f"a lock of Secrets needs a key; {KEY_CURE}")
+        raise failure("lock-key", f"locking a Secret requires an HMAC key; {KEY_CURE}")
     return key_id(hmac_key)
 
 
@@ -201,8 +208,8 @@ def _guard(replaced: Replaced, earlier: list[LockEntry], exported: set[str], key
         old.result(
             "error",
             "lock-source-gone",
-            f"the export lacks {entry.label}; check the export, or pass --prune if the object was "
-            "deleted",
+            f"{entry.label} is in the lock file but not in the export; check the export, or pass "
+            "--prune if the object was deleted",
             ("sources", index),
         )
         for index, entry in enumerate(earlier)
@@ -210,8 +217,8 @@ def _guard(replaced: Replaced, earlier: list[LockEntry], exported: set[str], key
     ]
     if key and old.data.get("keyId", key) != key and not rotate_key:
         message = (
-            "was made with another key, so every workload that uses its Secrets would restart; "
-            "use the original key, or pass --rotate-key"
+            "the lock file was made with a different HMAC key, so updating it would restart every "
+            "workload that uses its Secrets; use the original key, or pass --rotate-key"
         )
         errors.append(old.result("error", "lock-key", message, ("keyId",)))
     if errors:

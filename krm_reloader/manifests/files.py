@@ -75,7 +75,7 @@ def compile_exclude(patterns: Sequence[str]) -> Callable[[str], bool]:
     try:
         return GitIgnoreSpec.from_lines(patterns).match_file
     except (ValueError, re.error):
-        message = "exclude: a pattern is not valid; write it as in a .gitignore"
+        message = "the setting exclude has an invalid pattern; use .gitignore syntax"
         raise failure("setting-invalid", message) from None
 
 
@@ -98,7 +98,7 @@ def _is_manifest(name: str) -> bool:
 def _refuse_special_file(path: str) -> None:
     """Reading a pipe or a device can block for ever, and leaving it out could lose manifests."""
     if not os.path.isfile(path) and os.path.exists(path) and not os.path.samefile(path, os.devnull):
-        cure = "leave it out with --exclude, or name it on the command line to read it"
+        cure = "skip it with --exclude, or pass its path on the command line to read it anyway"
         raise failure("file-unreadable", f"is not a regular file; {cure}", file=path)
 
 

@@ -171,13 +171,13 @@ def _move(copy: str | None, path: str) -> None:
 
 
 def _make_edited_error(file: str) -> ReloaderError:
-    message = "was edited during this run, so no file changed; run the command again"
+    message = "was edited during this run, so krm-reloader wrote no files; run the command again"
     return failure("file-edited", message, file=file)
 
 
 def _make_unwritable_error(file: str, error: OSError) -> ReloaderError:
     cure = "check the permissions of the file and its folder, and the free disk space"
-    message = f"cannot be written ({error.strerror}), so no file changed; {cure}"
+    message = f"cannot be written ({error.strerror}), so krm-reloader wrote no files; {cure}"
     return failure("file-unwritable", message, file=file)
 
 

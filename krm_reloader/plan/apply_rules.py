@@ -124,7 +124,7 @@ def _find_mark(resources: Sequence[Resource], key: str, value: str) -> str:
         label = value_at(resource.metadata, ("labels", key)) if key.startswith(_FLUX) else None
         words = f"{resource.annotations.get(key)},{label}".lower().split(",")
         if value.lower() in map(str.strip, words):
-            return f"{key} has {value}"
+            return f"{key} is set to {value}"
     return ""
 
 

@@ -109,8 +109,8 @@ def _index_objects(
         key = _Identity((resource.group, resource.kind, resource.name), place)
         if key in found and found[key].data != resource.data:
             message = (
-                "is on this side more than once, and only the last is planned; "
-                "remove the others, or build the overlay first"
+                "is defined more than once, and the plan uses only the last copy; remove the "
+                "other copies, or run kustomize build first"
             )
             results.append(resource.warning("plan-duplicate-object", message))
         found[key] = resource
@@ -122,5 +122,6 @@ def _refuse_ambiguity(resource: Resource, candidates: list[Resource]) -> None:
         places = join_names(sorted(candidate.namespace for candidate in candidates), 5)
         raise resource.error(
             "plan-namespace-ambiguous",
-            f"names no namespace, and the export has it in {places}; choose one with --namespace",
+            f"has no namespace, and the cluster export has an object with this name in {places}; "
+            "choose a namespace with --namespace",
         )

@@ -153,8 +153,9 @@ class _Planner:
             if is_workload and (names := find_orphaned_variables(update.after, update.new.data))
         ]
         note = (
-            f"No apply removes the variables that others put into {join_names(places, 5)}. Once "
-            "the controller is gone, remove them with kubectl set env, which restarts the pods."
+            "Applying the manifests will not remove the env vars that a controller or another "
+            f"tool added to {join_names(places, 5)}. After you uninstall the Reloader controller, "
+            "remove those env vars with kubectl set env, which restarts the pods."
         )
         return [note] if places else []
 
@@ -236,9 +237,9 @@ class _Planner:
 
 def _warn_of_unknown_applies(exported: list[Update]) -> list[Result]:
     unknown = [update.old for update in exported if update.lacks_last_applied]
-    more = f" (nor have {len(unknown) - 1} more)" if len(unknown) > 1 else ""
+    more = f" (the same is true of {len(unknown) - 1} more)" if len(unknown) > 1 else ""
     message = (
-        f"has no record of its last apply{more}, so a field that NEW removes goes unseen; "
-        "export with --show-managed-fields, or give the old manifests as OLD"
+        f"has no record of its last apply{more}, so the plan cannot detect fields that NEW "
+        "removes; export with kubectl get --show-managed-fields, or pass the old manifests as OLD"
     )
     return [resource.warning("last-apply-unknown", message) for resource in unknown[:1]]

@@ -60,67 +60,97 @@ class Why(StrEnum):
     REPLACES = "replaces {name}: {edits:;}"
     FILES = "in Git, {files:3} {verb}"
     SPEC = "its spec changes"
-    ONLY_CIPHERTEXT = "only ciphertext differs, so the values may be the same"
+    ONLY_CIPHERTEXT = "only the encrypted text differs, so the decrypted values may be the same"
     # Why a stamp moves although no key is known to differ
     UNKNOWN_STAMP = "the stamp {name} {verb}"
     STAMP = "its stamp {verb}"
-    STAMP_MOVED = "its stamp moves to another place in the template"
+    STAMP_MOVED = "its stamp is now written to a different field of the pod template"
     STAMP_EXCLUDED = "its stamp is removed, since {why}"
-    STAMP_ONE_SIDED = "its stamp changes; to see which keys differ, put it on both sides"
-    STAMP_LOCKED = "its stamp changes, since it now follows a lock"
-    STAMP_UNLOCKED = "its stamp changes, since it no longer follows a lock"
-    STAMP_FOLLOWS = "its stamp changes, since it follows the {kinds} now"
-    STAMP_KEYS = "its stamp changes, since it covers other keys now"
-    STAMP_STALE = (
-        "its stamp changes, though no key does; one side's is stale or from other settings"
+    STAMP_ONE_SIDED = (
+        "its stamp changes; to see which keys differ, include this object in both the old and the "
+        "new manifests"
     )
-    LEAVES_BASELINE = "it leaves the baseline, which held its stamps back until now"
-    RESTART_STAMP = "its config differs from the baseline's, so it gets a stamp that restarts it"
+    STAMP_LOCKED = "its stamp changes, since the stamp is now computed from a lock file"
+    STAMP_UNLOCKED = "its stamp changes, since the stamp is no longer computed from a lock file"
+    STAMP_FOLLOWS = "its stamp changes, since the stamp is now computed from the {kinds}"
+    STAMP_KEYS = "its stamp changes, since the stamp now covers a different set of keys"
+    STAMP_STALE = (
+        "its stamp changes although no key changes; the old or the new stamp is stale, or was "
+        "computed with different settings"
+    )
+    LEAVES_BASELINE = (
+        "it is removed from the baseline file, so it now gets the stamps that were postponed to "
+        "avoid a restart"
+    )
+    RESTART_STAMP = (
+        "its config has changed since the baseline file recorded it, so it gets a stamp that "
+        "restarts its pods"
+    )
     # What the apply does
-    RECREATED = "is deleted and made anew, since it cannot be updated"
-    FIELD_KEPT = "{field:path} leaves the manifest, but the server keeps it"
+    RECREATED = "is deleted and created again, since it cannot be updated"
+    FIELD_KEPT = "{field:path} is removed from the manifest, but the API server keeps the field"
     NOT_PRUNED = "{tool} keeps it in the cluster, since {why}"
     FORCED = "is deleted and created again, since it cannot be updated and {why}"
-    NOT_APPLIED = "{tool} does not apply this, since {why}"
+    NOT_APPLIED = "{tool} does not apply this change, since {why}"
     FIELD_IGNORED = "{field:path} changes in Git, but {setting} keeps the value in the cluster"
     NO_SYNC = (
-        "{field:path} changes in Git, but {setting} hides that from Argo CD, "
-        "which applies it only with the app's next sync"
+        "{field:path} changes in Git, but {setting} hides the change from Argo CD, so the change "
+        "is applied only when the app next syncs"
     )
     MAYBE_IGNORED = "{setting} may stop the changes under {field:path} from being applied"
-    WAITS = "this waits until {until}"
-    IGNORED = "only fields under ignoreChanges cause this restart, so it does not fail the plan"
+    WAITS = "this change is not applied until {until}"
+    IGNORED = (
+        "this restart is caused only by fields in the setting ignoreChanges, so it does not fail "
+        "the plan"
+    )
     HELD = "{hold}"
-    RELEASED = "pods that were held back on an earlier template restart"
-    MAYBE_RELEASED = "pods that were held back on an earlier template may restart"
+    RELEASED = "pods that still run an earlier pod template now restart"
+    MAYBE_RELEASED = "any pods that still run an earlier pod template may now restart"
     IMMUTABLE_PARAMETER = (
-        "in {key}, parameter {parameter} is immutable; "
-        "undo the change, or take it off that list in configFiles"
+        "in {key}, parameter {parameter} is immutable; undo the change, or remove the parameter "
+        "from the immutable list in the setting configFiles"
     )
     # What an upgrade of a Helm release does
-    REINSTALLED = "its release is uninstalled and installed again, under a new name or chart"
+    REINSTALLED = (
+        "its Helm release is uninstalled and installed again, with a new release name or chart"
+    )
     UNSTEADY = "its chart gives {field:path} a new value on every upgrade"
-    MAYBE_UNSTEADY = "{field:path} differs on every render, unless the chart's lookup keeps it"
-    SAME_CHART = "its chart changes, but both sides are rendered with version {version}"
-    STAND_IN = "the render may hide a restart, since {why}"
-    EVERY_COMMIT = "with reconcileStrategy: Revision, every commit upgrades it"
-    RENDERED = "as rendered, {workload} {verb}: {why}"
-    RENDERED_NONE = "as rendered, none of its workloads restarts"
+    MAYBE_UNSTEADY = (
+        "{field:path} gets a new value each time the chart is rendered, unless the chart uses "
+        "lookup to keep the value in the cluster"
+    )
+    SAME_CHART = (
+        "its chart changes, but the plan renders both the old and the new release with chart "
+        "version {version}"
+    )
+    STAND_IN = "the plan may miss a restart, since {why}"
+    EVERY_COMMIT = "it uses reconcileStrategy: Revision, so every commit upgrades the Helm release"
+    RENDERED = "in the rendered chart, {workload} {verb}: {why}"
+    RENDERED_NONE = "no workload in the rendered chart restarts"
     # How an edit of a source reaches its pods
     REQUIRED = "{workload} still requires it"
-    LIVE_FILES = "in {files}, no parameter that needs a restart changes"
-    MISSED = "restarts no running pod of {workload}: {why}"
-    SOURCE_REFUSED = "{source} is refused, so the new pods may get its old content"
+    LIVE_FILES = "in {files}, none of the changed parameters needs a restart"
+    MISSED = "this change does not restart the running pods of {workload}: {why}"
+    SOURCE_REFUSED = (
+        "the API server refuses the change to {source}, so the new pods may get its old content"
+    )
     SOURCE_SKIPPED = "{source} is not applied, so the new pods get its old content"
-    EARLY = "new pods can start before {source} is written, and keep its old content: {why}"
-    PRODUCED_LATER = "a controller writes it later, from the {kind}"
-    APPLIED_LATER = "the app {app} applies it, in its own time"
+    EARLY = (
+        "new pods can start before {source} is updated and keep running with its old content, "
+        "because {why}"
+    )
+    PRODUCED_LATER = "a controller updates it later from the {kind}"
+    APPLIED_LATER = "the app {app} applies it on a separate schedule"
     # Who else may restart pods
-    OPERATOR = "the {kind}'s operator may restart pods for this"
-    ONLY_OPERATOR = "only its operator may restart {workload} for this: {why}"
+    OPERATOR = "the {kind}'s operator may restart pods because of this change"
+    ONLY_OPERATOR = (
+        "this change restarts {workload} only if its operator reacts to the change: {why}"
+    )
     NOT_RENDERED = "{why}, so any of its pods may restart"
-    RESUMED = "Flux now applies all that changed while it was suspended, so its pods may restart"
-    FLUX_SOURCE = "what Flux deploys from it may restart"
+    RESUMED = (
+        "it is no longer suspended, so Flux applies all pending changes and its pods may restart"
+    )
+    FLUX_SOURCE = "the workloads that Flux deploys from this source may restart"
     READ_BY = "is read by {readers:5}, whose pods may restart"
 
     def __call__(self, rank: Rank = Rank.NOTE, /, **fields: object) -> "Reason":

@@ -88,7 +88,10 @@ def run_old(side: Side) -> Outcome:
         settings.config_files = ()
         outcome = pipeline.run(resources, settings, rendered=side.rendered)
         fault = error.results[0]
-        message = f"OLD is planned without configFiles, which fails on it: {fault.message}"
+        message = (
+            "the configFiles rules fail on OLD, so the plan reads OLD without those rules: "
+            f"{fault.message}"
+        )
         results.append(
             fault._replace(severity="warning", message=message).with_code("old-config-files")
         )

@@ -20,7 +20,7 @@ _ENTRY = object_of(
 
 BASELINE_SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
-    "title": "A baseline of krm-reloader",
+    "title": "A krm-reloader baseline file",
     **object_of(
         {
             "apiVersion": {"enum": [API_VERSION]},

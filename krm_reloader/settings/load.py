@@ -38,7 +38,7 @@ def config_layer(config: Resource) -> Layer:
     body = bodies.get((config.api_version, config.kind))
     if body is None:
         cure = f"use apiVersion {API_VERSION} with kind {KIND}, or a v1 ConfigMap"
-        raise config.error("setting-invalid", f"is not a config of krm-reloader; {cure}")
+        raise config.error("setting-invalid", f"is not a krm-reloader config object; {cure}")
     for key in config.data:
         if key not in (*_ENVELOPE, body) and (body == "spec" or key in (*SETTINGS, "spec")):
             raise config.error(
@@ -53,7 +53,10 @@ def config_layer_in(texts: list[Text], path: str) -> Layer:
     objects = [found for text in texts for found in Manifest(text.text, text.file).resources()]
     if len(objects) != 1:
         cure = f"apiVersion {API_VERSION}, kind {KIND} and the settings under spec"
-        message = f"holds {len(objects)} objects; a config file must hold one object, with {cure}"
+        message = (
+            f"contains {len(objects)} objects; a config file must contain exactly one object, "
+            f"with {cure}"
+        )
         raise failure("setting-invalid", message, file=path)
     return config_layer(objects[0])
 
@@ -62,7 +65,7 @@ def lock_in(text: Text) -> Resource:
     """Return the one Lock that a file holds."""
     objects = Manifest(text.text, text.file).resources()
     if len(objects) != 1 or not is_lock(objects[0]):
-        message = "is not a lock; give a file that krm-reloader lock wrote"
+        message = "is not a lock file; pass a file that the command krm-reloader lock wrote"
         raise failure("lock-invalid", message, file=text.file)
     return objects[0]
 
@@ -117,24 +120,34 @@ def _conflicts(settings: Settings) -> Iterable[tuple[str, str]]:
         yield "followRotation", "needs edition 3; set edition: 3"
     if settings.follow_rotation and settings.hmac:
         cause = (
-            "cannot be combined with hmac, since External Secrets Operator makes the hash and "
-            "does not have the HMAC key"
+            "cannot be combined with hmac, because External Secrets Operator computes the hash "
+            "and does not have the HMAC key"
         )
-        yield "followRotation", f"{cause}; drop one of them"
+        yield "followRotation", f"{cause}; turn off followRotation or hmac"
     if settings.hash == "reloader":
         if settings.hmac:
             yield (
                 "hmac",
-                "cannot be combined with hash: reloader, which is unkeyed; drop one of them",
+                "cannot be combined with hash: reloader, because Reloader's hash uses no key; "
+                "remove one of the two settings",
             )
         if any("dynamic" in rule or "static" in rule for rule in settings.config_files):
-            cure = "which covers whole objects; drop one of them"
+            cure = (
+                "because Reloader's hash covers the whole ConfigMap; remove dynamic and static, "
+                "or remove hash: reloader"
+            )
             yield (
                 "configFiles",
                 f"dynamic and static cannot be combined with hash: reloader, {cure}",
             )
     elif settings.hmac and not settings.hmac_key:
-        yield "hmac", f"needs a key; set {KEY_VARIABLE}, or name its file in {KEY_FILE_VARIABLE}"
+        yield (
+            "hmac",
+            (
+                f"needs an HMAC key; set {KEY_VARIABLE} to the key, or set "
+                f"{KEY_FILE_VARIABLE} to the path of a key file"
+            ),
+        )
     workloads = [*(kind for _, kind in BUILT_IN), *(row.kind for row in settings.kinds)]
     for word in settings.ignored_workload_types:
         if not any(word in kind_spellings(kind) for kind in workloads):
@@ -157,10 +170,16 @@ def _unknown_kinds(name: str, globs: Iterable[Glob], kinds: list[str]) -> Iterab
 def _doubts(settings: Settings) -> Iterable[tuple[str, str]]:
     for name in ("namespacesToIgnore", "namespaceSelector"):
         if settings.namespaces and getattr(settings, SETTINGS[name].attribute):
-            yield name, "has no effect while namespaces is set, as in Reloader; drop one of them"
+            yield (
+                name,
+                (
+                    "has no effect because the setting namespaces is also set; remove one of "
+                    "the two settings"
+                ),
+            )
     if settings.hash == "reloader" and any(glob.key for glob in settings.ignore_sources):
         yield (
             "ignoreSources",
-            "leaves out a key, so the hash differs from the Reloader controller's hash; ignore "
-            "the whole object, or drop hash: reloader",
+            "ignores a single key, so the stamp will not match the hash that the Reloader "
+            "controller computes; ignore the whole ConfigMap or Secret, or remove hash: reloader",
         )

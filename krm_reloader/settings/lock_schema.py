@@ -8,7 +8,7 @@ _NAME = {"type": "string", "minLength": 1}
 
 
 def _hex(digits: int) -> Data:
-    description = f"must be {digits} hex digits in quotes; write the lock again"
+    description = f"must be {digits} hex digits in quotes; generate the lock file again"
     return {"type": "string", "pattern": f"^[0-9a-f]{{{digits}}}$", "description": description}
 
 
@@ -27,7 +27,7 @@ _SOURCE = object_of(
 
 LOCK_SCHEMA = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
-    "title": "A lock of krm-reloader",
+    "title": "A krm-reloader lock file",
     **object_of(
         {
             "apiVersion": {"enum": [API_VERSION]},

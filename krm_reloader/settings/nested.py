@@ -50,7 +50,7 @@ def _parse(text: str) -> Any:
     except TextError as error:
         raise ValueError(f"line {source.line(error.position)} is {error.message}") from None
     if len(documents) > 1:
-        raise ValueError("holds several YAML documents; give one list")
+        raise ValueError("contains several YAML documents; write a single YAML list")
     return documents[0].root if documents else []
 
 

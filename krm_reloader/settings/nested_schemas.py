@@ -137,7 +137,10 @@ _VARIABLES = {
     "type": "object",
     "propertyNames": {
         "pattern": "^ConfigMap/[^/]+/[^/]+$",
-        "description": "has a key that names no ConfigMap; write it as ConfigMap/NAMESPACE/NAME",
+        "description": (
+            "has a key that is not a reference to a ConfigMap; write the key as "
+            "ConfigMap/NAMESPACE/NAME"
+        ),
     },
     "additionalProperties": _STRING_MAP,
 }
@@ -165,7 +168,9 @@ _VALUES_PATHS = {
     "additionalProperties": {
         "type": "string",
         "pattern": r'^[\w-]+(\.[\w-]+|\["[^"]+"\])*$(?!\n)',
-        "description": "is not a values path; write it like controller.podAnnotations",
+        "description": (
+            "is not a path into a chart's values; write it like controller.podAnnotations"
+        ),
     },
 }
 

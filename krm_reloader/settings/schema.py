@@ -10,7 +10,7 @@ def config_schema() -> Data:
     """Describe a `Reloader` object."""
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "The config of krm-reloader",
+        "title": "The krm-reloader config",
         "type": "object",
         "required": ["apiVersion", "kind"],
         "additionalProperties": False,

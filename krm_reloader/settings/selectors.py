@@ -85,6 +85,6 @@ def _term(text: str) -> Term:
         if match := re.fullmatch(pattern, text, re.ASCII):
             return Term(match[1], operator, tuple(part.strip() for part in match[2].split(",")))
     raise ValueError(
-        f'"{text}" is not a label requirement; write key, !key, key=value, key!=value, '
-        "key in (a,b) or key notin (a,b), with commas between"
+        f'"{text}" is not a valid label selector; write key, !key, key=value, key!=value, key in '
+        "(a,b) or key notin (a,b), and separate several of these with commas"
     )

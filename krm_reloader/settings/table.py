@@ -145,21 +145,25 @@ _ROWS = (
     Setting(
         "edition",
         values.EDITION,
-        "The version of the stamping rules. Raising it can change stamps, which restarts pods.",
+        "The version of the rules for computing stamps. A higher edition can produce different "
+        "stamps, which restarts pods.",
     ),
-    Setting("strategy", choice(*STRATEGIES), "Where stamps go in the pod template."),
+    Setting("strategy", choice(*STRATEGIES), "How stamps are written into the pod template."),
     Setting(
-        "namespace", values.NAMESPACE, "The namespace of objects that have no metadata.namespace."
+        "namespace",
+        values.NAMESPACE,
+        "The namespace to assume for objects that have no metadata.namespace.",
     ),
     Setting(
         "keys",
         choice("used", "all"),
-        "Hash only the keys that a pod uses, or all keys of each ConfigMap and Secret.",
+        "Which keys of a ConfigMap or Secret to hash: only the keys that the pod uses, or all "
+        "keys.",
     ),
     Setting(
         "onMissing",
         choice("ignore", "warn", "error"),
-        "What to do when a required ConfigMap, Secret or key is not in the input.",
+        "What to do when a workload requires a ConfigMap, Secret or key that is not in the input.",
     ),
     Setting(
         "autoReloadAll",
@@ -169,7 +173,7 @@ _ROWS = (
     Setting(
         "hash",
         choice("sha256", "reloader"),
-        "The hash to use: SHA-256, or the SHA-1 that Stakater Reloader computes.",
+        "The hash algorithm: SHA-256, or the same SHA-1 hash that Stakater Reloader computes.",
     ),
     Setting(
         "hmac", values.BOOLEAN, "Hash Secrets with HMAC, using the key in KRM_RELOADER_HMAC_KEY."
@@ -177,68 +181,88 @@ _ROWS = (
     Setting(
         "followRotation",
         values.BOOLEAN,
-        "In repo commands, have Flux restart a HelmRelease's pods when an ExternalSecret rotates.",
+        "Have the repo commands set up Flux to restart a HelmRelease's pods when an "
+        "ExternalSecret rotates a Secret that the pods use.",
     ),
     Setting(
         "ignoredWorkloadTypes",
         list_of(str.lower, "KIND"),
-        "Kinds of workload to leave alone, such as jobs,cronjobs.",
+        "Do not stamp workloads of these kinds, such as jobs,cronjobs.",
     ),
     Setting(
         "resourcesToIgnore",
         list_of(values.read_source_kind, "KIND"),
-        "Kinds of object whose changes restart nothing: configmaps, secrets, "
+        "Do not restart pods when objects of these kinds change: configmaps, secrets, "
         "secretproviderclasses.",
     ),
     Setting(
         "namespaces",
         list_of(values.read_namespace, "NAME"),
-        "Handle only these namespaces, and mark their workloads as owned by this run's id.",
+        "Stamp only the workloads in these namespaces. If --id is set, also record that id as the "
+        "owner of each workload that has no owner.",
     ),
     Setting(
         "namespacesToIgnore",
         list_of(values.read_namespace, "NAME"),
-        "Namespaces to leave alone.",
+        "Do not stamp workloads in these namespaces.",
     ),
-    Setting("namespaceSelector", values.SELECTOR, "Handle only namespaces with these labels."),
+    Setting(
+        "namespaceSelector",
+        values.SELECTOR,
+        "Stamp only the workloads in namespaces that match this label selector.",
+    ),
     Setting(
         "resourceLabelSelector",
         values.SELECTOR,
-        "Track only ConfigMaps and Secrets with these labels.",
+        "Hash only the ConfigMaps and Secrets that match this label selector.",
     ),
     Setting(
         "ignoreSources",
         list_of(glob_reader(keys=True), "GLOB"),
-        "ConfigMaps and Secrets not to track, as Kind/name or Kind/name/key. Add @Kind/name to "
-        "limit an entry to matching workloads.",
+        "Do not restart pods when these ConfigMaps, Secrets or keys change. Write each as "
+        "Kind/name or Kind/name/key. To ignore a Secret for one workload only, write "
+        "Secret/db@Deployment/web.",
     ),
     Setting(
         "ignoreWorkloads",
         list_of(glob_reader(keys=False), "GLOB"),
-        "Workloads to leave alone, as Kind/name.",
+        "Do not stamp these workloads. Write each as Kind/name, such as Deployment/web-*.",
     ),
     Setting(
-        "annotationKeys", values.ANNOTATION_KEYS, "Use other names for Reloader's annotations."
+        "annotationKeys",
+        values.ANNOTATION_KEYS,
+        "Read Stakater Reloader's annotations under other names, such as auto=example.com/auto.",
     ),
     Setting(
-        "id", values.ID, "This run's name. A run does not stamp workloads that another id owns."
+        "id",
+        values.ID,
+        "A name for this pipeline, for when several pipelines process the same workloads. A "
+        "workload is skipped if its krm-reloader.dev/owner annotation has a different name.",
     ),
     Setting(
-        "kinds", values.nested("kinds", _read_kinds), "Custom resources to stamp as workloads."
+        "kinds",
+        values.nested("kinds", _read_kinds),
+        "Additional kinds of custom resource to stamp as workloads.",
     ),
     Setting(
         "producers",
         values.nested("producers", _read_producers),
-        "Custom resources from which an operator creates a ConfigMap or Secret.",
+        "Additional kinds of custom resource from which an operator creates a ConfigMap or Secret.",
     ),
     Setting(
         "configFiles",
         values.nested("configFiles", tuple),
-        "Rules for config files in ConfigMaps: templates, overrides, a schema, and which "
-        "parameters restart pods.",
+        "Rules for config files stored in ConfigMaps. A rule can render a file from templates, "
+        "override parameters, validate the file, and choose which parameters restart pods.",
     ),
-    Setting("silence", list_of(values.read_code, "CODE"), "Codes of warnings to hide."),
-    Setting("deny", list_of(values.read_code, "CODE"), "Codes of warnings to treat as errors."),
+    Setting(
+        "silence", list_of(values.read_code, "CODE"), "Hide the warnings that have these codes."
+    ),
+    Setting(
+        "deny",
+        list_of(values.read_code, "CODE"),
+        "Treat the warnings that have these codes as errors.",
+    ),
     Setting(
         "exclude",
         list_of(str, "GLOB"),
@@ -247,7 +271,8 @@ _ROWS = (
     Setting(
         "ignoreChanges",
         list_of(values.read_change, "GLOB"),
-        "Changes that plan treats as cosmetic, as Kind/name:field.path.",
+        "Fields whose changes the plan command reports as cosmetic. Write each as "
+        "Kind/name:field.path.",
     ),
     Setting(
         "repo",

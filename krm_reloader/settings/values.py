@@ -13,7 +13,10 @@ from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS
 from krm_reloader.yamltext.secret_text import reveal
 
 ID_PATTERN = r"[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?"
-ID_CURE = "use up to 63 letters, digits, - _ and ., with a letter or digit at each end"
+ID_CURE = (
+    "use up to 63 letters, digits, hyphens, underscores and dots, and start and end with a letter "
+    "or digit"
+)
 GO_TRUE = frozenset(["1", "t", "T", "true", "TRUE", "True"])
 GO_FALSE = frozenset(["0", "f", "F", "false", "FALSE", "False"])
 
@@ -173,7 +176,9 @@ def nested(name: str, read: Callable[[Any], Any]) -> Type:
     return Type(checked, "YAML", {"$ref": f"#/$defs/{name}"})
 
 
-read_namespace = _matching(_NAMESPACE, "a namespace's name", "use lower case, digits and -")
+read_namespace = _matching(
+    _NAMESPACE, "a valid namespace name", "use lowercase letters, digits and hyphens"
+)
 
 EDITION = Type(lambda value: int(choice("1", "2", "3").read(value)), "1|2|3", {"enum": [1, 2, 3]})
 read_change = _matching(
@@ -182,7 +187,9 @@ read_change = _matching(
 BOOLEAN = Type(read_boolean, "", {"type": "boolean"})
 NAMESPACE = Type(lambda value: _text(value) and read_namespace(value), "NAME", {"type": "string"})
 ID = Type(
-    _matching(ID_PATTERN, "an id", ID_CURE), "ID", {"type": "string", "pattern": f"^{ID_PATTERN}$"}
+    _matching(ID_PATTERN, "a valid id", ID_CURE),
+    "ID",
+    {"type": "string", "pattern": f"^{ID_PATTERN}$"},
 )
 SELECTOR = Type(_read_selector, "SELECTOR", _STRINGS, True)
 ANNOTATION_KEYS = Type(

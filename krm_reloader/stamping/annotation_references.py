@@ -38,7 +38,10 @@ def _volumes(annotation: Annotation, _kind: str) -> Iterator[Reference]:
     try:
         documents = WholeText(annotation.text).documents()
     except TextError:
-        message = "is not JSON, so the injector cannot read it; write it as a map of volumes"
+        message = (
+            "is not valid JSON, so Istio's sidecar injector cannot read it; write a JSON map of "
+            "volumes"
+        )
         raise annotation.resource.error("field-invalid", message, annotation.route) from None
     given = documents[0].root if documents else None
     volumes = list(given.values()) if isinstance(given, dict) else given

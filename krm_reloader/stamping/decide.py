@@ -30,15 +30,19 @@ DELEGATED = "workload-ref"
 LEFT_ALONE = "left-alone"
 
 _OWN_ANNOTATIONS = ("metadata", "annotations")
-_NO_TEMPLATE = "it has no pod template; add a template, even an empty {}"
-_ENCRYPTED = "SOPS encrypted it, and an edit would break its checksum"
+_NO_TEMPLATE = (
+    "it has no pod template to put the stamps in; add a template, which can be an empty {}"
+)
+_ENCRYPTED = "it is encrypted with SOPS, and adding a stamp would break the SOPS checksum"
 _RESTARTS_TWICE = (
-    "gets an annotation in place of Reloader's env var, so beside the controller an edit restarts "
-    "it twice; list it under ignoreWorkloads, or stop the controller from watching it"
+    "is stamped with an annotation, which the Reloader controller does not recognize, so while "
+    "the controller runs each config change restarts this workload twice; list the workload in "
+    "the setting ignoreWorkloads, or stop the controller from watching the workload"
 )
 _NOT_RECREATED = (
-    "its template is immutable; make it a Helm or Argo CD hook, or have Argo CD "
-    "(Force=true,Replace=true) or Flux (force: enabled) recreate it"
+    "its pod template is immutable, so the object must be recreated to change a stamp; make it a "
+    "Helm or Argo CD hook, or have Argo CD (Force=true,Replace=true) or Flux (force: enabled) "
+    "recreate it"
 )
 
 
@@ -140,7 +144,7 @@ class _Stamper:
         release = self._catalog.provenance.find(resource).release
         left_alone, claims = self._scope.check([*objects, release] if release else objects)
         if left_alone:
-            self._results.append(resource.info(f"left alone: {left_alone}"))
+            self._results.append(resource.info(f"skipped: {left_alone}"))
             return workload._replace(skipped=left_alone, skip_code=LEFT_ALONE)
         if resource.is_encrypted:
             return self._refuse(workload, resource, _ENCRYPTED, ("sops",))
@@ -174,7 +178,7 @@ class _Stamper:
             by_default = self._settings.auto_reload_all and opts_in
             workload = self._stamped(workload, dict(zip(targets, choices, strict=True)), by_default)
         if not opts_in:
-            reason = f"a {resource.kind} must opt in by a Reloader annotation"
+            reason = f"a {resource.kind} is stamped only if it has a Reloader annotation"
             return workload._replace(skipped=reason, skip_code="not-opted-in")
         return (
             self._claimed(workload) if claims and not workload.skipped and not release else workload
@@ -195,7 +199,7 @@ class _Stamper:
     def _without_targets(self, workload: Workload, lists_sources: bool) -> Workload:
         resource, workload_ref = workload.resource, workload.kind.workload_ref
         if workload_ref and find(resource.data, workload_ref):
-            reason = "its stamps go on what workloadRef names"
+            reason = "its stamps go on the workload that its workloadRef points to"
             return workload._replace(skipped=reason, skip_code=DELEGATED)
         if lists_sources:
             return self._refuse(workload, resource, _NO_TEMPLATE, ("spec",))
@@ -245,21 +249,25 @@ class _Stamper:
 
     def _claimed(self, workload: Workload) -> Workload:
         resource, route, owner = workload.resource, (*_OWN_ANNOTATIONS, OWNER), self._settings.id
-        self._results.append(resource.info(f"claimed for {owner}", route))
+        self._results.append(resource.info(f"set the owner to {owner}", route))
         if workload.kind.annotations_reach_pods:
             message = (
-                "its operator copies the owner annotation to the pods, which restarts them; put "
-                "the owner annotation on the Namespace instead"
+                "its operator copies the owner annotation to the pods, so adding that annotation "
+                "restarts the pods; put the owner annotation on the Namespace instead"
             )
             self._results.append(resource.warning("claim-restarts", message, route))
         return workload._replace(data=with_value(workload.data, route, owner), claimed=True)
 
 
 def _clash(workload: Workload, stamp: Stamp) -> Result:
-    effect = ", which may restart no pod of this kind" if workload.kind.strategy else ""
+    effect = (
+        ", and an annotation may not restart the pods of this kind of workload"
+        if workload.kind.strategy
+        else ""
+    )
     message = (
-        f"has its own env var {stamp.name}, so that stamp is written as an annotation{effect}; "
-        "rename the variable"
+        f"already defines the env var {stamp.name}, which a stamp needs, so that stamp is written "
+        f"as an annotation instead{effect}; rename your env var"
     )
     return workload.resource.warning("stamp-name-taken", message, stamp.route)
 

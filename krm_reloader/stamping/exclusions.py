@@ -15,26 +15,32 @@ from krm_reloader.yamltext.secret_text import reveal
 
 # By the code that `explain` gives.
 REASONS = {
-    "kind-ignored": "resourcesToIgnore lists its kind",
-    "source-ignored": "ignoreSources matches it",
-    "keys-ignored": "ignoreSources matches every key in use",
-    "exclude-annotation": "an exclude annotation names it",
-    "left-to-controller": "hash: reloader leaves it to the controller",
-    "not-opted-in": "the workload does not opt in",
-    "opted-out": "the workload opts out",
-    "ignore-annotation": "it has the ignore annotation",
-    "not-selected": "resourceLabelSelector does not select it",
+    "kind-ignored": "the setting resourcesToIgnore lists its kind",
+    "source-ignored": "it is listed in the setting ignoreSources",
+    "keys-ignored": "the setting ignoreSources lists every key that the workload uses",
+    "exclude-annotation": "it is listed in the workload's Reloader exclude annotation",
+    "left-to-controller": (
+        "with the setting hash: reloader, it is left for the Reloader controller to track"
+    ),
+    "not-opted-in": "no Reloader annotation on the workload asks to track it",
+    "opted-out": "the workload's Reloader annotations turn off restarts for it",
+    "ignore-annotation": "it has Reloader's ignore annotation",
+    "not-selected": "its labels do not match the setting resourceLabelSelector",
     "no-match-annotation": (
-        "the workload has the search annotation, and this object lacks the match annotation"
+        "the workload has Reloader's search annotation, and this object lacks Reloader's match "
+        "annotation"
     ),
     "source-random": (
-        "every key in use is random, or holds the chart's version or the release's revision"
+        "every key that the workload uses is random, or contains the chart version or the release "
+        "revision"
     ),
-    "name-hashed": "an edit gives it a new name, which restarts the pods",
-    "left-to-chart": "the workload's own chart makes it, or makes the object that produces it",
-    "reloader-sidecar": "a sidecar makes the program reload it",
-    "watched-config": "the program reloads it by itself",
-    "init-script": "only a database's first start reads it",
+    "name-hashed": "its name ends in a hash of its content, so an edit already restarts the pods",
+    "left-to-chart": (
+        "it comes from the workload's own Helm chart, either directly or through an operator"
+    ),
+    "reloader-sidecar": "a sidecar reloads it without a restart",
+    "watched-config": "the application reloads it without a restart",
+    "init-script": "the database reads it only on its first start",
 }
 
 

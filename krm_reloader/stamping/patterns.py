@@ -36,7 +36,10 @@ def matcher(entry: str, annotation: Annotation) -> Matcher:
     try:
         return _compiled(reveal(entry))
     except ValueError as error:
-        message = f'"{entry}" is not a valid pattern ({error}); use RE2 syntax, with no commas'
+        message = (
+            f'"{entry}" is not a valid regular expression ({error}); use RE2 syntax, with no '
+            "commas inside a pattern"
+        )
         raise annotation.resource.error("pattern-invalid", message, annotation.route) from None
 
 

@@ -295,7 +295,7 @@ def _in_camel_string(text: str, at: Route) -> list[Reference]:
     kind = "Secret" if match[1] == "secret" else "ConfigMap"
     keys = frozenset([text[slice(*match.span(3))]]) if match[3] else None
     name = text[slice(*match.span(2))]
-    return [Reference(kind, name, at, keys, False, keys or frozenset(), "reads it at start")]
+    return [Reference(kind, name, at, keys, False, keys or frozenset(), "reads it only at startup")]
 
 
 def keys_in_use(references: list[Reference]) -> frozenset[str] | None:

@@ -43,10 +43,16 @@ class Scope:
         if reason:
             return f"{reason}; its owner is {owner}" if owner else reason, False
         if owner:
-            return "" if owner == settings.id else f"its owner is {owner}", False
+            return (
+                "" if owner == settings.id else f"its owner is {owner}, which is not this run's id",
+                False,
+            )
         if settings.id == "default" or settings.namespaces:
             return "", settings.id != "default"
-        return f"its owner is default; list {namespace} under namespaces to claim it", False
+        return (
+            "it has no owner annotation, so only a run with the id default stamps it; to stamp it "
+            f"in this run, list {namespace} in the setting namespaces"
+        ), False
 
     def find_exclusion(self, objects: list[Resource], namespace: str) -> str:
         """Return which setting leaves these objects out of scope, or "" if none does."""
@@ -55,20 +61,22 @@ class Scope:
             if any(
                 word in kind_spellings(resource.kind) for word in settings.ignored_workload_types
             ):
-                return "ignoredWorkloadTypes lists its kind"
+                return "the setting ignoredWorkloadTypes lists its kind"
             for glob in settings.ignore_workloads:
                 if glob.matches([resource.kind], [resource.name, *earlier_names(resource)]):
-                    return "ignoreWorkloads matches it"
+                    return "it is listed in the setting ignoreWorkloads"
         if settings.namespaces:
             return (
-                "" if namespace in settings.namespaces else f"namespaces does not list {namespace}"
+                ""
+                if namespace in settings.namespaces
+                else f"the setting namespaces does not list {namespace}"
             )
         if namespace in settings.namespaces_to_ignore:
-            return f"namespacesToIgnore lists {namespace}"
+            return f"the setting namespacesToIgnore lists {namespace}"
         if settings.namespace_selector and namespace not in self._selected:
             self._selected[namespace] = self._selects(namespace, objects[0])
         if not self._selected.get(namespace, True):
-            return f"namespaceSelector does not select {namespace}"
+            return f"the setting namespaceSelector does not match the namespace {namespace}"
         return ""
 
     def _selects(self, namespace: str, workload: Resource) -> bool:
@@ -83,8 +91,8 @@ class Scope:
         if selected and len(known) < len(selector):
             message = (
                 f"Namespace {namespace} is not in the input, so namespaceSelector cannot check "
-                "its labels, and its workloads are stamped anyway; add the Namespace, or use "
-                "namespaces"
+                "its labels, and its workloads are stamped anyway; add the Namespace to the "
+                "input, or use the setting namespaces instead"
             )
             self._results.append(workload.warning("namespace-missing", message))
         return selected
@@ -95,6 +103,8 @@ def _owner(objects: Iterable[Resource]) -> str:
         if owner := resource.annotation(OWNER):
             if not re.fullmatch(ID_PATTERN, owner):
                 route = ("metadata", "annotations", OWNER)
-                raise resource.error("field-invalid", f'"{owner}" is not an id; {ID_CURE}', route)
+                raise resource.error(
+                    "field-invalid", f'"{owner}" is not a valid owner id; {ID_CURE}', route
+                )
             return owner
     return ""

@@ -212,8 +212,8 @@ class Tracker:
         """Warn if a workload needs keys that its lock was made without."""
         if keys is None or dependency.required_keys - dependency.sources.keys:
             message = (
-                f"uses keys of {dependency.kind} {dependency.name} that the lock leaves out, so a "
-                "change to them restarts nothing; update the lock"
+                f"uses keys of {dependency.kind} {dependency.name} that are not in the lock file, "
+                "so changing those keys will not restart this workload; update the lock file"
             )
             route = dependency.references[0].route
             self._results.append(workload.warning("lock-incomplete", message, route))
@@ -243,8 +243,9 @@ class Tracker:
                 continue
             why = f"the pod {frozen[0].frozen}" if frozen else "the ConfigMap is immutable"
             message = (
-                f"cannot see a live edit of {key} in ConfigMap {source.name}, since {why}; every "
-                "edit therefore restarts the workload, regardless of dynamic and static"
+                f"running pods cannot see edits to {key} in ConfigMap {source.name}, because "
+                f"{why}; every edit therefore restarts the workload, whatever dynamic and static "
+                "say in the configFiles rule"
             )
             route = (frozen or dependency.references)[0].route
             self._results.append(workload.warning("live-edit-unseen", message, route))

@@ -146,7 +146,10 @@ def _referred(
         kind, name = fields.text(ref, "kind", at), fields.text(ref, "name", at)
         resources = [named.resource for named in index.find(kind, name, viewpoint(rollout))]
         if not resources and settings.on_missing != "ignore":
-            message = f"{kind} {name} is not in the input, so nothing is stamped; add it"
+            message = (
+                f"{kind} {name} is not in the input, so its pod template cannot be stamped; add "
+                "it to the input"
+            )
             results.append(rollout.warning("workload-ref-missing", message, at))
         for resource in resources:
             template = parse_path(REFERABLE[resource.group, resource.kind])

@@ -13,11 +13,17 @@ from krm_reloader.yamltext.nodes import (
     too_deep,
 )
 
-_UNDEFINED = "an alias has no anchor before it in its document; quote a value that starts with *"
-_CYCLE = "an alias lies inside its own anchor, a cycle; write the value out"
+_UNDEFINED = (
+    "a YAML alias refers to an anchor that is not defined earlier in the document; if the value "
+    "is text that starts with *, put it in quotes"
+)
+_CYCLE = (
+    "a YAML alias is inside the anchor that it refers to, which makes a cycle; replace the alias "
+    "with a value"
+)
 _TOO_MANY = (
-    f"aliases reach more than the limit of {MAX_ALIASED_NODES:,} nodes in one object; "
-    "write the values out"
+    f"YAML aliases expand to more than the limit of {MAX_ALIASED_NODES:,} nodes in one object; "
+    "replace the aliases with their values"
 )
 
 

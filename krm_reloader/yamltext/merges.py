@@ -31,7 +31,11 @@ def apply_merges(mapping: Mapping, children: list[Any], document: Document) -> N
         for merged in merged_mappings(value):
             if not isinstance(merged, dict):
                 position = document.absolute(mapping.spans[4 * index])
-                raise TextError(position, "`<<` takes a mapping or a list of mappings; give it one")
+                raise TextError(
+                    position,
+                    "the value of a YAML merge key (`<<`) must be a mapping or a list of "
+                    "mappings; fix the value",
+                )
             for name, item in merged.items():
                 mapping.setdefault(name, item)
     if has_merge:

@@ -49,11 +49,11 @@ def parse_events(text: str, offset: int, depth: int) -> list[Document]:
         raise _syntax_error(error, text, offset) from None
     except yaml.reader.ReaderError as error:
         position = len(text.encode()[: error.position].decode(errors="ignore"))
-        message = "holds a control character that YAML forbids; remove or escape it"
+        message = "contains a control character that YAML forbids; remove or escape it"
         raise TextError(offset + position, message) from None
     except UnicodeDecodeError:
         raise TextError(
-            offset, "holds a YAML tag whose %-escapes are not UTF-8; fix the tag"
+            offset, "contains a YAML tag whose %-escapes are not UTF-8; fix the tag"
         ) from None
     return documents
 

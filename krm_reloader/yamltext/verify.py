@@ -15,8 +15,8 @@ from krm_reloader.yamltext.splices import Edit, Splice, settle
 
 _ABSENT = object()
 _UNSAFE = (
-    "cannot be edited without changing its meaning; "
-    "write this object in plain block style, with no tabs, tags or `<<`"
+    "krm-reloader cannot edit this YAML without changing its meaning; write this object in plain "
+    "block style, with no tabs, tags or `<<`"
 )
 
 

@@ -70,7 +70,7 @@ def test_output_that_cannot_be_written_fails_without_a_traceback(folder, opener,
 
 def test_a_path_that_is_absent_and_a_folder_that_is_empty_are_errors(tmp_path):
     assert "gone: cannot be read (No such file" in cli("stamp", tmp_path / "gone", code=1).stderr
-    assert "holds no manifests" in cli("stamp", tmp_path, code=1).stderr
+    assert "contains no manifests" in cli("stamp", tmp_path, code=1).stderr
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_a_path_that_is_absent_and_a_folder_that_is_empty_are_errors(tmp_path):
 )
 def test_an_unbuilt_overlay_gets_a_warning(folder, kustomization, warns):
     write_tree(folder, {"kustomization.yaml": kustomization})
-    assert ("build first" in cli("stamp", folder).stderr) == warns
+    assert ("build it first" in cli("stamp", folder).stderr) == warns
 
 
 AS_SAVED = {
@@ -127,13 +127,16 @@ def test_a_linked_folder_is_read_once_even_in_a_loop(tmp_path):
 
 def test_a_kustomization_with_no_file_ending_gets_the_warning_too(tmp_path):
     write_tree(tmp_path, {"Kustomization": "namePrefix: a-\n", "cfg.yaml": dump(config_map())})
-    assert "build first" in cli("stamp", tmp_path).stderr
+    assert "build it first" in cli("stamp", tmp_path).stderr
 
 
 def test_objects_in_a_plain_list_pass_through_with_a_warning():
     text = dump([config_map(), workload()])
     done = cli(stdin=text)
-    assert (done.stdout, "make it the items of a kind: List" in done.stderr) == (text, True)
+    assert (done.stdout, "put the objects under items in a kind: List" in done.stderr) == (
+        text,
+        True,
+    )
 
 
 @pytest.mark.parametrize(
@@ -187,7 +190,7 @@ CHART = {
 
 def test_a_template_of_a_chart_is_passed_over_only_if_it_is_not_yaml(folder):
     done = cli("stamp", "--verbose", "--in-place", write_tree(folder, CHART))
-    passed_over = re.findall(r"info: .*/(.*): is a chart's template", done.stderr)
+    passed_over = re.findall(r"info: .*/(.*): is a Helm chart template", done.stderr)
     assert passed_over == ["name.yaml", "if.yaml"]
     assert stamps_in(load((folder / "chart/templates/plain.yaml").read_text())) == STAMPS
     (folder / "chart/Chart.yaml").unlink()

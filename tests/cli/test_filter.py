@@ -107,10 +107,10 @@ def test_flags_before_a_command_count():
         (["--stratgy=x"], "--strategy"),
         (["--strategy"], "requires an argument"),
         (["--hmac=maybe"], "use true or false"),
-        (["--enable-ha=true"], "--enable-ha is for Reloader's controller"),
+        (["--enable-ha=true"], "--enable-ha is a flag of the Stakater Reloader controller"),
         (["stmp"], "No such command"),
-        (["stamp", "--in-place"], "name files or folders"),
-        (["stamp", "--in-place", "--output=patches", "."], "drop --in-place"),
+        (["stamp", "--in-place"], "pass files or folders as arguments"),
+        (["stamp", "--in-place", "--output=patches", "."], "remove one of the two options"),
     ],
 )
 def test_wrong_usage_exits_2(arguments, message):

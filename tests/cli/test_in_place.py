@@ -65,7 +65,7 @@ def test_running_out_of_room_changes_no_file(folder):
         text=True,
     )
     assert (done.returncode, read_tree(folder)) == (1, before)
-    assert "so no file changed" in done.stderr
+    assert "so krm-reloader wrote no files" in done.stderr
 
 
 AT_EVENT = """

@@ -92,22 +92,28 @@ def test_setting_changes_only_that_text_and_only_once(name, before, path, value,
 @pytest.mark.parametrize(
     ("name", "text", "path", "value", "message"),
     [
-        ("ini", "[s]\n", "s.a", "1\n[t]", "holds a line break"),
-        ("ini", "[s]\n", "s.a=1", 1, "cannot be a name"),
-        ("ini", "[s]\n", "s.!include /x", {}, "cannot be a name"),
-        ("ini", "[s]\n", '["t]\\n[u"].a', 1, "cannot be a section's name"),
+        ("ini", "[s]\n", "s.a", "1\n[t]", "contains a line break"),
+        ("ini", "[s]\n", "s.a=1", 1, "is not a valid name"),
+        ("ini", "[s]\n", "s.!include /x", {}, "is not a valid name"),
+        ("ini", "[s]\n", '["t]\\n[u"].a', 1, "is not a valid section name"),
         ("ini", "[s]\n", "s", 1, "is a section"),
         ("ini", "[s]\n", "s.a", [[1]], "takes a value or a list"),
-        ("dotenv", "", "A=1\nB", 1, "cannot be a variable's name"),
+        ("dotenv", "", "A=1\nB", 1, "is not a valid variable name"),
         ("properties", "", "a", [1], "takes one value"),
-        ("postgresql", "", "a.b.c", 1, "cannot be a name"),
+        ("postgresql", "", "a.b.c", 1, "is not a valid name"),
         ("postgresql", "", "a", "\0", "null character"),
-        ("yaml", "a: 1\n", "a.b", 1, "lies under a, which is a single value"),
-        ("yaml", "l: [1, 2]\n", "l[0]", None, "would remove another item on every run"),
-        ("yaml", "l: [1]\n", "l[1]", 1, "names no item"),
+        ("yaml", "a: 1\n", "a.b", 1, "cannot be set, because a is a single value"),
+        (
+            "yaml",
+            "l: [1, 2]\n",
+            "l[0]",
+            None,
+            "cannot be removed by its index, because each run would remove one more list item",
+        ),
+        ("yaml", "l: [1]\n", "l[1]", 1, "matches no list item"),
         ("yaml", "a.b: 1\na: {b: 1}\n", "a.b", 2, r'write \["a"\]\["b"\] or \["a.b"\]'),
-        ("yaml", "a: 1\n---\na: 2\n", "a", 3, "several documents"),
-        ("toml", "", "a", [None], "holds a null"),
+        ("yaml", "a: 1\n---\na: 2\n", "a", 3, "several YAML documents"),
+        ("toml", "", "a", [None], "contains a null"),
         ("json", "{}", "a..b", 1, "is not a path"),
     ],
 )
@@ -138,7 +144,7 @@ def test_an_override_that_could_reach_another_value_is_refused(name, text, path,
 def test_a_toml_table_in_too_many_pieces_is_read_and_not_edited(piece):
     text = "top = 1\n" + "".join(map(piece.format, range(1001)))
     assert with_set("toml", text, "top", 1) == text
-    with pytest.raises(FileError, match="too many pieces"):
+    with pytest.raises(FileError, match="too many separate parts"):
         with_set("toml", text, "top", 2)
 
 
@@ -151,7 +157,9 @@ def test_many_toml_tables_that_are_each_in_one_piece_are_edited(piece):
 
 def test_only_the_first_layer_of_properties_may_have_several_documents():
     properties = file_type("properties")
-    with pytest.raises(FileError, match="only be the first template"):
+    with pytest.raises(
+        FileError, match="only the first template of a rule may have; list this template first"
+    ):
         properties("a=1\n").overlaid(properties("#---\na=2\n"))
 
 
@@ -170,7 +178,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("yaml", "a: 1\na: 2\n", 2, "repeats a key"),
         ("yaml", "a:\n\tb: 1\n", 2, "indent with spaces"),
         ("json", '{"a": 1,\n}', 2, "not valid JSON"),
-        ("json", "{}\n{}", 2, "second JSON value"),
+        ("json", "{}\n{}", 2, "contains more than one JSON value"),
         ("toml", "a = 1\nb =\n", 2, "not valid TOML"),
         pytest.param("yaml", BOMB, 18, "alias", id="aliases"),
         pytest.param("toml", "a" + ".a" * 100_000 + "=1", 0, "nested deeper", id="long key"),

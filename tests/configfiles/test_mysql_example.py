@@ -19,7 +19,7 @@ RULES = "production/reloader.yaml"
 LIVE = (RULES, "max_connections: 500", "max_connections: 800")
 STATIC = ("base/templates.yaml", "io_threads = 4", "io_threads = 8")
 TOO_MANY = (RULES, "max_connections: 500", "max_connections: 50000")
-FAULT = 'mysqld.max_connections is 50000, which breaks the schema\'s "maximum"; use 10000 or less'
+FAULT = 'mysqld.max_connections is 50000, which violates the schema\'s "maximum"; use 10000 or less'
 
 
 @pytest.fixture

@@ -198,18 +198,18 @@ def test_the_manuals_example_is_the_hashed_form():
 def test_a_pod_that_cannot_see_a_live_edit_gets_the_hash_of_the_bytes(pods, more):
     run = stamped("ini", "live=1\n", pods=pods, more=more)
     assert [*run.stamps.values()] == [sha({"f": "live=1\n"})]
-    assert "cannot see a live edit" in run.warnings[0]
+    assert "running pods cannot see edits to" in run.warnings[0]
 
 
 def test_a_static_path_is_warned_about_if_it_nearly_names_a_parameter():
     static = ["s.port", "s.unset", "s.buffer_pol_size"]
     [warning] = stamped("ini", "[s]\nport=1\nbuffer_pool_size=1\n", static=static).warnings
-    assert "static[2]: s.buffer_pol_size is not in f, and a change to the similar" in warning
-    assert "s.buffer_pool_size restarts nothing" in warning
+    assert "static[2]: s.buffer_pol_size is not in f, but the similar" in warning
+    assert "s.buffer_pool_size is, and changing s.buffer_pool_size will not restart pods" in warning
 
 
 @pytest.mark.parametrize("static", [["port"], []])
 def test_a_static_list_that_names_nothing_in_the_file_is_warned_about(static):
     assert stamped("ini", "[s]\nport=1\n", static=static).warnings == [
-        "setting configFiles[0].static: names no parameter of f in ConfigMap cfg; check the paths"
+        "setting configFiles[0].static: matches no parameter of f in ConfigMap cfg; check the paths"
     ]

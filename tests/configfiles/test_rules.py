@@ -97,13 +97,16 @@ def test_an_absent_config_map_or_key_follows_on_missing(rule, message):
         ([{"configMap": "cfg", "set": {"a": 1}}], 'configFiles[0]: lacks the field "key"'),
         (
             [PORT | {"key": "nginx.conf"}],
-            "nginx.conf cannot be guessed from its name; add format with",
+            'nginx.conf cannot be guessed from its name; set "format" to',
         ),
-        ([PORT | {"values": {}}], "configFiles[0].values: only templates read values"),
+        (
+            [PORT | {"values": {}}],
+            "configFiles[0].values: has no effect, because only templates use values",
+        ),
         ([RULE | {"dynamic": ["a", "b[x]"]}], "configFiles[0].dynamic[1]: is not a path"),
-        ([PORT, PORT], "configFiles[1].key: my.cnf in ConfigMap cfg has a rule already"),
-        ([RULE | {"set": {"mysqld": None, "mysqld.a": 1}}], "is also set through mysqld"),
-        ([RULE | {"set": {"mysqld.a": "1\nb=2"}}], "mysqld.a holds a line break"),
+        ([PORT, PORT], "configFiles[1].key: another rule already covers my.cnf in ConfigMap cfg"),
+        ([RULE | {"set": {"mysqld": None, "mysqld.a": 1}}], "is also set by the entry mysqld"),
+        ([RULE | {"set": {"mysqld.a": "1\nb=2"}}], "mysqld.a contains a line break"),
         ([RULE | {"format": "json"}], "line 1 of my.cnf: not valid JSON"),
     ],
 )
@@ -122,12 +125,12 @@ def test_a_wrong_rule_is_refused_at_its_place(rules, message):
 )
 def test_an_immutable_parameter_cannot_be_reached_by_set(overrides):
     rule = RULE | {"set": overrides, "immutable": ["mysqld.datadir"]}
-    assert "is immutable, so it cannot be overridden" in failure([rule])
+    assert "is listed as immutable, so it cannot be overridden" in failure([rule])
 
 
 def test_an_encrypted_config_map_is_neither_edited_nor_read():
     encrypted = mysql(text="ENC[AES256_GCM,data:x y]", sops={"mac": "x"})
-    assert "an edit would break its checksum" in failure([PORT], encrypted)
+    assert "an edit would break the SOPS checksum" in failure([PORT], encrypted)
     run = Run(encrypted, configFiles=[RULE | {"schema": False}])
     assert run.unchanged
     assert "the rule cannot read it" in run.warnings[0]
@@ -136,9 +139,9 @@ def test_an_encrypted_config_map_is_neither_edited_nor_read():
 def test_a_binary_key_is_refused():
     given = config_map(data={}, binaryData={"my.cnf": "YT0x"})
     assert (
-        'binaryData["my.cnf"]: has a configFiles rule, which reads only data; move the key to data'
-        in failure([PORT], given)
-    )
+        'binaryData["my.cnf"]: is under binaryData, but configFiles rules read only data; move '
+        "the key to data"
+    ) in failure([PORT], given)
 
 
 def test_a_failed_rule_leaves_the_items_of_a_resource_list_as_they_came():

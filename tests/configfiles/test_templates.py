@@ -66,30 +66,42 @@ def test_a_template_prints_plain_data(source, text):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("{{ values.typo }}", "`values.typo` is undefined; values has items, lines, text, z"),
-        ("{% if other %}{% endif %}", "a template has containers, values, workload"),
+        (
+            "{{ values.typo }}",
+            "`values.typo` is undefined; the names available in values are: items, lines, text, z",
+        ),
+        (
+            "{% if other %}{% endif %}",
+            "the names available in a template are: containers, values, workload",
+        ),
         ("{{ containers.app }}", "no workload in the input uses this ConfigMap"),
         *(
-            (f"{{{{ values.typo | {name} }}}}", "is undefined; values has items")
+            (
+                f"{{{{ values.typo | {name} }}}}",
+                "is undefined; the names available in values are: items",
+            )
             for name in ("tojson", "length", "urlencode", "e", "indent", "pprint", "chain([])")
         ),
         ("{{ [1, values['typo']] | join(',') }}", "`values.typo` is undefined"),
         ("{{ {'a': values.typo} | tojson }}", "`values.typo` is undefined"),
         ("{{ [values] | map(attribute='typo') | join }}", "`values.typo` is undefined"),
         ("{% for each in [values] %}{{ each.typo | tojson }}{% endfor %}", "`values.typo` is"),
-        ("{{ value | tojson }}", "`value` is undefined; a template has containers"),
+        (
+            "{{ value | tojson }}",
+            "`value` is undefined; the names available in a template are: containers",
+        ),
         ("{{ containers | length }}", "no workload in the input uses this ConfigMap"),
         ("{{ values.keys }}", "is undefined"),
         ("{{ values.__class__ }}", "is undefined"),
         ("{{ values.items.append(1) }}", "no method named append"),
-        ("A={{ values.lines }}", "may come from values.lines and add parameters"),
+        ("A={{ values.lines }}", "possibly values.lines, whose extra lines could add parameters"),
         ("{% include 'other' %}", "cannot include"),
         ("{{ now() }}", "now is unknown"),
         ("{{ [1] | random }}", "random is unknown"),
         ("{{ debug() }}", "debug is unknown"),
         ("{{ 1 +", "fix the syntax"),
         ("{{ range(10 ** 9) | list }}", "too many elements"),
-        ("{{ 'a' * 10 ** 10 }}", "passes the limit"),
+        ("{{ 'a' * 10 ** 10 }}", "exceeds the limit"),
         ("{{ 'a' * 1048577 }}", "larger than 1 MiB"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "steps"),
     ],
@@ -109,7 +121,7 @@ def test_a_bad_template_is_refused_with_a_cure(source, message):
 def test_a_template_that_crashes_the_engine_is_an_error_at_its_place(source):
     assert failure(base(source)) == (
         'error: <text>:8: ConfigMap/base data["a.env"]: the template: needs more than 5 seconds '
-        "or 1 GiB, or nests without end; simplify it"
+        "or 1 GiB of memory, or recurses forever; simplify the template"
     )
 
 
@@ -158,10 +170,10 @@ def test_a_workload_that_uses_another_key_is_no_user():
         ([base("")], {"templates": ["base", "team"]}, "ConfigMap team is not in the input"),
         ([config_map()], {}, "ConfigMap base is not in the input"),
         ([base("", key="b.env")], {}, 'has no key a.env; did you mean "b.env"?'),
-        ([config_map()], {"templates": ["cfg"]}, "cannot be a template"),
+        ([config_map()], {"templates": ["cfg"]}, "cannot also be a template"),
         ([base("", sops={"mac": "x"})], {}, "is encrypted by SOPS"),
         ([base(""), user(namespace="a"), user(namespace="b")], {}, "is used in a and b"),
-        ([base("", namespace="a"), base("", namespace="b")], {}, "could be any of 2 objects"),
+        ([base("", namespace="a"), base("", namespace="b")], {}, "matches 2 objects"),
     ],
 )
 def test_rendering_fails_rather_than_guess(objects, rule, message):
@@ -186,7 +198,11 @@ def built(text="A=1\n", hashed="A=1\n"):
     ("given", "overrides", "warnings"),
     [
         (built(), {"A": 1}, []),
-        (built(), {"A": 2}, ["which is built already"]),
+        (
+            built(),
+            {"A": 2},
+            ["because an earlier run rendered that file from templates that are not in the input"],
+        ),
         (built("A=3\n"), {}, ["the ConfigMap was edited after it was rendered"]),
     ],
 )

@@ -53,7 +53,7 @@ def test_untyped_text_fits_if_a_reading_of_it_does(text, rule, fits):
 )
 def test_a_typed_format_keeps_its_types(name, text):
     assert messages(name, text, {"properties": {"a": {"type": "integer"}}}) == [
-        'a is "5", which breaks the schema\'s "type"; use a whole number'
+        'a is "5", which violates the schema\'s "type"; use a whole number'
     ]
 
 
@@ -66,7 +66,7 @@ def test_a_typed_format_keeps_its_types(name, text):
 )
 def test_a_schema_reaches_each_document_of_a_yaml_file(schema):
     rule = {"configMap": "cfg", "key": "f.yaml", "schema": schema}
-    with pytest.raises(ReloaderError, match=r"line 3 of f.yaml: \[1\].a is 2, which breaks"):
+    with pytest.raises(ReloaderError, match=r"line 3 of f.yaml: \[1\].a is 2, which violates"):
         stamp(dump(config_map(data={"f.yaml": "a: 1\n---\na: 2\n"})), {"configFiles": [rule]})
 
 
@@ -82,11 +82,11 @@ def test_each_fault_names_its_parameter_the_rule_and_a_cure():
     section = {"properties": known, "required": ["user"], "additionalProperties": False}
     text = "[s]\nport=80\nmode=c\nprot=1\nold=1\n"
     assert messages("ini", text, {"$schema": DRAFT_7, "properties": {"s": section}}) == [
-        's.mode is c, which breaks the schema\'s "enum"; use one of ["a", "b"]',
+        's.mode is c, which violates the schema\'s "enum"; use one of ["a", "b"]',
         "s.old is forbidden by the schema; remove it",
-        's.port is 80, which breaks the schema\'s "minimum"; use 1024 or more (Not root.)',
+        's.port is 80, which violates the schema\'s "minimum"; use 1024 or more (Not root.)',
         's.prot is unknown to the schema ("additionalProperties"); did you mean "port"?',
-        's.user is missing, which breaks the schema\'s "required"; add it',
+        's.user is missing, but the schema lists it as "required"; add it',
     ]
 
 
@@ -103,7 +103,7 @@ def test_each_fault_names_its_parameter_the_rule_and_a_cure():
         ({"$ref": "#/title", "title": "text"}, "each .ref points at a schema"),
         ({"properties": {"a": {"type": "int"}}}, "not a valid JSON Schema at properties.a.type"),
         ({"properties": {"a": {"pattern": "("}}}, "at properties.a.pattern: missing"),
-        ({"properties": {"a": {"pattern": "a{99999999999}"}}}, "check its patterns"),
+        ({"properties": {"a": {"pattern": "a{99999999999}"}}}, "check the schema's patterns"),
         ({"$schema": 7}, "not a valid JSON Schema"),
     ],
 )
@@ -127,8 +127,9 @@ def test_a_name_that_the_schema_spells_in_two_ways_is_checked_under_both():
 def test_a_schema_that_starts_at_the_wrong_level_is_warned_about():
     rule = {"configMap": "cfg", "key": "my.cnf", "schema": {"properties": {"mysqld.port": False}}}
     assert Run(config_map(data={"my.cnf": "[mysqld]\nport=1"}), configFiles=[rule]).warnings == [
-        "setting configFiles[0].schema.properties: names nothing at the top of my.cnf in "
-        "ConfigMap cfg; start the schema from names such as mysqld"
+        "setting configFiles[0].schema.properties: matches no top-level name in my.cnf in "
+        "ConfigMap cfg, so the schema may check nothing; list the file's top-level names here, "
+        "such as mysqld"
     ]
 
 
@@ -144,7 +145,7 @@ def test_the_faults_of_all_rules_come_together_each_where_its_value_was_given():
         {"configMap": "cfg", "key": "a.env", "schema": schema},
         {"configMap": "cfg", "key": "b.env", "schema": schema, "set": {"C": 8}},
     ]
-    cure = 'which breaks the schema\'s "maximum"; use 5 or less'
+    cure = 'which violates the schema\'s "maximum"; use 5 or less'
     assert errors(config_map(data={"a.env": "A=6\nB=7", "b.env": ""}), rules=rules) == [
         f'error: <text>:6: ConfigMap/cfg data["a.env"]: line 1 of a.env: A is 6, {cure}',
         f'error: <text>:6: ConfigMap/cfg data["a.env"]: line 2 of a.env: B is 7, {cure}',
@@ -156,6 +157,6 @@ def test_a_pattern_that_backtracks_without_end_is_stopped():
     schema = {"properties": {"A": {"pattern": "^(a+)+$"}}}
     rules = [{"configMap": "cfg", "key": ".env", "schema": schema}]
     assert errors(config_map(data={".env": f"A={'a' * 60}b"}), rules=rules) == [
-        "error: setting configFiles[0].schema: needs more than 5 seconds or 1 GiB, or nests "
-        "without end; simplify its patterns and its $ref"
+        "error: setting configFiles[0].schema: needs more than 5 seconds or 1 GiB of memory, or "
+        "recurses forever; simplify the schema's regular expressions and $ref entries"
     ]

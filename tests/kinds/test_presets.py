@@ -163,7 +163,8 @@ def test_a_rollout_keeps_stamps_off_what_it_refers_to(annotations):
 
 def test_a_rollout_whose_workload_is_absent_gets_a_warning():
     assert Run(rollout("Deployment", AUTO)).warnings == [
-        "Deployment web is not in the input, so nothing is stamped; add it"
+        "Deployment web is not in the input, so its pod template cannot be stamped; add it to the "
+        "input"
     ]
 
 

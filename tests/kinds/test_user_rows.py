@@ -70,11 +70,11 @@ def test_a_malformed_path_is_an_error_that_shows_it(path):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({"group": "g", "kind": "K"}, "give exactly one of podTemplates, podAnnotations"),
+        ({"group": "g", "kind": "K"}, "set exactly one of podTemplates, podAnnotations"),
         ({**CACHE_ROW, "podTemplate": "x"}, 'did you mean "podTemplates"?'),
         ({**CACHE_ROW, "podTemplates": "x"}, "has the wrong type; make it a list"),
-        ({**BROKER_ROW, "references": [{"path": "a"}]}, "add a kind"),
-        ({**BROKER_ROW, "podAnnotations": "a[]"}, "must end in a name"),
+        ({**BROKER_ROW, "references": [{"path": "a"}]}, 'lacks the field "kind"; set it to'),
+        ({**BROKER_ROW, "podAnnotations": "a[]"}, "must end in a field name"),
     ],
 )
 def test_a_malformed_row_is_an_error(row, message):
@@ -93,15 +93,15 @@ def test_a_malformed_row_is_an_error(row, message):
 def test_a_row_that_finds_nothing_is_a_warning(row, shown):
     run = Run(CACHE, kinds=[row])
     assert run.unchanged
-    assert f"finds nothing at {shown}" in run.warnings[0]
+    assert f"matches no field at {shown}" in run.warnings[0]
 
 
 def test_one_misspelt_reference_among_good_ones_is_a_warning():
     spec = {"configMaps": ["cfg"], "auth": {"secretNames": "sec"}}
     run = Run(config_map(), thing("example.com/v1", "Broker", "b", spec=spec), kinds=[BROKER_ROW])
     assert run.warnings == [
-        "the entry in the setting kinds finds nothing at spec.auth.secretName; did you mean "
-        '"secretNames"?'
+        "your entry for this kind in the setting kinds matches no field at spec.auth.secretName; "
+        'did you mean "secretNames"?'
     ]
 
 

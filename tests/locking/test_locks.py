@@ -166,7 +166,8 @@ def test_two_locks_may_hold_different_keys_and_must_agree():
     part = lock({"password": ONE}, narrowed=["Secret/shop/sec"])
     assert Run(part, lock(), WHOLE_USER).stamps == Run(lock(), WHOLE_USER).stamps
     for other in (lock({"password": TWO, "unused": TWO}), lock({"password": ONE})):
-        assert "disagrees with <text>:" in error_of(dump(lock(), other, USER))
+        error = error_of(dump(lock(), other, USER))
+        assert "has different hashes for Secret/shop/sec than <text>:" in error
 
 
 @pytest.mark.parametrize(

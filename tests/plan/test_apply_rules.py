@@ -47,4 +47,6 @@ def test_a_field_that_is_not_applied_restarts_nothing(path, effect, config, rest
 def test_a_source_says_that_its_stamp_is_ignored():
     found = plan_ignoring("spec.template", "kept", [WEB, NEW_CFG], is_final=False)
     assert found["web"].restarts == "no"
-    assert sentences(found["cfg"])[-1].endswith("its controller does not apply its new stamp")
+    assert sentences(found["cfg"])[-1].endswith(
+        "Flux or Argo CD does not apply the workload's new stamp"
+    )

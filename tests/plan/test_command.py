@@ -177,7 +177,7 @@ def test_a_comment_that_is_too_long_keeps_its_refusals_and_counts_the_rest():
     assert len(text) < 65536
     assert "`n/first`" in text
     assert "(8 more reasons not shown)" in text
-    assert f"\n{1000 - text.count('`n/b')} more do not fit" in text
+    assert f"{1000 - text.count('`n/b')} more changes do not fit" in text
 
 
 def test_a_long_list_of_reasons_keeps_the_note_at_its_end():

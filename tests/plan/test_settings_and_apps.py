@@ -45,7 +45,9 @@ def test_old_has_its_own_config(tmp_path):
 
     found = planned(tmp_path, files, "a.yaml", "a.yaml", "--old-config=old.yaml")
 
-    assert found == {"web": ["ConfigMap cfg: its stamp moves to another place in the template"]}
+    assert found == {
+        "web": ["ConfigMap cfg: its stamp is now written to a different field of the pod template"]
+    }
 
 
 def test_old_has_its_own_lock(tmp_path):
@@ -89,13 +91,17 @@ def stamped(*objects):
 def test_a_final_side_is_not_stamped_in_memory():
     [change] = final_plan([CFG, workload()], [NEW_CFG, workload()]).changes
 
-    assert sentences(change)[-1].endswith("Deployment web: it has no stamp; run repo stamp")
+    assert sentences(change)[-1].endswith(
+        "Deployment web: the workload has no stamp; run repo stamp"
+    )
 
 
 def test_a_source_in_another_app_can_come_late():
     restart, _ = final_plan(stamped(CFG, workload()), stamped(NEW_CFG, workload())).changes
 
-    assert sentences(restart)[-1].endswith("the app prod/configmaps applies it, in its own time")
+    assert sentences(restart)[-1].endswith(
+        "the app prod/configmaps applies it on a separate schedule"
+    )
 
 
 def test_a_rendered_app_leaves_nothing_in_doubt():

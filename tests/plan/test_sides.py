@@ -61,7 +61,10 @@ def test_objects_are_matched_by_the_namespace_that_they_land_in(old, new, settin
 def test_an_object_that_could_be_in_two_namespaces_of_an_export_needs_the_setting():
     export = [exported(CFG, namespace=item) for item in ("a", "b")]
 
-    with pytest.raises(ReloaderError, match="the export has it in a, b; choose one with --names"):
+    with pytest.raises(
+        ReloaderError,
+        match="the cluster export has an object with this name in a, b; choose one with --names",
+    ):
         plan(export, [CFG])
     assert places(export, [CFG], namespace="a") == [("delete", "b")]
 
@@ -89,7 +92,7 @@ def test_of_an_object_that_is_there_twice_the_last_counts():
     changes, [warning], *_ = plan([CFG], [in_(None, "2"), CFG])
 
     assert changes == []
-    assert warning.message.startswith("is on this side more than once")
+    assert warning.message.startswith("is defined more than once")
 
 
 def test_a_missing_source_in_old_is_no_error():
@@ -137,7 +140,7 @@ def test_without_a_record_a_stamp_that_goes_is_still_seen():
     live = exported(load(stamp(dump(CFG, workload())).text)[1], record=False)
 
     assert said([live], [CFG, workload()], ignoreSources=["*/cfg"])["restart Deployment web"] == [
-        "ConfigMap cfg: its stamp is removed, since ignoreSources matches it"
+        "ConfigMap cfg: its stamp is removed, since it is listed in the setting ignoreSources"
     ]
 
 
@@ -220,5 +223,6 @@ def test_growth_under_an_unknown_class_is_doubted():
 
     assert reasons == [
         "spec.resources.requests.storage changes from 1Gi to 2Gi",
-        "the claim can grow only if its StorageClass, which neither side holds, allows it",
+        "the claim can grow only if its StorageClass allows volume expansion, and that "
+        "StorageClass is not in the manifests",
     ]

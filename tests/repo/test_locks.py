@@ -79,7 +79,7 @@ def test_a_rotation_becomes_a_commit_and_nothing_else_does(tmp_path):
 @pytest.mark.parametrize(
     ("text", "more", "words"),
     [
-        ("", [], "this run has no export"),
+        ("", [], "this run received no export"),
         ("", ["--export=-"], "[input-empty]"),
         ("apiVersion: v1\nkind: List\nitems: []\n", [], "[lock-export-invalid]"),
         (dump(secret(name="other", namespace="shop")), [], "[lock-source-gone]"),
@@ -153,7 +153,7 @@ def test_a_plugin_app_restarts_for_the_config_map_of_another(tmp_path):
     assert plugin_stamps(tmp_path) != first
     changes = repository.json("plan")["changes"]
     assert [c["name"] for c in changes if c["restarts"] == "yes"] == ["web"]
-    assert "made from Git" in update(repository, export(), code=1).stderr
+    assert "generated from Git" in update(repository, export(), code=1).stderr
 
 
 def test_a_lock_from_git_holds_no_pointer(tmp_path):

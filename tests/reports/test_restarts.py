@@ -42,12 +42,16 @@ def test_explain_and_plan_agree_on_who_restarts(user, restarts):
 @pytest.mark.parametrize(
     ("on_source", "on_workload", "why"),
     [
-        ({WAVE: "5"}, None, "the source is in sync wave 5, and the workload in wave 0"),
-        (None, {WAVE: "-1"}, "the source is in sync wave 0, and the workload in wave -1"),
+        ({WAVE: "5"}, None, "the ConfigMap is in sync wave 5, and the workload is in sync wave 0"),
+        (
+            None,
+            {WAVE: "-1"},
+            "the ConfigMap is in sync wave 0, and the workload is in sync wave -1",
+        ),
         (
             {"helm.sh/hook": "post-install,post-upgrade"},
             None,
-            "the source is a hook that runs after",
+            "the ConfigMap is a hook that runs after",
         ),
         (None, {"argocd.argoproj.io/hook": "PreSync"}, "the workload is a hook that runs before"),
         ({WAVE: "5"}, {WAVE: "5"}, ""),

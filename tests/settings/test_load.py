@@ -32,7 +32,8 @@ APP = dump(config_map(), workload())
         ({"namespaces": {"a": 1}}, "namespaces: takes a list, not a mapping"),
         (
             {"namespaces": "team-*"},
-            'namespaces: "team-*" is not a namespace\'s name; use lower case, digits and -',
+            'namespaces: "team-*" is not a valid namespace name; use lowercase letters, digits '
+            "and hyphens",
         ),
         (
             {"resourcesToIgnore": "secretz"},
@@ -57,7 +58,8 @@ APP = dump(config_map(), workload())
         ({"followRotation": True}, "followRotation: needs edition 3; set edition: 3"),
         (
             {"hash": "reloader", "hmac": True},
-            "hmac: cannot be combined with hash: reloader, which is unkeyed; drop one of them",
+            "hmac: cannot be combined with hash: reloader, because Reloader's hash uses no key; "
+            "remove one of the two settings",
         ),
     ],
 )
@@ -76,7 +78,7 @@ def test_a_bad_selector_names_its_setting(selector):
 
 @pytest.mark.parametrize("bad", ["", "a b", "-a", "a" * 64])
 def test_a_bad_id_names_its_setting(bad):
-    assert error_of(APP, {"id": bad}).startswith(f'error: setting id: "{bad}" is not an id')
+    assert error_of(APP, {"id": bad}).startswith(f'error: setting id: "{bad}" is not a valid id')
 
 
 def test_every_wrong_setting_is_reported_with_its_line():

@@ -282,12 +282,15 @@ def test_a_users_producer(edition, row, content):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ({}, "producers[0]: give hashed"),
+        ({}, 'producers[0]: set either "hashed"'),
         ({"hased": ["a"]}, 'did you mean "hashed"?'),
         ({"hashed": ["a..b"]}, 'producers[0].hashed[0]: "a..b" is not a field path'),
-        ({"keys": ["a[]"]}, "must lead to one map"),
+        ({"keys": ["a[]"]}, "must point to a single map"),
         ({"keys": ["a"], "each": "b[]"}, 'lacks the field "name"'),
-        ({"mirror": {"from": "a"}}, "mirror is required for a ConfigMap or Secret"),
+        (
+            {"mirror": {"from": "a"}},
+            'the field "mirror" is required if kind is ConfigMap or Secret',
+        ),
         ({"hashed": ["a"], "edition": 4}, "use one of: 1, 2, 3"),
     ],
 )

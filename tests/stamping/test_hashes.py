@@ -75,8 +75,9 @@ def test_what_is_not_base64_is_hashed_as_text_with_a_warning(text):
     run = Run(thing("v1", "Secret", "sec", data={"k": text}), config_map(), BOTH)
     assert run.stamps[SEC] == sha({"k": text})
     assert run.warnings == [
-        "is not base64, so it is hashed as plain text; if it is a placeholder, a change to the "
-        "real value restarts nothing, so stamp after the placeholder is filled in"
+        "is not base64, so it is hashed as plain text; if this value is a placeholder, run "
+        "krm-reloader after the placeholder is filled in, or changes to the real value will not "
+        "restart pods"
     ]
 
 
@@ -116,7 +117,7 @@ def test_hmac_keys_secrets_and_only_secrets():
 
 
 def test_hmac_without_a_key_is_an_error():
-    with pytest.raises(ReloaderError, match="needs a key; set KRM_RELOADER_HMAC_KEY"):
+    with pytest.raises(ReloaderError, match="needs an HMAC key; set KRM_RELOADER_HMAC_KEY"):
         stamp(dump(config_map()), {"hmac": True})
 
 

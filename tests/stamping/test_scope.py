@@ -134,9 +134,12 @@ def test_ownership(own, lock, settings, stamped, owner_after):
     assert bool(run.stamps) == stamped
     assert run.last["metadata"].get("annotations", {}).get(OWNER) == owner_after
     if not stamped:
-        assert f"its owner is {own or lock or 'default'}" in run.infos[0]
+        why = f"its owner is {own or lock}" if own or lock else "only a run with the id default"
+        assert why in run.infos[0]
 
 
 def test_a_bad_owner_is_an_error_that_names_the_object():
-    with pytest.raises(ReloaderError, match=r'Namespace/default .*"my team" is not an id'):
+    with pytest.raises(
+        ReloaderError, match=r'Namespace/default .*"my team" is not a valid owner id'
+    ):
         Run(namespace("default", annotations={OWNER: "my team"}), workload())

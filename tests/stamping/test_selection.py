@@ -134,7 +134,8 @@ def test_patterns_have_gos_meaning(entry, name, matches):
 @pytest.mark.parametrize("entry", ["(?!x).*", "[a", "a(b"])
 def test_an_invalid_pattern_is_an_error_that_names_the_object(entry, capfd):
     with pytest.raises(
-        ReloaderError, match=r"Deployment/web metadata.annotations\[.*not a valid pattern"
+        ReloaderError,
+        match=r"Deployment/web metadata.annotations\[.*not a valid regular expression",
     ):
         Run(workload(template(container()), annotations={CM_RELOAD: entry}))
     assert capfd.readouterr().err == ""
@@ -195,7 +196,12 @@ def test_annotation_keys_renames_what_is_read(name):
     assert tracked(scene({"example.com/go": "true"}, **settings)) == "cfg sec"
     old = scene({AUTO: "true"}, **settings)
     assert old.unchanged
-    assert old.warnings == ['is not read, since annotationKeys renames it; use "example.com/go"']
+    assert old.warnings == [
+        (
+            "has no effect, because the setting annotationKeys renames this annotation; use "
+            '"example.com/go"'
+        )
+    ]
 
 
 @pytest.mark.parametrize(
@@ -215,23 +221,36 @@ def test_annotation_keys_renames_what_is_read(name):
         ),
         ("on_workload", "reloader.stakater.io/auto", "true", f'did you mean "{AUTO}"?'),
         ("on_workload", CM_RELOAD, "app-*", 'not a glob; did you mean "app-.*"?'),
-        ("on_workload", CM_EXCLUDE, "app-.*", "is compared as a name, not a pattern"),
+        ("on_workload", CM_EXCLUDE, "app-.*", "is matched as an exact name, not as a pattern"),
         ("on_workload", AUTO, "yes", '"yes" counts as false'),
-        ("on_workload", IGNORE, "true", 'put it on a ConfigMap or Secret, or set auto to "false"'),
+        (
+            "on_workload",
+            IGNORE,
+            "true",
+            (
+                "put it on a ConfigMap or Secret, or opt a workload out by setting its "
+                'Reloader auto annotation to "false"'
+            ),
+        ),
         (
             "on_workload",
             "deployment.reloader.stakater.com/pause-period",
             "5m",
-            "means nothing at render time",
+            "has no effect, because",
         ),
-        ("on_pods", "krm-reloader.dev/owner", "x", "put it among the workload's own annotations"),
+        (
+            "on_pods",
+            "krm-reloader.dev/owner",
+            "x",
+            "move it to the workload's own metadata.annotations",
+        ),
         (
             "on_cfg",
             AUTO,
             "true",
-            "put it among the annotations of the workload or its pod template",
+            "move it to the annotations of the workload or its pod template",
         ),
-        ("on_cfg", MATCH, "True", 'only "true" turns this on'),
+        ("on_cfg", MATCH, "True", 'only "true" turns this annotation on'),
     ],
 )
 def test_a_near_miss_gets_the_right_spelling_or_the_reason(place, key, value, warning):
@@ -249,7 +268,7 @@ def test_correct_and_unrelated_annotations_get_no_warning():
     [
         ("configmap.reloader.stakater.com/exclude", f'did you mean "{CM_EXCLUDE}"?'),
         ("secret.reloader.stakater.com/exclude", f'did you mean "{SECRET_EXCLUDE}"?'),
-        ("reloader.stakater.com/pause-period", "for a time; remove it"),
+        ("reloader.stakater.com/pause-period", "cannot pause a rollout; remove the annotation"),
         ("reloader.stakater.com/reload", f'did you mean "{CM_RELOAD}" or "{SECRET_RELOAD}"?'),
     ],
 )
@@ -260,7 +279,7 @@ def test_a_suggestion_keeps_the_meaning(key, cure):
 
 def test_a_pattern_that_matches_nothing_is_a_warning_and_no_error():
     (message,) = scene({SECRET_RELOAD: "vault-.*"}, onMissing="error").warnings
-    assert message.startswith('"vault-.*" matches no Secret in the input')
+    assert message.startswith('the pattern "vault-.*" matches no Secret in the input')
     assert scene({SECRET_RELOAD: "vault-.*"}, onMissing="ignore").warnings == []
 
 

@@ -142,7 +142,8 @@ def test_a_users_variable_with_a_stamps_name_stays():
     run = Run(config_map(), workload(template(container(config_maps=["cfg"], env=[own]))))
     assert run.stamps == {CFG: "mine", "configmap.krm-reloader.dev/cfg": HASH}
     assert run.warnings == [
-        f"has its own env var {CFG}, so that stamp is written as an annotation; rename the variable"
+        f"already defines the env var {CFG}, which a stamp needs, so that stamp is written as an "
+        "annotation instead; rename your env var"
     ]
 
 

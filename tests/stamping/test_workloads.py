@@ -68,7 +68,10 @@ def test_a_job_that_is_recreated_is_stamped_only_if_it_opts_in(annotations, labe
 def test_another_job_that_opts_in_is_skipped_with_a_warning(annotations):
     run = Run(config_map(), job(annotations | AUTO))
     assert run.unchanged
-    assert run.warnings[0].startswith("is not stamped: its template is immutable; make it a")
+    assert run.warnings[0].startswith(
+        "is not stamped: its pod template is immutable, so the object must be recreated to change "
+        "a stamp; make it a"
+    )
 
 
 @pytest.mark.parametrize(

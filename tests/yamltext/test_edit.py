@@ -137,5 +137,7 @@ def test_a_document_too_odd_to_splice_is_written_anew(before, after):
 
 @pytest.mark.parametrize("rest", ["a: +1", "a: {b: c, # lost\n  d: e}", "a: |\n  b\n  \t\n  c"])
 def test_a_rewrite_that_would_change_a_value_or_lose_a_comment_is_refused(rest):
-    with pytest.raises(TextError, match="cannot be edited without changing its meaning"):
+    with pytest.raises(
+        TextError, match="krm-reloader cannot edit this YAML without changing its meaning"
+    ):
         edit(f"env: []# touching\n{rest}\n", append)

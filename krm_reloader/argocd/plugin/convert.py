@@ -86,11 +86,13 @@ def _convert(
         for route in _source_routes(resource):
             try:
                 data = with_value(data, route, _switch(resource, route, overrides, settings))
-                results.append(resource.info("now names the plugin", route))
+                results.append(resource.info("now uses the krm-reloader plugin", route))
             except CannotSwitch as reason:
-                results.append(resource.warning("not-converted", f"is left alone: {reason}", route))
+                results.append(
+                    resource.warning("not-converted", f"is not converted: {reason}", route)
+                )
             except FieldError as error:
-                message = f"{error.message}; the source is left alone"
+                message = f"{error.message}; this source is not converted"
                 results.append(resource.warning("not-converted", message, route + error.route))
         if data is not resource.data:
             changed.append(resource.with_data(data))
@@ -121,9 +123,14 @@ def _switch(
     source = value_at(resource.data, route)
     blocks = declared_blocks(source)
     if "plugin" in blocks:
-        raise CannotSwitch("it names another plugin, and an app can have only one")
+        raise CannotSwitch(
+            "it already uses another plugin, and Argo CD allows only one plugin for each source"
+        )
     if len(blocks) > 1:
-        raise CannotSwitch(f"it has both {' and '.join(blocks)}, which Argo CD refuses; keep one")
+        raise CannotSwitch(
+            f"it has both {' and '.join(blocks)}, which Argo CD refuses; keep only one of these "
+            "blocks"
+        )
     _check_image_updater(value_at(resource.data, _SPECS[resource.group, resource.kind][:-1]))
     if resource.kind == "ApplicationSet":
         _check_set(resource.data["spec"], blocks)
@@ -138,7 +145,8 @@ def _switch(
     if settings:
         if resource.kind == "ApplicationSet" and "{{" in str(settings):
             raise CannotSwitch(
-                "a setting holds {{, which the ApplicationSet would expand; convert the app by hand"
+                "a krm-reloader setting contains {{, which the ApplicationSet would expand as a "
+                "template; convert the app by hand"
             )
         plugin["parameters"] = [*settings, *plugin.get("parameters", [])]
     if source.get("ref"):
@@ -152,7 +160,10 @@ def _check_image_updater(application: Any) -> None:
     if isinstance(annotations, dict) and annotations.get(f"{_IMAGE_UPDATER}/image-list"):
         target = str(annotations.get(f"{_IMAGE_UPDATER}/write-back-target"))
         if not target.startswith(("kustomization", "helmvalues")):
-            cure = "first set its write-back-target to kustomization or helmvalues"
+            cure = (
+                "first set Image Updater's write-back-target annotation to kustomization or "
+                "helmvalues"
+            )
             raise CannotSwitch(
                 f"Image Updater would add a helm or kustomize block beside the plugin; {cure}"
             )
@@ -161,7 +172,8 @@ def _check_image_updater(application: Any) -> None:
 def _check_block(name: str, block: Data) -> None:
     if name == "kustomize" and block["version"]:
         raise CannotSwitch(
-            "it picks a version of kustomize, and the plugin's sidecar has only one version"
+            "it sets a kustomize version, but the plugin's sidecar has only one version of "
+            "kustomize"
         )
     if name != "helm":
         return
@@ -169,10 +181,13 @@ def _check_block(name: str, block: Data) -> None:
         if ref := split_ref(path)[0]:
             cure = "use `repo render` for this app"
             raise CannotSwitch(
-                f"it reads a file of ${ref}, and Argo CD passes only one source to a plugin; {cure}"
+                f"it reads a file from the source ${ref}, but Argo CD passes only one source to a "
+                f"plugin; {cure}"
             )
         if URL.match(path):
-            raise CannotSwitch("it reads a value file by URL; commit the file first")
+            raise CannotSwitch(
+                "it reads a values file from a URL; commit that file to the repository first"
+            )
 
 
 def _check_set(spec: Data, blocks: Data) -> None:
@@ -182,7 +197,8 @@ def _check_set(spec: Data, blocks: Data) -> None:
         )
     if any(map(_sets_a_block, _generator_templates(spec.get("generators")))):
         raise CannotSwitch(
-            "a generator's template changes the source; convert both templates by hand"
+            "a generator has its own template that changes the source; convert that template and "
+            "spec.template by hand"
         )
     if not is_safe_to_embed(blocks, spec.get("generators")):
         reason = (
@@ -217,7 +233,7 @@ def _check_override_files(resource: Resource, path: str, overrides: OverrideFile
         is_there = fnmatchcase(file.parent.as_posix(), folders)
         if is_there and (is_own or resource.kind != "Application"):
             raise CannotSwitch(
-                f"{file} sets {blocks[0]}; move that block into the {resource.kind} first"
+                f"{file} has a {blocks[0]} block; move that block into the {resource.kind} first"
             )
 
 

@@ -40,8 +40,8 @@ def generate(
             kept.append(text.text)
     if not kept and not allow_empty:
         cure = (
-            "check its path and parameters, or set the parameter allowEmpty if the app should be "
-            "empty"
+            "check the app's path and parameters, or set the plugin parameter allowEmpty if the "
+            "app should be empty"
         )
         raise failure(
             "render-empty",

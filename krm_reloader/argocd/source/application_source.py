@@ -74,8 +74,11 @@ def _read(
             blocks = merge_patch(blocks, read_overrides(guard, folder, name))
     types = [name for name in TYPES if name in blocks]
     if len(types) > 1:
-        message = f"the source has both {types[0]} and {types[1]}, counting .argocd-source files"
-        raise failure("source-invalid", f"{message}; keep one")
+        message = (
+            f"the source has both a {types[0]} and a {types[1]} block, in the Application or in "
+            "its .argocd-source files"
+        )
+        raise failure("source-invalid", f"{message}; keep only one of these blocks")
     detected = "helm" if place["chart"] else type_of(folder)
     name = types[0] if types else detected
     name = plugins.get(str(value_at(blocks, ("plugin", "name"))), name)
@@ -113,7 +116,9 @@ def read_overrides(guard: PathGuard, folder: Path, name: str) -> Data:
     documents = Manifest(text.text, text.file).documents
     overrides = documents[0].root if documents else {}
     if not isinstance(overrides, dict):
-        message = "is not a mapping; give it the fields of a source"
+        message = (
+            "is not a YAML mapping; write it with the same fields as an Application's spec.source"
+        )
         raise failure("source-invalid", message, file=text.file)
     return overrides
 
@@ -140,6 +145,9 @@ def _own_parameters(block: Any) -> list[Data]:
     # A plugin with a version is named NAME-VERSION.
     if not f"{plugin['name']}-".startswith(f"{PLUGIN_NAME}-"):
         which = f'the plugin "{plugin["name"]}"' if plugin["name"] else "a plugin with no name"
-        cure = "if it only runs kustomize or Helm, or reads a folder, name it under repo.plugins"
+        cure = (
+            "if the plugin only runs kustomize or Helm, or reads a folder, list the plugin in the "
+            "setting repo.plugins"
+        )
         raise unavailable(f"it is rendered by {which}, which only Argo CD can run; {cure}")
     return list(plugin["parameters"])

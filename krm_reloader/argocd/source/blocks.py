@@ -70,8 +70,8 @@ def _helm(block: Data, environment: BuildEnvironment, refs: Mapping[str, Path]) 
             return HelmFile(_from_root(path, environment) if path.startswith("/") else path)
         if ref not in refs:
             cure = (
-                "a plugin cannot read a second source, so use the repo commands, with a checkout "
-                "of that source"
+                "an Argo CD plugin cannot read a second source, so use the krm-reloader repo "
+                "commands with a checkout of that source"
             )
             raise unavailable(f'the file "{path}" is in the source ${ref}; {cure}')
         return HelmFile(environment.substitute(inner), refs[ref])

@@ -24,8 +24,8 @@ def refuse_other_documents(manifest: Manifest) -> None:
             message = "is not a Kubernetes object; give it an apiVersion and a kind, or remove it"
         elif _no_cluster_takes(Resource(str(api_version), str(kind), root, place)):
             message = (
-                f"is a {kind}, which cannot be applied to a cluster; move the file out, or make "
-                "its folder the app's path"
+                f"is a {kind}, which cannot be applied to a cluster; move the file out of the "
+                "app's folder, or set the app's path to the folder that contains the file"
             )
         else:
             continue
@@ -44,11 +44,14 @@ def is_deployed(resource: Resource) -> bool:
 def left_out(resource: Resource) -> Result:
     """Say why an object is not printed."""
     if is_lock(resource):
-        return resource.info("is a lock, so it is left out")
+        return resource.info("is a krm-reloader lock, so it is left out of the output")
     if resource.api_version == API_VERSION:
-        message = "has no effect; name its file in the parameter config"
+        message = (
+            "has no effect; to use these settings, set the plugin parameter config to the path of "
+            "this file"
+        )
         return resource.warning("config-unused", message)
-    return resource.info("is local-config, so it is left out")
+    return resource.info("is annotated as local-config, so it is left out of the output")
 
 
 def replaced_duplicates(resources: Sequence[Resource], namespace: str) -> dict[Resource, Result]:

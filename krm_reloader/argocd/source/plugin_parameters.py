@@ -47,13 +47,13 @@ class OwnParameter(NamedTuple):
 
 def _string(value: Any) -> str:
     if not isinstance(value, str):
-        raise ValueError("takes one value; give it under string")
+        raise ValueError('takes one value; put the value in the parameter\'s "string" field')
     return value
 
 
 def _array(value: Any) -> list[str]:
     if isinstance(value, dict):
-        raise ValueError("takes a list; give it under array")
+        raise ValueError('takes a list; put the list in the parameter\'s "array" field')
     return [_string(item) for item in (value if isinstance(value, list) else [value]) if item]
 
 
@@ -70,15 +70,25 @@ def _source(value: Any) -> tuple[str, Data]:
     names = list(roots[0]) if len(roots) == 1 and isinstance(roots[0], dict) else []
     if len(names) != 1 or names[0] not in BLOCKS:
         cure = "write it like `helm: {valueFiles: [prod.yaml]}`"
-        raise ValueError(f"takes one key, helm, kustomize or directory, with its block; {cure}")
+        raise ValueError(
+            f"must be YAML with exactly one top-level key: helm, kustomize or directory; {cure}"
+        )
     return names[0], checked(roots[0][names[0]], BLOCKS[names[0]], (names[0],), strict=True)
 
 
 OWN = {
     "source": OwnParameter(_source, "The app's helm, kustomize or directory block, as YAML."),
-    "config": OwnParameter(_string, "A file of settings: a Reloader object or a ConfigMap."),
-    "lock": OwnParameter(_array, "Lock files, for sources outside the app.", form="array"),
-    "allowEmpty": OwnParameter(read_boolean, "Accept a render with no objects.", "false"),
+    "config": OwnParameter(
+        _string,
+        "The path of a krm-reloader settings file, which contains an object of kind Reloader or "
+        "ConfigMap.",
+    ),
+    "lock": OwnParameter(
+        _array,
+        "Lock files, which supply the hashes of ConfigMaps and Secrets that are not in this app.",
+        form="array",
+    ),
+    "allowEmpty": OwnParameter(read_boolean, "Allow the app to render no objects.", "false"),
     "valueFiles": OwnParameter(
         _array, "Helm value files. A later file overrides an earlier file.", "", "helm", "array"
     ),
@@ -137,7 +147,7 @@ def _values(entries: Sequence[Data]) -> tuple[Data, Data]:
             if name not in SETTINGS and name not in OWN:
                 raise ValueError(_unknown(name))
             if name in settings or name in own:
-                raise ValueError("is set twice; keep one")
+                raise ValueError("is set twice; remove one of the two entries")
             if (value := _value(entry)) is None:
                 continue
             if name in SETTINGS:
@@ -156,10 +166,14 @@ def _values(entries: Sequence[Data]) -> tuple[Data, Data]:
 def _value(entry: Data) -> Any:
     """Return a parameter's value, or None for one that the UI left empty."""
     if entry.keys() - {"name", *_FORMS}:
-        raise ValueError("has an unknown field; give its value under string, array or map")
+        raise ValueError(
+            'has an unknown field; put the parameter\'s value in "string", "array" or "map"'
+        )
     given = [entry[form] for form in _FORMS if entry.get(form) not in (None, "", [], {})]
     if len(given) > 1:
-        raise ValueError("has several of string, array and map; keep one")
+        raise ValueError(
+            'sets more than one of "string", "array" and "map"; keep only one of these fields'
+        )
     return given[0] if given else None
 
 
@@ -170,16 +184,24 @@ def _unknown(name: str) -> str:
         block, field = " or ".join(owners), name
     elif block not in BLOCKS:
         return f"is unknown; {suggestion(name, [*OWN, *SETTINGS])}"
-    place = f"under {block}" if field else "with its key"
-    return f"is a field of Argo CD's; put it in the parameter source, as YAML {place}"
+    place = f"under {block}" if field else "with helm, kustomize or directory as the top-level key"
+    return (
+        'is an Argo CD field, not a plugin parameter; put it in the plugin parameter "source", as '
+        f"YAML {place}"
+    )
 
 
 def _misfit(name: str, own: Data, detected: str) -> str:
     block = OWN[name].block
     if "source" in own:
-        return f"cannot go with the parameter source; move it there, under {block}"
+        return (
+            f'cannot be combined with the parameter "source"; move it into "source", under {block}'
+        )
     if block != detected:
-        return f"is for {TYPE_NAMES[block]}, and this app is {TYPE_NAMES[detected]}; drop it"
+        return (
+            f"applies only to {TYPE_NAMES[block]}, and this app is {TYPE_NAMES[detected]}; remove "
+            "the parameter"
+        )
     return ""
 
 

@@ -12,7 +12,7 @@ from krm_reloader.yamltext.nodes import MAX_DEPTH, TOO_DEEP, Route, value_at
 from krm_reloader.yamltext.whole_text import BOM
 
 MAX_BYTES = 1 << 20
-TOO_LARGE = "is larger than 1 MiB, the most that a ConfigMap holds; make it smaller"
+TOO_LARGE = "is larger than 1 MiB, the size limit of a ConfigMap; make it smaller"
 _MAX_PARAMETERS = 100_000
 _MAX_CHARACTERS = 16 * MAX_BYTES
 
@@ -119,13 +119,17 @@ class File(ABC):
         parent = value_at(self.tree, route)
         if value is None:
             if not rest and isinstance(route[-1], int):
-                raise PathError("would remove another item on every run; set the whole list")
+                raise PathError(
+                    "cannot be removed by its index, because each run would remove one more list "
+                    "item; set the whole list instead"
+                )
         elif rest and (isinstance(parent, list) or any(isinstance(step, int) for step in rest)):
-            raise PathError("names no item of a list in the file; set the whole list")
+            raise PathError("matches no list item in the file; set the whole list instead")
         elif rest and not isinstance(parent, dict | None):
             raise PathError(
-                f"lies under {self.spell(route) or 'the file'}, which is a single value; set that "
-                'value, or write a name with dots as ["a.b"]'
+                f"cannot be set, because {self.spell(route) or 'the file'} is a single value and "
+                "has no fields; set that value instead, or, if the dots are part of a name, write "
+                'the name as ["a.b"]'
             )
         return route + rest
 
@@ -149,7 +153,7 @@ class File(ABC):
 
     def _checked(self, body: str, routes: list[Route]) -> Self:
         """Read an edited text back, and make sure that the edit reached no other parameter."""
-        cure = "make the change in the file itself"
+        cure = "edit the file directly instead"
         try:
             edited = type(self)(self.bom + body)
         except FileError as error:

@@ -55,7 +55,9 @@ class DotenvFile(LineFile):
 
     def _name(self, name: str) -> str:
         if not re.fullmatch(_NAME, name):
-            raise PathError("cannot be a variable's name; use letters, digits, _ . and -")
+            raise PathError(
+                "is not a valid variable name; use letters, digits, underscores, dots and hyphens"
+            )
         return name
 
     def _with_scalar(self, line: Line, value: Any) -> Line:
@@ -65,7 +67,7 @@ class DotenvFile(LineFile):
     def _valued(self, line: Line, value: str) -> Line:
         if CONTROL.search(re.sub(BREAK, "", value)):
             raise PathError(
-                "holds a control character, which dotenv cannot store; remove the character"
+                "contains a control character, which dotenv cannot store; remove the character"
             )
         if re.fullmatch(r"[\w@%+=:,./-]*", value) and not line.raw.startswith(("'", '"')):
             raw = value

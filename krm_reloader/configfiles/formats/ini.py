@@ -138,7 +138,8 @@ class IniFile(LineFile):
     def route(self, steps: Route, value: Any) -> Route:
         if any(isinstance(step, int) for step in steps):
             raise PathError(
-                "has an index, such as [0]; remove the index, and set all the values as a list"
+                "has an index such as [0], which ini files do not support; remove the index, and "
+                "set all the values as a list"
             )
         route, rest = paths.locate(self.tree, steps, self.fold)
         is_section = paths.folded(route[:1], self.fold) in self._headers
@@ -150,7 +151,10 @@ class IniFile(LineFile):
         if value is None:
             return route
         if is_section and len(route) == 1:
-            raise PathError(f"is a section; name a parameter in it, as in {route[0]}.port")
+            raise PathError(
+                "is a section, not a parameter; set a parameter in the section, as in "
+                f"{route[0]}.port"
+            )
         if route[1:] and not is_section:
             self._check_section(str(route[0]))
         self._rewritten(route, _listed(value))
@@ -159,21 +163,27 @@ class IniFile(LineFile):
     def _check_section(self, name: str) -> None:
         if (self.fold(name),) in self.lines:
             raise PathError(
-                f'lies under {name}, which is one value; write a dotted name as ["a.b"]'
+                f"cannot be set, because {name} is a single value and not a section; if the dots "
+                'are part of a name, write the name as ["a.b"]'
             )
         if not name.isprintable() or "]" in name or name != name.strip():
-            raise PathError("cannot be a section's name; leave out brackets and line breaks")
+            raise PathError("is not a valid section name; remove brackets and line breaks")
 
     def _name(self, name: str) -> str:
         match = _LINE.fullmatch(f"{name}=")
         if not name.isprintable() or not match or match["name"] != name:
-            raise PathError("cannot be a name in an ini file; leave out = # ; ! and line breaks")
+            raise PathError(
+                "is not a valid name in an ini file; remove line breaks and the characters = # ; !"
+            )
         return name
 
     def _with_scalar(self, line: Line, value: Any) -> Line:
         if value == {} or (value is True and line.end and not line.gap):
             if " " in line.name:
-                raise PathError("cannot be a bare flag, since it has a space; give it a value")
+                raise PathError(
+                    "cannot be a flag with no value, since its name contains a space; give it a "
+                    "value"
+                )
             return line._replace(gap="", raw="")
         if value is None or isinstance(value, list | dict):
             raise PathError("takes a value or a list of values; write this value as a string")
@@ -182,7 +192,7 @@ class IniFile(LineFile):
     def _valued(self, line: Line, value: str) -> Line:
         if CONTROL.search(value):
             raise PathError(
-                "holds a line break or a control character, which ini cannot store; remove the "
+                "contains a line break or a control character, which ini cannot store; remove the "
                 "character"
             )
         gap = line.gap or "="
@@ -198,7 +208,10 @@ class IniFile(LineFile):
                 match = _LINE.fullmatch(f"{line.name}{spacing}{raw}{line.tail}")
                 if match and match["raw"] == raw and _unquoted(raw) == value:
                     return line._replace(gap=spacing, raw=raw)
-        raise PathError("cannot be quoted in an ini file; drop a quote or the final backslash")
+        raise PathError(
+            "has a value that cannot be quoted in an ini file; remove a quote or the final "
+            "backslash from the value"
+        )
 
     def _place(self, route: Route) -> tuple[int, Line | None]:
         section = paths.folded(route[:-1], self.fold)

@@ -19,7 +19,7 @@ class JsonFile(YamlFile):
         documents = parse_json(self._source.text)
         if len(documents) > 1:
             line = self._source.line(documents[1].start)
-            raise FileError("holds a second JSON value; keep one", line)
+            raise FileError("contains more than one JSON value; keep only one", line)
         if not documents or documents[0].root is None:
-            raise FileError("holds no JSON; write at least {}")
+            raise FileError("contains no JSON; write at least {}")
         return documents

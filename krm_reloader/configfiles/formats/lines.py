@@ -125,7 +125,7 @@ class LineFile(File):
 
     def _refuse_doubt(self, route: Route, old: list[Line]) -> None:
         if doubt := self._doubt(route, old):
-            raise FileError(f"{self.spell(route)} {doubt}; make the change in the file itself")
+            raise FileError(f"{self.spell(route)} {doubt}; edit the file directly instead")
 
     def _doubt(self, route: Route, old: list[Line]) -> str:
         """Say why an edit of a name's lines could change more than was meant, if it could."""

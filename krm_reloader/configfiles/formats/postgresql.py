@@ -57,13 +57,16 @@ class PostgresqlFile(LineFile):
 
     def _name(self, name: str) -> str:
         if not re.fullmatch(_NAME, name):
-            raise PathError("cannot be a name in postgresql.conf; use letters, digits, _ and one .")
+            raise PathError(
+                "is not a valid name in postgresql.conf; use letters, digits, underscores and at "
+                "most one dot"
+            )
         return name
 
     def _valued(self, line: Line, value: str) -> Line:
         if "\0" in value:
             raise PathError(
-                "holds a null character, which PostgreSQL cannot read; remove the character"
+                "contains a null character, which PostgreSQL cannot read; remove the character"
             )
         is_plain = re.fullmatch(r"-?[0-9]+(?:\.[0-9]+|[A-Za-z]*)|[A-Za-z_]\w*", value, re.ASCII)
         if re.fullmatch(_QUOTED, value) or (is_plain and not line.raw.startswith("'")):

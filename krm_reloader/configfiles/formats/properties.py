@@ -78,7 +78,10 @@ class PropertiesFile(LineFile):
 
     def _overlaid(self, later: Self) -> str:
         if later._separators:
-            raise FileError("has several documents (#---), so it can only be the first template")
+            raise FileError(
+                "has several documents (#---), which only the first template of a rule may have; "
+                "list this template first"
+            )
         return super()._overlaid(later)
 
     def _doubt(self, route: Route, old: list[Line]) -> str:

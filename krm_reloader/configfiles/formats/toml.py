@@ -59,7 +59,7 @@ class TomlFile(File):
 
     def route(self, steps: Route, value: Any) -> Route:
         if value is not None and _holds_null(value):
-            raise PathError("holds a null, which TOML cannot store; leave it out")
+            raise PathError("contains a null, which TOML cannot store; remove the null")
         return super().route(steps, value)
 
     def _overlaid(self, later: Self) -> str:
@@ -86,7 +86,9 @@ class TomlFile(File):
             with suppress(ValueError):
                 if edited is not None and _reads_as(tomllib.loads(edited), expected, wanted):
                     return edited.replace("\n", "\r\n") if is_crlf else edited
-        raise FileError("has tables that cannot take this edit; make the change in the file itself")
+        raise FileError(
+            "has TOML tables that krm-reloader cannot edit safely; edit the file directly instead"
+        )
 
     def _has(self, route: Route, value: Any) -> bool:
         old = value_at(self._data, route)

@@ -39,8 +39,9 @@ def check_pieces(text: str) -> None:
             table = (*path, f"{last}[{items[*path, last]}]")
     if math.hypot(*pieces.values()) > MAX_PIECES:
         raise FileError(
-            f"has tables in too many pieces to edit (the limit is {MAX_PIECES:,}); "
-            "keep each table's subtables together, and write a [header] for dotted keys"
+            "has TOML tables that are split into too many separate parts to edit (the limit is "
+            f"{MAX_PIECES:,}); keep each table's subtables together, and replace dotted keys with "
+            "a [header]"
         )
 
 

@@ -108,7 +108,11 @@ class YamlFile(File):
         seen = set()
         for index, key in enumerate(written_keys(mapping)):
             if key in seen or isinstance(key, dict | list):
-                fault = "repeats a key; keep one" if key in seen else "has a key that is not text"
+                fault = (
+                    "repeats a key; remove the duplicate"
+                    if key in seen
+                    else "has a key that is not a string; put it in quotes"
+                )
                 raise FileError(fault, self._source.line(mapping.spans[4 * index]))
             seen.add(key)
             if key is MERGE and mapping.written:
@@ -122,7 +126,10 @@ class YamlFile(File):
 
     def route(self, steps: Route, value: Any) -> Route:
         if self.is_stream and (not isinstance(steps[0], int) or len(steps) == 1):
-            raise PathError("is in a file of several documents; choose one, as in [0].server.port")
+            raise PathError(
+                "is in a file with several YAML documents; start the path with a document's "
+                "index, as in [0].server.port"
+            )
         return super().route(steps, value)
 
     def _edited(self, changes: Changes) -> str:
@@ -141,14 +148,14 @@ class YamlFile(File):
     def _overlaid(self, later: Self) -> str:
         if later._has_tagged_collection:
             raise FileError(
-                "cannot take a tagged mapping or list from a later template; move the tagged "
-                "value to the first template"
+                "has a mapping or list with a YAML tag, which only the first template of a rule "
+                "may have; move the tagged value to the first template"
             )
         if not later._documents or not self._documents:
             return self.body if self._documents else later.body
         if not isinstance(self._root, dict) or not isinstance(later._root, dict):
             raise FileError(
-                "is merged with other templates, so it must hold exactly one YAML mapping; "
+                "is merged with other templates, so it must contain exactly one YAML mapping; "
                 "rewrite it as one mapping"
             )
         return self._written(_merged(self._root, later._root))

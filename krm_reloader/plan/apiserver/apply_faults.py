@@ -14,21 +14,24 @@ from krm_reloader.yamltext.nodes import Route, value_at
 from krm_reloader.yamltext.scalars import typed
 
 _TOO_LARGE = (
-    "is too large for a client-side apply, which copies it into an annotation of at most 256 KiB; "
-    "{cure}"
+    "is too large for a client-side apply, which copies the object into an annotation of at most "
+    "256 KiB; {cure}"
 )
 _SERVER_SIDE = {
-    "": "apply it server-side, and plan with --server-side",
+    "": "use a server-side apply, and pass --server-side to plan",
     "Argo CD": "give the object or its Application the sync option ServerSideApply=true",
 }
-_REPEATED = "{field:path} has {key} more than once, which a server-side apply refuses; keep one"
+_REPEATED = (
+    "{field:path} has {key} more than once, which a server-side apply refuses; remove the "
+    "duplicates"
+)
 _AMBIGUOUS = (
-    "{field:path} has or had {key} more than once, so a client-side apply may change the wrong "
-    "item; {cure}, and check the result"
+    "{field:path} has {key} more than once in the old or new manifest, so a client-side apply may "
+    "change the wrong item; {cure}, and check the result"
 )
 _CLASH = (
     "{field:path} would have both {other} and {added}, since the apply does not remove {other}; "
-    "remove it from the live object first"
+    "remove {other} from the live object first"
 )
 _MOST_ANNOTATION_BYTES = 262_144
 # With one of these options, Argo CD writes no last-applied annotation.
@@ -68,11 +71,13 @@ def find_doubts(update: Update) -> Iterator[Reason]:
             update.last, update.wanted, update.schema
         ):
             if is_edited:
-                cure = "keep one" if is_exact else "apply server-side"
+                cure = "remove the duplicates" if is_exact else "use a server-side apply"
                 yield make_reason(_AMBIGUOUS, Rank.CAUTION, field=route, key=key, cure=cure)
     elif update.lacks_last_applied:
         for clash in _find_clashes(update):
-            yield make_reason("unless your last apply set it, {clash}", Rank.CAUTION, clash=clash)
+            yield make_reason(
+                "if your last apply did not set the old field, {clash}", Rank.CAUTION, clash=clash
+            )
 
 
 def _is_too_large(update: Update) -> bool:

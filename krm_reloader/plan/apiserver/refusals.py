@@ -13,11 +13,14 @@ from krm_reloader.plan.apiserver.differences import Difference, find_differences
 from krm_reloader.plan.reasons import Rank, Reason, make_reason
 
 _REPLACE = "delete the {kind} first, or give it a new name"
-_ORPHAN = "undo it, or delete the {kind} with --cascade=orphan first, which keeps its pods"
+_ORPHAN = (
+    "undo the change, or first delete the {kind} with --cascade=orphan, which keeps its pods "
+    "running"
+)
 _RERUN = "give the Job a new name, delete it first, or make it a Helm or Argo CD hook"
-_MIGRATE = "make a new claim and copy the data"
-_NEW_VOLUME = "make a new PersistentVolume and move the claim to it"
-_APPLY_NULL = "apply once client-side, with rollingUpdate: null"
+_MIGRATE = "create a new PersistentVolumeClaim and copy the data to it"
+_NEW_VOLUME = "create a new PersistentVolume and move the claim to it"
+_APPLY_NULL = "run one client-side apply with rollingUpdate: null"
 _FIXED = "{fields:3} cannot change"
 
 
@@ -75,14 +78,15 @@ RESTRICTIONS = (
         "",
         when.selector_misses,
         "spec.selector does not match spec.template.metadata.labels",
-        "give the template the labels that it selects",
+        "add the selector's labels to the pod template",
     ),
     *(
         Restriction(
             kind,
             "",
             when.leaves_rolling_update(field, strategy),
-            f"spec.{field}.rollingUpdate would be set beside the type {strategy}",
+            f"spec.{field}.rollingUpdate would still be set, which the type {strategy} does not "
+            "allow",
             _APPLY_NULL,
         )
         for kind, field, strategy in (
@@ -94,7 +98,7 @@ RESTRICTIONS = (
     Restriction(
         _STATEFUL,
         "spec.volumeClaimTemplates",
-        cure=f"{_ORPHAN}, and edit the existing claims yourself",
+        cure=f"{_ORPHAN}, and edit the existing PersistentVolumeClaims yourself",
     ),
     Restriction(_JOB, "spec.template", when.has_started, cure=_RERUN),
     Restriction(_JOB, "spec.template", when.is_unstarted, _FIXED, _RERUN, _SUSPENDED_JOB_MUTABLE),
@@ -122,21 +126,21 @@ RESTRICTIONS = (
         _SOURCES,
         "",
         when.is_over_a_mebibyte,
-        "its values take more than 1 MiB",
-        "split it, or keep the large ones elsewhere",
+        "its data is larger than 1 MiB",
+        "split the {kind}, or store the large values elsewhere",
     ),
     Restriction(
         "/Service",
         "spec.clusterIP",
         lambda case: "ExternalName" not in case.compare("type"),
-        "spec.clusterIP cannot change once the Service has one",
+        "spec.clusterIP cannot change once it is assigned",
     ),
     Restriction(
         "/Service",
         "",
         when.exposes_headless,
         "a headless Service cannot be a NodePort or a LoadBalancer",
-        f"drop clusterIP: None, and {_REPLACE}",
+        f"remove clusterIP: None, and {_REPLACE}",
     ),
     Restriction(
         "/Service",
@@ -153,7 +157,7 @@ RESTRICTIONS = (
         "/Service",
         "spec.ipFamilies",
         when.changes_primary_family,
-        "the first of spec.ipFamilies cannot change",
+        "the first entry of spec.ipFamilies cannot change",
     ),
     Restriction(_CLAIM, "spec", cure=_MIGRATE, allowed=_CLAIM_MUTABLE),
     *_set_once(_CLAIM, "storageClassName volumeName", _MIGRATE),
@@ -162,15 +166,15 @@ RESTRICTIONS = (
         f"{_SIZE} {_CLASS}",
         when.is_unbound,
         f"{_FIXED} until the claim is bound",
-        "wait for that, or delete it first",
+        "wait until it is bound, or delete the claim first",
     ),
     Restriction(_CLAIM, _SIZE, when.shrinks, "{fields:3} cannot shrink", _MIGRATE),
     Restriction(
         _CLAIM,
         _SIZE,
         lambda case: when.grows(case) and when.can_expand(case) is False,
-        "{fields:3} cannot grow without a StorageClass that allows it",
-        f"set allowVolumeExpansion there, or {_MIGRATE}",
+        "{fields:3} cannot grow unless the StorageClass allows volume expansion",
+        f"set allowVolumeExpansion on the StorageClass, or {_MIGRATE}",
     ),
     Restriction(_VOLUME, "spec", cure=_NEW_VOLUME, allowed=_VOLUME_MUTABLE),
     *_set_once(_VOLUME, "nodeAffinity csi.controllerExpandSecretRef", _NEW_VOLUME),
@@ -179,20 +183,23 @@ RESTRICTIONS = (
         _CLASS,
         lambda case: case.after("volumeAttributesClassName") is None,
         "{fields:3} cannot be removed",
-        "name another class",
+        "set it to another VolumeAttributesClass instead",
     ),
     Restriction(
         _CRD,
         "spec.scope spec.group spec.names.kind spec.names.plural",
-        cure="undo it, or define another kind: deleting the CRD deletes all its objects",
+        cure=(
+            "undo the change, or define a new CRD, because deleting this CRD would delete all its "
+            "custom resources"
+        ),
     ),
     Restriction(
         _CRD,
         "spec.versions",
         when.drops_stored_version,
-        "spec.versions drops a version in which objects are stored",
-        "keep it with served: false until they are migrated and it is gone from "
-        "status.storedVersions",
+        "spec.versions removes a version that stored objects still use",
+        "keep that version with served: false until the objects are migrated and the version is "
+        "gone from status.storedVersions",
     ),
     *_set_once("/Node", "podCIDR podCIDRs providerID"),
     Restriction("/ResourceQuota", "spec.scopes", when.changes_scopes),
@@ -237,7 +244,10 @@ def find_doubts(case: Case) -> Iterator[Reason]:
     yield from apply_faults.find_doubts(case.update)
     new = case.update.new
     if f"{new.group}/{new.kind}" == _CLAIM and when.grows(case) and when.can_expand(case) is None:
-        doubt = "the claim can grow only if its StorageClass, which neither side holds, allows it"
+        doubt = (
+            "the claim can grow only if its StorageClass allows volume expansion, and that "
+            "StorageClass is not in the manifests"
+        )
         yield make_reason(doubt, Rank.CAUTION)
 
 

@@ -57,7 +57,10 @@ def format_markdown(plan: Plan) -> str:
     if sections.COSMETIC in by_section:
         parts.append(f"\n{sections.count_cosmetic(by_section[sections.COSMETIC])}.\n")
     if left_out:
-        parts.append(f"\n{left_out} more do not fit; `--format json` lists all.\n")
+        parts.append(
+            f"\n{left_out} more changes do not fit in this comment; `--format json` lists every "
+            "change.\n"
+        )
     return "".join(parts)
 
 

@@ -58,7 +58,8 @@ def list_notes(plan: Plan) -> list[str]:
         if names
     ]
     note = (
-        f"The plan could not look into {' and '.join(unseen)}; krm-reloader repo explain says why."
+        f"This plan does not cover the workloads of {' and '.join(unseen)}; run krm-reloader repo "
+        "explain to see why."
     )
     return [note, *plan.notes] if unseen else list(plan.notes)
 
@@ -66,14 +67,17 @@ def list_notes(plan: Plan) -> list[str]:
 def describe_no_changes(plan: Plan) -> str:
     """Return the summary of a plan that has no changes."""
     is_partial = plan.unseen_apps or plan.unseen_objects
-    return "no changes in what could be seen" if is_partial else "no changes"
+    return "no changes in the objects that could be checked" if is_partial else "no changes"
 
 
 def describe_refusal(plan: Plan) -> str:
     """Say what a refusal means for the other changes."""
     if plan.is_of_apps:
-        return "A refusal fails its app, and can hold back the app's other changes."
-    return "kubectl does not stop at a refusal: the other changes still go through."
+        return (
+            "If the API server refuses a change, that app fails to sync, and the app's other "
+            "changes may not be applied."
+        )
+    return "If the API server refuses a change, kubectl still applies the other changes."
 
 
 def summarize(sections: Sections) -> str:

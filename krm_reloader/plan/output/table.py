@@ -34,7 +34,7 @@ def format_table(plan: Plan, screen: Screen) -> str:
 def _format_change(section: Section, change: Change, screen: Screen) -> Iterator[str]:
     yield from _label(section, f"{change.kind} {change.full_name}", screen)
     reasons, more = sections.select_reasons(change)
-    for reason in [*reasons, f"and {more} more, which the JSON format lists"] if more else reasons:
+    for reason in [*reasons, f"and {more} more, which --format json lists"] if more else reasons:
         first, *rest = screen.wrapped(reason, _INDENT + 2)
         yield from (f"{' ' * _INDENT}- {first[_INDENT + 2 :]}", *rest)
 

@@ -104,7 +104,7 @@ class SourceNotes:
         if source.is_stand_in and not is_source(source.resource):
             return Why.PRODUCED_LATER(kind=source.resource.kind)
         if isinstance(source, Mirror):
-            return "a controller copies it later, from its original"
+            return "a controller copies it later from the original object"
         if app == self._new.app_of(workload):
             return why_applied_later(source.resource, workload)
         return "" if self._new.waits_for(workload, source.resource) else Why.APPLIED_LATER(app=app)
@@ -113,30 +113,39 @@ class SourceNotes:
         self, pair: DependencyPair, workload: Workload, effect: PodEffect | None
     ) -> str:
         if not effect or effect.is_held:
-            return "its rollout is held back" if effect else "its own update is refused"
+            return (
+                "the workload does not roll out its new pod template"
+                if effect
+                else "the API server refuses the workload's update"
+            )
         if pair.new.state == "excluded":
             return pair.new.reason
         is_stale = workload.data is not workload.resource.data
         # A release is not upgraded until its new stamp is committed.
         if effect.is_skipped and not (is_stale and self._new.is_final):
-            return "its controller does not apply its new stamp"
+            return "Flux or Argo CD does not apply the workload's new stamp"
         if self._new.is_spared(workload.resource):
-            return "the baseline says that its pods need no restart for this"
+            return "the baseline file records that the workload needs no restart for this config"
         if is_stale:
             if self._new.lacks_location(workload.resource):
-                return "its stamps cannot be committed"
+                return "the repository has no file in which to commit the workload's stamps"
             if self._new.is_final:
-                fault = "its stamp is stale" if workload.present else "it has no stamp"
+                fault = (
+                    "the workload's stamp is stale"
+                    if workload.present
+                    else "the workload has no stamp"
+                )
                 return f"{fault}; run repo stamp"
             if workload.present:
-                return "its stamp in NEW is stale; stamp NEW again"
-        return "its stamp in OLD has the new value already"
+                return "the workload's stamp in NEW is stale; run krm-reloader stamp on NEW again"
+        return "the workload's stamp in OLD already matches the new content"
 
 
 def _warn_of_missed_restart(workload: Resource, source: Source) -> Result:
     message = (
-        f"keeps running with the old {source.kind} {source.name}, which its chart changes with no "
-        "restart; restart it, or in edition 3 give it Reloader's auto annotation and run repo stamp"
+        f"keeps running with the old {source.kind} {source.name}, because the chart updates that "
+        f"{source.kind} without restarting the pods; restart the workload yourself, or (in "
+        "edition 3) add Reloader's auto annotation to the workload and run repo stamp"
     )
     return workload.warning("restart-missed", message)
 

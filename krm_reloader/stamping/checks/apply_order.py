@@ -24,11 +24,14 @@ def why_applied_later(source: Resource, workload: Resource) -> str:
         return ""
     if source_phase > workload_phase:
         if source_phase > 0:
-            return "the source is a hook that runs after the workload is applied"
-        return "the workload is a hook that runs before the source is applied"
+            return f"the {source.kind} is a hook that runs after the workload is applied"
+        return f"the workload is a hook that runs before the {source.kind} is applied"
     source_wave, workload_wave = _wave(source), _wave(workload)
     if source_wave > workload_wave:
-        return f"the source is in sync wave {source_wave}, and the workload in wave {workload_wave}"
+        return (
+            f"the {source.kind} is in sync wave {source_wave}, and the workload is in sync wave "
+            f"{workload_wave}"
+        )
     return ""
 
 
@@ -45,8 +48,9 @@ def late_sources(workload: Workload, *, has_many_apps: bool) -> Iterator[Result]
         why = why_applied_later(source, workload.resource)
         if why and (not has_many_apps or _are_from_one_text(source, workload.resource)):
             message = (
-                f"new pods can start before {dependency.kind} {dependency.name} is written, "
-                f"and keep its old content: {why}; apply the source no later than the workload"
+                f"new pods can start before {dependency.kind} {dependency.name} is updated and "
+                f"keep running with its old content, because {why}; apply the {source.kind} "
+                "before the workload or together with it"
             )
             yield workload.resource.warning("source-late", message, dependency.references[0].route)
 

@@ -17,7 +17,7 @@ Location = Literal["workload", "pods", "source", "elsewhere"]
 _ON_SOURCES = ("match", "ignore")
 _ROLLOUT_STRATEGY = "reloader.stakater.com/rollout-strategy"
 _DISTINGUISHING_WORDS = ("exclud", "pause", "configmap", "secret")
-_PAUSES = "only a controller can pause a rollout for a time"
+_PAUSES = "krm-reloader does not run in the cluster and cannot pause a rollout"
 _MEANINGLESS = {
     "deployment.reloader.stakater.com/pause-period": _PAUSES,
     "deployment.reloader.stakater.com/paused-at": _PAUSES,
@@ -47,12 +47,15 @@ def lint(annotated: Annotated, location: Location, keys: dict[str, str]) -> Iter
 
 def _misplaced(name: str, location: Location) -> str:
     if name == "ignore" and location != "source":
-        return 'has no effect here; put it on a ConfigMap or Secret, or set auto to "false"'
+        return (
+            "has no effect here; put it on a ConfigMap or Secret, or opt a workload out by "
+            'setting its Reloader auto annotation to "false"'
+        )
     if name in _ON_SOURCES:
         return "" if location == "source" else "has no effect here; put it on a ConfigMap or Secret"
     if location in ("workload", "pods"):
         return ""
-    return "has no effect here; put it among the annotations of the workload or its pod template"
+    return "has no effect here; move it to the annotations of the workload or its pod template"
 
 
 def _faults(name: str, annotation: Annotation) -> list[str]:
@@ -65,7 +68,10 @@ def _faults(name: str, annotation: Annotation) -> list[str]:
         ]
     if name.endswith("Exclude"):
         return [
-            f'"{entry}" is compared as a name, not a pattern; list the names, or use ignoreSources'
+            (
+                f'"{entry}" is matched as an exact name, not as a pattern; list each name, or '
+                "put the pattern in the setting ignoreSources"
+            )
             for entry in annotation.entries()
             if not is_name(entry)
         ]
@@ -73,21 +79,26 @@ def _faults(name: str, annotation: Annotation) -> list[str]:
         known = not text or text in GO_TRUE | GO_FALSE
         return [] if known else [f'"{text}" counts as false; write "true" or "false"']
     known = text in ("true", "") or text in GO_FALSE
-    return [] if known else [f'"{text}" counts as false; only "true" turns this on']
+    return [] if known else [f'"{text}" counts as false; only "true" turns this annotation on']
 
 
 def _unknown(key: str, location: Location, keys: dict[str, str]) -> list[str]:
     from difflib import get_close_matches
 
     if key in _MEANINGLESS:
-        return [f"means nothing at render time: {_MEANINGLESS[key]}; remove it"]
+        return [f"has no effect, because {_MEANINGLESS[key]}; remove the annotation"]
     if key == OWNER and location in ("pods", "elsewhere"):
-        return ["has no effect here; put it among the workload's own annotations"]
+        return ["has no effect here; move it to the workload's own metadata.annotations"]
     if key in (OWNER, WORKLOADS, _ROLLOUT_STRATEGY):
         return []
     renamed = {default: keys[name] for name, default in DEFAULT_KEYS.items()}
     if key in renamed:
-        return [f'is not read, since annotationKeys renames it; use "{renamed[key]}"']
+        return [
+            (
+                "has no effect, because the setting annotationKeys renames this annotation; use "
+                f'"{renamed[key]}"'
+            )
+        ]
     lowered = key.lower()
     known = [*keys.values(), OWNER, WORKLOADS, _ROLLOUT_STRATEGY, *_MEANINGLESS]
     # The nearest spelling can mean the opposite, so first narrow by the words that set them apart.

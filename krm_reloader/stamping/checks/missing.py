@@ -50,9 +50,9 @@ class MissingSources:
             # A pattern requires no source, so it is never an error. A glob has its own warning.
             if dependency.is_pattern and glob_as_pattern(dependency.name) == dependency.name:
                 message = (
-                    f'"{dependency.name}" matches no {dependency.kind} in the input, so it '
-                    "restarts nothing; add the matching objects to the input, or remove the "
-                    "pattern"
+                    f'the pattern "{dependency.name}" matches no {dependency.kind} in the input, '
+                    "so it causes no restarts; add the matching objects to the input, or remove "
+                    "the pattern"
                 )
                 yield workload.warning("pattern-unmatched", message, route)
         severity: Severity = "error" if self._settings.on_missing == "error" else "warning"
@@ -67,8 +67,8 @@ class MissingSources:
                 yield workload.result(severity, "key-missing", message, route)
             elif not dependency.is_pattern:
                 message = (
-                    f"{subject} is not in the input, so a change to it restarts nothing; "
-                    f"{self._cure(dependency, workload)}{more}"
+                    f"{subject} is not in the input, so changing it will not restart this "
+                    f"workload; {self._cure(dependency, workload)}{more}"
                 )
                 yield workload.result(severity, "source-missing", message, route)
 
@@ -77,8 +77,8 @@ class MissingSources:
         namesakes = self._catalog.anywhere(dependency.kind, dependency.name)
         if any(source.gets_suffix for source in namesakes):
             return (
-                "a generator makes an object of that name in another namespace, so give the "
-                "generator and the workload the same namespace"
+                "a kustomize generator creates an object with that name in another namespace, so "
+                "give the generator and the workload the same namespace"
             )
         if dependency.is_listed and self._searches < _MOST_SEARCHES:
             from difflib import get_close_matches
@@ -87,14 +87,15 @@ class MissingSources:
             names = sorted(self._catalog.index.names(dependency.kind, view) - {dependency.name})
             if near := get_close_matches(dependency.name, names, 1, 0.7):
                 return f'did you mean "{near[0]}"?'
-        return "add it, or list it under ignoreSources"
+        return "add it to the input, or list it in the setting ignoreSources"
 
 
 def masked_sources(workloads: Iterable[Workload]) -> Iterator[Result]:
     """Warn about each Secret that a stamp covers, and whose values `flux build` has masked."""
     message = (
-        "holds the mask **SOPS** that flux build prints, so editing the Secret changes no stamp; "
-        "use repo stamp, or kustomize build, which keeps the ciphertext"
+        "contains the placeholder **SOPS** that flux build prints instead of the real values, so "
+        "editing the Secret will not restart pods; use repo stamp, or build with kustomize build, "
+        "which keeps the encrypted values"
     )
     tracked = (d.sources for w in workloads for d in w.dependencies if d.state == "tracked")
     for sources in dict.fromkeys(tracked):

@@ -35,7 +35,7 @@ def check_producer_row(row: Data, resources: list[Resource]) -> list[Result]:
 
 def _unused(paths: list[Path], objects: list[Resource], setting: str) -> list[Result]:
     """Warn if no object has any of the paths, or if one of them looks misspelt."""
-    nothing = f"the entry in the setting {setting} finds nothing at"
+    nothing = f"your entry for this kind in the setting {setting} matches no field at"
     if not any(_is_used(path, objects) for path in paths):
         message = f"{nothing} {' or '.join(map(field_path, paths))}; check the path"
         return [objects[0].warning("path-unused", message)]

@@ -26,9 +26,18 @@ HOMELESS = "stamps-homeless"
 
 DEPLOYERS = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): (CHART_NOT_RENDERED, "its chart is not rendered"),
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"): (APP_NOT_RENDERED, "its path is not built"),
-    ("argoproj.io", "Application"): (APP_NOT_RENDERED, "its source is not rendered"),
-    ("argoproj.io", "ApplicationSet"): (APP_NOT_RENDERED, "its apps are not rendered"),
+    ("kustomize.toolkit.fluxcd.io", "Kustomization"): (
+        APP_NOT_RENDERED,
+        "the folder at its spec.path is not built",
+    ),
+    ("argoproj.io", "Application"): (
+        APP_NOT_RENDERED,
+        "the manifests that it deploys are not rendered",
+    ),
+    ("argoproj.io", "ApplicationSet"): (
+        APP_NOT_RENDERED,
+        "the Applications that it generates are not rendered",
+    ),
 }
 DEPLOYERS |= dict.fromkeys(
     [
@@ -36,11 +45,11 @@ DEPLOYERS |= dict.fromkeys(
         ("helm.cattle.io", "HelmChart"),
         ("helm.crossplane.io", "Release"),
     ],
-    (KIND_UNKNOWN, "what it deploys is not rendered"),
+    (KIND_UNKNOWN, "the objects that it deploys are not rendered"),
 )
 _NO_SOURCE_CURE = (
-    "its values name no ConfigMap or Secret that is in the input, so add that object to the "
-    "input, or remove the annotation if the chart uses none"
+    "its Helm values do not refer to any ConfigMap or Secret in the input, so add the ConfigMap "
+    "or Secret that the chart uses to the input, or remove the annotation"
 )
 
 # These name Secrets that a controller reads through the API, and run no pod that mounts them.
@@ -134,10 +143,19 @@ def find_unseen(
         if deployer := DEPLOYERS.get((resource.group, resource.kind)):
             code, reason = deployer
         elif annotations:
-            code, reason = KIND_UNKNOWN, "its kind is unknown, and it has a reload annotation"
+            code, reason = (
+                KIND_UNKNOWN,
+                "krm-reloader does not know its kind, and it has a Reloader annotation",
+            )
         elif references:
             field = field_path(references[0].route)
-            code, reason = KIND_UNKNOWN, f"its kind is unknown, and {field} looks like a reference"
+            code, reason = (
+                KIND_UNKNOWN,
+                (
+                    f"krm-reloader does not know its kind, and {field} looks like a reference to a "
+                    "ConfigMap or Secret"
+                ),
+            )
         else:
             continue
         request = first_request(annotations)
@@ -175,7 +193,7 @@ def unstamped_requests(
             continue
         if route := first_request(reload_annotations(resource, settings)):
             cure = _NO_SOURCE_CURE if workload else _cure(resource, settings.edition)
-            message = f"asks for reloads and gets no stamp; {cure}"
+            message = f"has a Reloader annotation but gets no stamp; {cure}"
             yield resource.warning("reload-not-stamped", message, route)
 
 
@@ -200,10 +218,10 @@ def first_request(annotations: dict[Route, bool]) -> Route:
 def _cure(resource: Resource, edition: int) -> str:
     needed = BUILT_IN.get((resource.group, resource.kind), {}).get("edition", 1)
     if needed > edition:
-        return f"set edition: {needed}, which stamps a {resource.kind}"
+        return f"set edition: {needed}, which adds support for stamping a {resource.kind}"
     if (resource.group, resource.kind) in DEPLOYERS:
-        return "stamp what it deploys, with repo stamp or the Argo CD plugin"
-    return "describe its kind in the setting kinds"
+        return "stamp the workloads that it deploys, by using repo stamp or the Argo CD plugin"
+    return "to stamp this kind of object, add an entry for it to the setting kinds"
 
 
 def _candidates(

@@ -45,8 +45,9 @@ def edition_warning(
     if len(differences) > _MOST_NAMED:
         differences[_MOST_NAMED:] = [f"and {len(differences) - _MOST_NAMED} more would change"]
     message = (
-        f"edition {RECOMMENDED} has better rules for this input: {'; '.join(differences)}. Run "
-        f"plan to see the restarts, then set edition: {RECOMMENDED}"
+        f"edition {RECOMMENDED} of the stamping rules handles this input better: "
+        f"{'; '.join(differences)}. Run krm-reloader plan to see which pods would restart, then "
+        f"set edition: {RECOMMENDED}"
     )
     return [Result("warning", message).with_code("edition-outdated")]
 

@@ -217,13 +217,14 @@ class Catalog:
             plain = [resource for resource in plain if not resource.is_other_reading]
             if len(places) == 1 and len(plain) > 1:
                 message = (
-                    f"is in the input {len(plain)} times, so all copies are tracked; if one copy "
-                    "is a patch, build the overlay first"
+                    f"is in the input {len(plain)} times, so a change to any copy restarts the "
+                    "pods; if one copy is a kustomize patch, run kustomize build first"
                 )
                 self._results.append(plain[1].warning("source-repeated", message))
         if self._places[sources] > 1:
             message = (
-                f"{reference.kind} {reference.name} could be any of {self._places[sources]} "
-                "objects, so all are tracked; set namespace, or give them distinct names"
+                f"{reference.kind} {reference.name} matches {self._places[sources]} objects in "
+                "the input, so a change to any of them restarts this workload; pass --namespace, "
+                "or give the objects distinct names"
             )
             self._results.append(workload.warning("source-ambiguous", message, reference.route))

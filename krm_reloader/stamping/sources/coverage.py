@@ -87,9 +87,9 @@ class SourceHasher:
                 has_random = True
                 message = (
                     f"{', '.join(map(shown_key, keys))} is left out of the stamps, because its "
-                    "value is random or holds the chart's version or the release's revision; to "
-                    "track the key, give it a fixed value in the chart's values, or use an "
-                    "existing ConfigMap or Secret"
+                    "value is random or contains the chart version or the release revision; to "
+                    "track the key, give it a fixed value in the chart's values, or point the "
+                    "chart at an existing ConfigMap or Secret"
                 )
                 self._results.append(source.resource.warning("source-random", message))
         return has_random and not any(self.covered(source, coverage) for source in sources)
@@ -106,9 +106,9 @@ class SourceHasher:
         for key, route in source.content.undecoded.items():
             if key in values:
                 message = (
-                    "is not base64, so it is hashed as plain text; if it is a placeholder, a "
-                    "change to the real value restarts nothing, so stamp after the placeholder is "
-                    "filled in"
+                    "is not base64, so it is hashed as plain text; if this value is a "
+                    "placeholder, run krm-reloader after the placeholder is filled in, or changes "
+                    "to the real value will not restart pods"
                 )
                 self._results.append(source.resource.warning("not-base64", message, route))
         if settings.hash == "reloader":

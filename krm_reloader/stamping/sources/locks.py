@@ -131,9 +131,10 @@ def _joined(earlier: Locked, entry: LockEntry, lock: Resource, index: int) -> Lo
     digests = earlier.entry.digests | entry.digests
     if not all(_agrees(one, digests) for one in both):
         place = earlier.resource.place
-        where = f"{place.file}:{place.line(())}" if place else "another lock"
+        where = f"{place.file}:{place.line(())}" if place else "another lock file"
         message = (
-            f"disagrees with {where} on {entry.label}; update both locks, or keep only one lock"
+            f"has different hashes for {entry.label} than {where}; update both lock files, or "
+            "keep only one of them"
         )
         raise lock.error("locks-disagree", message, ("sources", index))
     return entry._replace(digests=digests, is_narrowed=all(one.is_narrowed for one in both))

@@ -61,12 +61,22 @@ def find_pointer(
     # Where the run follows a mirror to its original, the copy's own mark says nothing new.
     followed = [source for source in deciding if isinstance(source, Mirror)]
     if any(mark in s.resource.annotations for s in followed or deciding for mark in _MIRROR_MARKS):
-        signs.append(Pointer("source-mirrored", "it is marked as the mirror of another object"))
+        signs.append(
+            Pointer(
+                "source-mirrored",
+                "its annotations mark it as a copy of another object, which a controller "
+                "keeps in sync",
+            )
+        )
     if dependency.doubt:
         signs.append(Pointer("source-doubtful", dependency.doubt, True))
     absent = sorted(key for key in dependency.required_keys if not sources.may_have(key))
     signs += [
-        Pointer("key-missing", f"it lacks {shown_key(key)}, which something else may add", True)
+        Pointer(
+            "key-missing",
+            f"it lacks the key {shown_key(key)}, which something outside Git may add",
+            True,
+        )
         for key in absent
         if dependency.coverage.keys is None or key in dependency.coverage.keys
     ]
@@ -79,7 +89,9 @@ def _left_out_of_lock(dependency: Dependency) -> Pointer | None:
     if sources.has_all_keys or (keys is not None and keys <= sources.keys):
         return None
     is_doubtful = keys is not None and dependency.required_keys & keys <= sources.keys
-    return Pointer("lock-incomplete", "the lock leaves out keys that it uses", is_doubtful)
+    return Pointer(
+        "lock-incomplete", "the lock file lacks some keys that the workload uses", is_doubtful
+    )
 
 
 def hides_values(source: Source) -> bool:
@@ -108,24 +120,37 @@ def _signs(
     carried: Container[str] = (),
 ) -> Iterator[Pointer]:
     if source.is_stand_in and source.is_pointer and source.resource.kind != "Secret":
-        reason = f"its {source.resource.kind} only says where the content comes from"
+        reason = (
+            f"its content comes from outside Git, and its {source.resource.kind} only says where "
+            "to get the content"
+        )
         yield Pointer("source-produced", reason)
         return
     marks = {**source.metadata("labels"), **source.resource.annotations}
     if any(marks.get(mark) not in (None, "", "false") for mark in _INJECTION_MARKS):
-        yield Pointer("source-produced", "it is marked for a controller to fill in")
+        yield Pointer(
+            "source-produced", "its labels or annotations ask a controller to fill in its content"
+        )
     if source.is_masked:
-        yield Pointer("source-masked", "it holds the mask **SOPS**")
+        yield Pointer(
+            "source-masked", "it contains the placeholder **SOPS** instead of its real values"
+        )
     values = source.content.values
     if not values or (source.kind == "Secret" and not any(values.values())):
-        yield Pointer("source-empty", "it is empty, so something else may fill it", True)
+        yield Pointer("source-empty", "it is empty, so something outside Git may fill it in", True)
     for key, value in sorted(source.content.among(keys).items()):
         is_bare = _VAULT_PATH in marks and _BARE_PLACEHOLDER.search(value)
         if is_bare or _STORE_PLACEHOLDER.search(value):
-            yield Pointer("placeholder", f"{shown_key(key)} has a secret store's placeholder")
+            yield Pointer(
+                "placeholder",
+                f"the key {shown_key(key)} contains a placeholder for a value from a secret store",
+            )
         certainty = "no" if key in carried else substitution.fills_in(source, key, pod_variables)
         if certainty == "yes":
-            yield Pointer("placeholder", f"{shown_key(key)} has a variable that is filled in later")
+            yield Pointer(
+                "placeholder",
+                f"the key {shown_key(key)} contains a variable that is substituted after stamping",
+            )
         elif certainty == "maybe":
-            reason = f"{shown_key(key)} has a variable that Flux may fill in"
+            reason = f"the key {shown_key(key)} contains a variable that Flux may substitute"
             yield Pointer("placeholder", reason, True)

@@ -58,7 +58,9 @@ class EnvList(Target):
     ) -> list[Stamp]:
         groups = by_stamp_name(dependencies, env_name)
         if taken := next(filter(self.is_taken, groups), None):
-            message = f"has a variable {taken}, which a stamp needs; rename it"
+            message = (
+                f"already defines the env var {taken}, which a stamp needs; rename your env var"
+            )
             raise FieldError(self.route, message, code="stamp-name-needed")
         return [Stamp(self.route, name, stamp_value(group)) for name, group in groups.items()]
 

@@ -132,8 +132,11 @@ def test_a_template_gives_the_same_string_inside_the_parameter(value):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (application(source={"helm": {"valueFiles": ["$values/a"]}}), "a file of $values"),
-        (application(source={"helm": {"valueFiles": ["https://example.com/a"]}}), "by URL"),
+        (
+            application(source={"helm": {"valueFiles": ["$values/a"]}}),
+            "a file from the source $values",
+        ),
+        (application(source={"helm": {"valueFiles": ["https://example.com/a"]}}), "from a URL"),
         (application(source={"plugin": {"name": "sops"}}), "another plugin"),
         (application(source={"kustomize": {"version": "v4"}}), "version of kustomize"),
         (application(source={"helm": {"skipCrds": True, "valuefiles": []}}), '"valueFiles"?'),
@@ -163,7 +166,7 @@ def test_a_template_gives_the_same_string_inside_the_parameter(value):
                     {"list": {"template": {"spec": {"source": {"helm": {"values": "a"}}}}}}
                 ],
             ),
-            "generator's template",
+            "generator has its own template",
         ),
         (
             "apiVersion: argoproj.io/v1alpha1\n{{- if .a }}\nkind: Application\n",
@@ -184,7 +187,7 @@ def test_an_override_file_that_sets_a_type_keeps_the_app_from_switching(tmp_path
     for text in (application(source={"path": "apps/a/"}), application_set({"path": "apps/{{a}}"})):
         new, [warning] = convert(text, file)
         assert new == text
-        assert "apps/a/.argocd-source-shop.yaml sets kustomize" in warning
+        assert "apps/a/.argocd-source-shop.yaml has a kustomize block" in warning
     assert convert(application(source={"path": "apps/b"}), file)[1] == []
 
 

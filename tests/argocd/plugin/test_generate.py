@@ -150,10 +150,17 @@ class TestParameters:
                 'parameter strategy: unknown value "annotation"; did you mean "annotations"?',
             ),
             ({"recurse": "maybe"}, 'parameter recurse: unknown value "maybe"; use true or false'),
-            ({"config": ["a"]}, "parameter config: takes one value; give it under string"),
+            (
+                {"config": ["a"]},
+                (
+                    'parameter config: takes one value; put the value in the parameter\'s "string" '
+                    "field"
+                ),
+            ),
             (
                 {"values": "password: hunter2"},
-                "parameter values: is for a chart, and this app is a plain folder; drop it",
+                "parameter values: applies only to a chart, and this app is a plain folder; "
+                "remove the parameter",
             ),
             (
                 {"config": ".."},
@@ -170,8 +177,11 @@ class TestParameters:
             ('[{"name": "values", "string": "hunter2"', "is not a JSON list of parameters"),
             ('{"values": "hunter2"}', "is not a JSON list of parameters"),
             ('[{"string": "hunter2"}]', "is not a JSON list of parameters"),
-            ('[{"name": "id", "value": "hunter2"}]', "give its value under string, array or map"),
-            ('[{"name": "id", "string": "a", "array": ["b"]}]', "has several of string"),
+            (
+                '[{"name": "id", "value": "hunter2"}]',
+                'put the parameter\'s value in "string", "array" or "map"',
+            ),
+            ('[{"name": "id", "string": "a", "array": ["b"]}]', 'sets more than one of "string'),
             ('[{"name": "id", "string": "a"}, {"name": "id", "string": "b"}]', "is set twice"),
         ],
     )
@@ -269,8 +279,9 @@ class TestPlainFolder:
         done = sidecar.generate({**FOLDER, "reloader.yaml": dump(reloader_config())})
         assert len(load(done.stdout)) == 2
         assert done.stderr == (
-            "krm-reloader: warning: reloader.yaml:1: Reloader/reloader: "
-            "has no effect; name its file in the parameter config [config-unused]\n"
+            "krm-reloader: warning: reloader.yaml:1: Reloader/reloader: has no effect; to use "
+            "these settings, set the plugin parameter config to the path of this file "
+            "[config-unused]\n"
         )
 
     @pytest.mark.parametrize("place", [0, 1, 2])

@@ -29,12 +29,24 @@ def sidecar(tmp_path):
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
-        ({"skipCrds": "true"}, "put it in the parameter source, as YAML under helm"),
-        ({"images": ["a:1"]}, "put it in the parameter source, as YAML under kustomize"),
-        ({"helm.parameters": "a"}, "put it in the parameter source, as YAML under helm"),
-        ({"directory": "a"}, "put it in the parameter source, as YAML with its key"),
-        ({"source": "skipCrds: true"}, "takes one key, helm, kustomize or directory"),
-        ({"source": "{helm: {}, directory: {}}"}, "takes one key, helm, kustomize or directory"),
+        ({"skipCrds": "true"}, 'put it in the plugin parameter "source", as YAML under helm'),
+        ({"images": ["a:1"]}, 'put it in the plugin parameter "source", as YAML under kustomize'),
+        ({"helm.parameters": "a"}, 'put it in the plugin parameter "source", as YAML under helm'),
+        (
+            {"directory": "a"},
+            (
+                'put it in the plugin parameter "source", as YAML with helm, kustomize or '
+                "directory as the top-level key"
+            ),
+        ),
+        (
+            {"source": "skipCrds: true"},
+            "must be YAML with exactly one top-level key: helm, kustomize or directory",
+        ),
+        (
+            {"source": "{helm: {}, directory: {}}"},
+            "must be YAML with exactly one top-level key: helm, kustomize or directory",
+        ),
         ({"source": "helm: [hunter2"}, "parameter source: line 1 is not valid YAML"),
         (
             {"source": "helm: {skipCRDs: true}"},
@@ -43,8 +55,11 @@ def sidecar(tmp_path):
         ({"source": "helm: {skipCrds: hunter2}"}, "source.helm.skipCrds: is not a boolean"),
         ({"source": "helm: {parameters: {a: hunter2}}"}, "is a mapping; make it a list"),
         ({"source": "helm: {version: v2}"}, "source.helm.version: is not v3 or v4"),
-        ({"source": "helm: {valueFiles: [$values/a]}"}, "a plugin cannot read a second source"),
-        ({"source": "helm: {}", "values": "a: 1"}, "move it there, under helm"),
+        (
+            {"source": "helm: {valueFiles: [$values/a]}"},
+            "an Argo CD plugin cannot read a second source",
+        ),
+        ({"source": "helm: {}", "values": "a: 1"}, 'move it into "source", under helm'),
         ({"source": "kustomize: {buildOptions: --enable-helm}"}, "buildOptions: is unknown"),
         ({"enableHelm": "true"}, "parameter enableHelm: is unknown"),
     ],

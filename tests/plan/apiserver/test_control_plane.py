@@ -24,7 +24,7 @@ KEPT = ("account-dropped", "string-dropped", "headless-dropped")
 RESPELLED = ("in-bytes", "template-respelled")
 BUNDLED = (*ROLLING, "CronJob", "Job", "ConfigMap", "Secret")
 BOUND = {"status": {"phase": "Bound", "capacity": {"storage": "1Gi"}}}
-HELD_BACK = ("uses OnDelete", "has a partition", "has no replicas")
+HELD_BACK = ("uses OnDelete", "has a rolling update partition", "has no replicas")
 
 each_mode = pytest.mark.parametrize("mode", ["client", "server"], scope="module")
 

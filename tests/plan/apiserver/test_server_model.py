@@ -87,7 +87,7 @@ def test_a_change_to_items_that_share_a_key_gets_a_note_under_a_client_side_appl
     old = edited(SERVICE, {"spec.ports": ports})
     new = edited(old, {"spec.ports.1.targetPort": 5353})
 
-    assert "spec.ports has or had 53 more than once" in outcome([old], [new])[0][1]
+    assert "spec.ports has 53 more than once" in outcome([old], [new])[0][1]
     assert "more than once" not in outcome([old], [new], server_side=True)[0][1]
     assert "more than once" not in outcome([old], [edited(old, {"spec.type": "NodePort"})])[0][1]
 

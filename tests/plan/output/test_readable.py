@@ -22,7 +22,7 @@ from tests.support.planning import (
 WEB = workload(template(container()))
 SECRET_USER = workload(template(container(secrets=["sec"])))
 CHECKSUM = "spec.template.metadata.annotations"
-ONLY_CIPHERTEXT = "only ciphertext differs, so the values may be the same"
+ONLY_CIPHERTEXT = "only the encrypted text differs, so the decrypted values may be the same"
 
 
 def versioned(data, version, field="metadata.labels"):
@@ -122,7 +122,7 @@ def test_a_missed_restart_and_a_deletion_are_not_folded():
 
     text = unfolded(as_markdown(plan(old, new, autoReloadAll=False).changes))
 
-    assert "restarts no running pod of Deployment web" in text
+    assert "this change does not restart the running pods of Deployment web" in text
     assert "`default/gone`" in text
     assert "plain" not in text
 

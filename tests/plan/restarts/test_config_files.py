@@ -40,15 +40,15 @@ def test_an_edit_of_live_parameters_says_why_nothing_restarts():
     assert said(side(), side(level="debug"), configFiles=[RULE]) == {
         "update ConfigMap cfg": [
             "in a.properties, parameter level changes",
-            "in a.properties, no parameter that needs a restart changes",
+            "in a.properties, none of the changed parameters needs a restart",
         ]
     }
 
 
 def test_an_immutable_parameter_refuses_its_config_map():
     assert said(side(), side(home="/b"), configFiles=[RULE])["refused ConfigMap cfg"] == [
-        "in a.properties, parameter home is immutable; "
-        "undo the change, or take it off that list in configFiles"
+        "in a.properties, parameter home is immutable; undo the change, or remove the parameter "
+        "from the immutable list in the setting configFiles"
     ]
 
 
@@ -86,4 +86,6 @@ def test_new_may_mend_a_file_that_does_not_parse():
     )
 
     assert sentences(changes[0]) == ["ConfigMap cfg: key a.json changes"]
-    assert warning.message.startswith("OLD is planned without configFiles")
+    assert warning.message.startswith(
+        "the configFiles rules fail on OLD, so the plan reads OLD without those rules"
+    )

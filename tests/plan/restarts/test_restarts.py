@@ -21,7 +21,7 @@ from tests.support.programs import kustomize_build, write_tree
 OLD, NEW = config_map(data={"a": "1", "b": "2"}), config_map(data={"a": "9", "b": "2"})
 WEB = workload()
 EDIT = "ConfigMap cfg: key a changes"
-MISSED = "restarts no running pod of Deployment web: "
+MISSED = "this change does not restart the running pods of Deployment web: "
 
 
 def stamped(*objects, **settings):
@@ -69,9 +69,13 @@ def test_a_restart_names_only_the_keys_that_the_pod_sees():
     ("old", "new", "reason"),
     [
         ([OLD, WEB], stamped(OLD, WEB), "its stamp is added"),
-        (stamped(OLD, WEB), stamped(OLD, WEB, strategy="annotations"), "its stamp moves to"),
+        (
+            stamped(OLD, WEB),
+            stamped(OLD, WEB, strategy="annotations"),
+            "its stamp is now written to",
+        ),
         (stamped(OLD, WEB).partition("---")[2], [NEW, WEB], "its stamp changes; to see which"),
-        (stamped(NEW, WEB).replace("'9'", "'1'"), [OLD, WEB], "its stamp changes, though no key"),
+        (stamped(NEW, WEB).replace("'9'", "'1'"), [OLD, WEB], "its stamp changes although no key"),
     ],
     ids=["first stamp", "other strategy", "source only in NEW", "stale in OLD"],
 )
@@ -87,7 +91,7 @@ def test_a_stale_stamp_in_new_is_a_change_that_reaches_no_pod():
     assert said(old, old.replace("a: '1'", "a: '9'")) == {
         "update ConfigMap cfg": [
             "key a changes",
-            f"{MISSED}its stamp in NEW is stale; stamp NEW again",
+            f"{MISSED}the workload's stamp in NEW is stale; run krm-reloader stamp on NEW again",
         ]
     }
 
@@ -95,9 +99,9 @@ def test_a_stale_stamp_in_new_is_a_change_that_reaches_no_pod():
 @pytest.mark.parametrize(
     ("settings", "why"),
     [
-        ({"ignoreSources": ["ConfigMap/cfg"]}, "ignoreSources matches it"),
-        ({"ignoreWorkloads": ["Deployment/web"]}, "ignoreWorkloads matches it"),
-        ({"autoReloadAll": False}, "the workload does not opt in"),
+        ({"ignoreSources": ["ConfigMap/cfg"]}, "it is listed in the setting ignoreSources"),
+        ({"ignoreWorkloads": ["Deployment/web"]}, "it is listed in the setting ignoreWorkloads"),
+        ({"autoReloadAll": False}, "no Reloader annotation on the workload asks to track it"),
     ],
 )
 def test_an_untracked_edit_names_the_workload_that_misses_it(settings, why):
@@ -126,8 +130,18 @@ PARTITION = "spec.updateStrategy.rollingUpdate.partition"
         ("Deployment", {"spec.paused": True}, "update", "is paused"),
         ("Deployment", {"spec.replicas": 0}, "update", "has no replicas"),
         ("DaemonSet", ON_DELETE, "update", "uses OnDelete"),
-        ("StatefulSet", {"spec.replicas": 3, PARTITION: 3}, "update", "has a partition"),
-        ("StatefulSet", {"spec.replicas": 3, PARTITION: 2}, "restart", "has a partition"),
+        (
+            "StatefulSet",
+            {"spec.replicas": 3, PARTITION: 3},
+            "update",
+            "has a rolling update partition",
+        ),
+        (
+            "StatefulSet",
+            {"spec.replicas": 3, PARTITION: 2},
+            "restart",
+            "has a rolling update partition",
+        ),
     ],
 )
 def test_a_rollout_that_is_held_back_says_so(kind, fields, action, note):
@@ -142,7 +156,7 @@ def test_a_rollout_that_is_held_back_says_so(kind, fields, action, note):
 def test_lifting_a_pause_warns_of_pods_that_were_behind():
     assert said([edited(WEB, {"spec.paused": True})], [WEB])["update Deployment web"] == [
         "spec.paused is removed",
-        "pods that were held back on an earlier template may restart",
+        "any pods that still run an earlier pod template may now restart",
     ]
 
 
@@ -159,7 +173,10 @@ def test_a_cron_job_takes_new_config_without_a_restart():
 
     assert said([OLD, cron], [NEW, cron]) == {
         "update ConfigMap cfg": ["key a changes"],
-        "update CronJob c": [EDIT, "running pods stay; the next Job gets the new template"],
+        "update CronJob c": [
+            EDIT,
+            "running pods are not restarted; the next Job gets the new template",
+        ],
     }
 
 
@@ -176,7 +193,7 @@ def test_a_job_that_is_made_anew_is_not_refused(metadata):
 
     assert said([job], [edited(job, IMAGE)])["restart Job NAME"] == [
         "spec.template.spec.containers[app].image changes from app:1 to app:2",
-        "is deleted and made anew, since it cannot be updated",
+        "is deleted and created again, since it cannot be updated",
     ]
 
 
@@ -190,7 +207,8 @@ def test_pods_that_restart_on_a_refused_source_are_warned_of():
         ],
         "restart Deployment web": [
             EDIT,
-            "ConfigMap cfg is refused, so the new pods may get its old content",
+            "the API server refuses the change to ConfigMap cfg, so the new pods may get its old "
+            "content",
         ],
     }
 
@@ -247,7 +265,12 @@ def test_a_custom_kind_restarts_for_its_config(custom, first):
     [
         (ROLLOUT, IMAGE, "restart", "image changes from app:1 to app:2"),
         (ROLLOUT, {"spec.replicas": 2}, "update", "spec.replicas is added"),
-        (PROMETHEUS, {"spec.version": "3"}, "update", "operator may restart pods for this"),
+        (
+            PROMETHEUS,
+            {"spec.version": "3"},
+            "update",
+            "operator may restart pods because of this change",
+        ),
         (PROMETHEUS, {"spec.podMetadata.annotations.a": "b"}, "restart", "is added"),
         (
             CACHE,
@@ -270,8 +293,8 @@ def test_a_producer_is_named_with_the_field_that_changes():
 
     assert said([old, web], [new, web])["restart Deployment web"] == [
         "Secret sec (from ExternalSecret sec): field spec.data changes",
-        "new pods can start before Secret sec is written, and keep its old content: "
-        "a controller writes it later, from the ExternalSecret",
+        "new pods can start before Secret sec is updated and keep running with its old content, "
+        "because a controller updates it later from the ExternalSecret",
     ]
 
 

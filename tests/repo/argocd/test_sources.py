@@ -29,6 +29,6 @@ def test_a_plugin_is_built_as_what_the_config_says_it_runs(tmp_path, runs, files
     repository = Repository(
         tmp_path, files | {"argo/app.yaml": app, "root.yaml": application("root", source("argo"))}
     )
-    assert "name it under repo.plugins" in repository.run("explain").stderr
+    assert "list the plugin in the setting repo.plugins" in repository.run("explain").stderr
     written = repository.stamp("--edition=3", f"--repo={{plugins: {{ours: {runs}}}}}")
     assert [path for path in written if path != "web/kustomization.yaml"] == [stamped]

@@ -110,8 +110,11 @@ def test_an_empty_value_moves_no_stamp(tmp_path):
 def test_a_variable_from_outside_git_is_covered(tmp_path):
     repository = make(tmp_path, taking("ConfigMap/outside"))
     assert "${LEVEL}" in committed(repository)
-    assert "filled in later" not in repository.run("explain", "--format=json").stdout
-    assert "filled in later" in repository.run("explain", "--format=json", "--edition=2").stdout
+    assert "substituted after stamping" not in repository.run("explain", "--format=json").stdout
+    assert (
+        "substituted after stamping"
+        in repository.run("explain", "--format=json", "--edition=2").stdout
+    )
 
 
 def test_only_the_keys_in_use_are_carried(tmp_path):

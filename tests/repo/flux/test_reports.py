@@ -49,7 +49,7 @@ def test_plan_shows_what_flux_will_apply(repository):
     repository.edit("cfg/cfg.yaml")
     stale = repository.run("plan", "--fail-on=restart")
     assert "[stamps-stale]" in stale.stderr
-    assert "restarts no running pod of Deployment web" in stale.stdout
+    assert "this change does not restart the running pods of Deployment web" in stale.stdout
     repository.stamp()
     done = repository.run("plan", "--fail-on=restart", code=3)
     assert done.stderr == ""
@@ -62,7 +62,7 @@ def test_plan_shows_what_flux_will_apply(repository):
 def test_plan_calls_nothing_stale_in_a_repository_without_stamps(repository):
     repository.edit("cfg/cfg.yaml")
     done = repository.run("plan")
-    assert "it has no stamp" in " ".join(done.stdout.split())
+    assert "the workload has no stamp" in " ".join(done.stdout.split())
     assert "stale" not in done.stdout + done.stderr
 
 

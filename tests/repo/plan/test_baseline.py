@@ -16,10 +16,13 @@ def test_a_plan_follows_a_workload_into_the_baseline_and_out_of_it(tmp_path):
     assert (restarts, "The baseline records the config of 1 workload" in printed) == ([], True)
     repository.edit(repository.source, "red", "blue")
     restarts, printed = plan(repository)
-    assert (restarts, "it leaves the baseline" in printed) == (["web"], True)
+    assert (restarts, "it is removed from the baseline" in printed) == (["web"], True)
     repository.edit(repository.source, "blue", "green")
     restarts, printed = plan(repository, "--no-restart")
-    assert (restarts, "the baseline says that its pods need no" in printed) == ([], True)
+    assert (restarts, "the baseline file records that the workload needs no" in printed) == (
+        [],
+        True,
+    )
     repository.edit(repository.source, "green", "blue")
     restarts, printed = plan(repository)
     assert (restarts, "a stamp that restarts it" in printed) == (["web"], True)

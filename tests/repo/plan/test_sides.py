@@ -76,13 +76,18 @@ def test_a_large_object_is_refused_only_by_a_client_side_apply(tmp_path, options
 def test_an_object_that_flux_skips_does_not_restart(tmp_path, key, value):
     change = bump(flux_app(tmp_path, marked(WEB, f"{FLUX}/{key}", value)))
     assert (change["restarts"], change["skipped"]) == ("no", True)
-    assert change["reasons"][-1] == f"Flux does not apply this, since {FLUX}/{key} has {value}"
+    assert (
+        change["reasons"][-1] == f"Flux does not apply this change, since {FLUX}/{key} has {value}"
+    )
 
 
 def test_a_change_in_a_suspended_app_waits(tmp_path):
     change = bump(flux_app(tmp_path, WEB, suspend=True))
     assert change["waits"]
-    assert "this waits until the Kustomization flux-system/app is resumed" in change["reasons"]
+    assert (
+        "this change is not applied until the Kustomization flux-system/app is resumed"
+        in change["reasons"]
+    )
 
 
 def test_a_source_in_a_suspended_app_waits(tmp_path):
@@ -95,12 +100,12 @@ def test_a_source_in_a_suspended_app_waits(tmp_path):
     repository.stamp()
     found = changes(repository)
     assert found["cfg"]["waits"]
-    assert "new pods can start before ConfigMap cfg is written" in found["web"]["reasons"][-1]
+    assert "new pods can start before ConfigMap cfg is updated" in found["web"]["reasons"][-1]
 
 
 def test_a_change_of_a_suspended_release_waits(tmp_path):
     change = bump(flux_app(tmp_path, helm_release(suspend=True, values={"image": "app:1"})))
-    assert "this waits until the HelmRelease shop is resumed" in change["reasons"]
+    assert "this change is not applied until the HelmRelease shop is resumed" in change["reasons"]
 
 
 def test_resuming_an_app_may_restart_its_pods(tmp_path):
@@ -168,10 +173,10 @@ def test_no_format_says_only_no_changes_while_something_is_unseen(tmp_path):
     source["metadata"]["namespace"] = "flux-system"
     files = apps | folder("app", {"all.yaml": dump(release, source)})
     repository = Repository(tmp_path, files)
-    note = "could not look into 1 app (flux-system/far) and 1 object (HelmRelease shop)"
+    note = "does not cover the workloads of 1 app (flux-system/far) and 1 object (HelmRelease shop)"
     assert note in " ".join(repository.run("plan").stdout.split())
     markdown = repository.run("plan", "--format=markdown").stdout
-    assert markdown.startswith("### Plan: no changes in what could be seen\n")
+    assert markdown.startswith("### Plan: no changes in the objects that could be checked\n")
     assert "1 app (`flux-system/far`)" in markdown
     report = json.loads(repository.run("plan", "--format=json").stdout)
     assert (report["changes"], report["unseen"]) == ([], {"apps": 1, "objects": 1})

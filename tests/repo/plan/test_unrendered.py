@@ -57,7 +57,7 @@ def test_a_change_to_what_is_not_rendered_may_restart(tmp_path, files, edit):
 
 def test_an_unseen_app_is_named_in_the_plan_and_can_be_denied(tmp_path):
     repository = Repository(tmp_path, {"app.yaml": application("web", REMOTE_CHART)})
-    assert "could not look into 1 app (argocd/web)" in repository.run("plan").stdout
+    assert "does not cover the workloads of 1 app (argocd/web)" in repository.run("plan").stdout
     assert "[app-unavailable]" in repository.error("check", "--deny=app-unavailable")
 
 

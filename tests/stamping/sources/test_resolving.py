@@ -38,7 +38,7 @@ def test_a_source_in_another_namespace_is_missing(own, other, setting):
 
 
 @pytest.mark.parametrize(
-    ("namespaces", "warning"), [("ab", "could be any of 2"), ("aa", "2 times")]
+    ("namespaces", "warning"), [("ab", "matches 2 objects"), ("aa", "2 times")]
 )
 def test_several_candidates_are_all_tracked_with_a_warning(namespaces, warning):
     def run(*values):
@@ -66,8 +66,8 @@ def test_local_config_is_neither_source_nor_workload(value, counts):
 
 def test_a_missing_source_is_reported_once_for_all_its_users():
     assert Run(workload(name="a"), workload(name="b")).warnings == [
-        "ConfigMap cfg is not in the input, so a change to it restarts nothing; "
-        "add it, or list it under ignoreSources (2 workloads need it)"
+        "ConfigMap cfg is not in the input, so changing it will not restart this workload; add it "
+        "to the input, or list it in the setting ignoreSources (2 workloads need it)"
     ]
 
 

@@ -160,7 +160,7 @@ def test_a_reload_annotation_with_a_typo_gets_the_nearest_name():
 
 def test_a_bad_pattern_of_workloads_is_an_error():
     given = dump(release(annotations={"krm-reloader.dev/workloads": "("}))
-    assert "is not a valid pattern" in error_of(given, {"edition": 2})
+    assert "is not a valid regular expression" in error_of(given, {"edition": 2})
 
 
 def test_edition_1_only_warns():
