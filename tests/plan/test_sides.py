@@ -63,7 +63,10 @@ def test_an_object_that_could_be_in_two_namespaces_of_an_export_needs_the_settin
 
     with pytest.raises(
         ReloaderError,
-        match="the cluster export has an object with this name in a, b; choose one with --names",
+        match=(
+            "the cluster export has an object with this name in a, b; choose a namespace with "
+            "--names"
+        ),
     ):
         plan(export, [CFG])
     assert places(export, [CFG], namespace="a") == [("delete", "b")]

@@ -80,9 +80,12 @@ def test_what_looks_like_a_name_is_not_printed():
 @pytest.mark.parametrize(
     ("asking", "cure"),
     [
-        (agent(annotations=AUTO), "describe its kind in the setting kinds"),
-        (agent(annotations={"secret.reloader.stakater.com/reload": "db"}), "in the setting kinds"),
-        (helm_release(podAnnotations=AUTO), "set edition: 2, which stamps a HelmRelease"),
+        (agent(annotations=AUTO), "add an entry for it to the setting kinds"),
+        (agent(annotations={"secret.reloader.stakater.com/reload": "db"}), "to the setting kinds"),
+        (
+            helm_release(podAnnotations=AUTO),
+            "set edition: 2, which adds support for stamping a HelmRelease",
+        ),
         (kustomization(commonMetadata={"annotations": WAVE}), "or the Argo CD plugin"),
     ],
 )

@@ -109,7 +109,9 @@ def test_a_release_name_is_only_a_name(sidecar, name):
 
 def test_a_namespace_is_only_a_name(sidecar):
     message = sidecar.error(CHART, env={"ARGOCD_APP_NAMESPACE": "--debug"})
-    assert message.startswith('the app\'s destination namespace: "--debug" is not a namespace')
+    assert message.startswith(
+        'the app\'s destination namespace: "--debug" is not a valid namespace'
+    )
 
 
 @pytest.mark.parametrize(

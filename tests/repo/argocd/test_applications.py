@@ -412,7 +412,9 @@ def test_plan_does_not_send_a_charts_user_to_repo_stamp(repository):
     repo = repository({**chart("web"), "app.yaml": application("web", source("web"))})
     repo.write({"web/values.yaml": "mode: new\n"})
     [change] = repo.json("plan")["changes"]
-    assert change["reasons"][-1].endswith("Deployment web: its stamps cannot be committed")
+    assert change["reasons"][-1].endswith(
+        "Deployment web: the repository has no file in which to commit the workload's stamps"
+    )
 
 
 def test_a_root_that_powershell_saved_is_found(repository):
