@@ -56,7 +56,7 @@ def update(repository, text, *more, code=0):
 
 def test_a_rotation_becomes_a_commit_and_nothing_else_does(tmp_path):
     repository = flux_repository(tmp_path, "prod")
-    assert "write it with repo lock --update" in repository.run("stamp", code=1).stderr
+    assert "create the lock with repo lock --update" in repository.run("stamp", code=1).stderr
     update(repository, export())
     repository.run("stamp")
     repository.commit()
@@ -113,7 +113,7 @@ def test_a_lock_serves_only_its_own_cluster(tmp_path):
     replace_in(tmp_path / "l.yaml", "clusters/prod", "clusters/gone")
     assert "[lock-cluster]" in repository.run("stamp", code=1).stderr
     replace_in(tmp_path / "l.yaml", "cluster: clusters/gone\n", "")
-    assert "names no cluster" in repository.run("stamp", code=1).stderr
+    assert "does not say which cluster" in repository.run("stamp", code=1).stderr
 
 
 def plugin_repository(folder, files=(), **parameters):

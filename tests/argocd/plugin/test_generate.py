@@ -164,7 +164,8 @@ class TestParameters:
             ),
             (
                 {"config": ".."},
-                'the config file ".." is not a file; give a path from the app\'s folder',
+                'the config file ".." is not a file; use a path that is relative to the '
+                "app's folder",
             ),
         ],
     )
@@ -260,7 +261,7 @@ class TestPlainFolder:
                 dump(resource_list()),
                 "b.yaml:1: is a ResourceList, which cannot be applied to a cluster",
             ),
-            ("b.jsonnet", "{}", "b.jsonnet: gives something other than an object"),
+            ("b.jsonnet", "{}", "b.jsonnet: must evaluate to an object"),
         ],
     )
     def test_a_file_whose_objects_would_be_lost_fails(self, sidecar, name, text, message):
@@ -412,7 +413,7 @@ class TestChart:
 
     def test_a_repository_alias_is_refused(self, sidecar):
         assert sidecar.error({"Chart.yaml": needing("@stable")}).startswith(
-            "Chart.yaml: a dependency's repository is not known here; give a URL"
+            "Chart.yaml: a chart dependency's repository is not a supported URL; use a URL"
         )
 
     def test_values_are_checked_against_a_schema_that_stands_alone(self, sidecar):

@@ -90,7 +90,7 @@ def test_a_path_from_the_root_is_found_where_only_a_part_of_the_repository_was_s
     files, source = {"../../prod.yaml": "a: 1"}, "helm: {valueFiles: [/teams/a/prod.yaml]}"
     assert sidecar.shown(".Values.a", files, source=source, **options) == "1"
     unsent = "helm: {valueFiles: [/prod.yaml], ignoreMissingValueFiles: true}"
-    assert "leads out of the repository" in sidecar.error(source=unsent, **options)
+    assert "points outside the repository" in sidecar.error(source=unsent, **options)
 
 
 def test_the_released_value_files_keep_a_repeats_last_place(sidecar):

@@ -101,7 +101,7 @@ def waiting(name, other):
 
 APP, BESIDE = kustomization("app"), config_map(namespace="default")
 WARNING = (
-    "krm-reloader: warning: <flux-system/app>: Deployment/default/web: uses ConfigMap cfg of {}, "
+    "krm-reloader: warning: <flux-system/app>: Deployment/default/web: uses ConfigMap cfg from {}, "
     "and may restart before that app is applied; {} the dependsOn of flux-system/app "
     "[depends-on-missing]\n"
 )
@@ -113,11 +113,17 @@ WARNING = (
         (cluster(APP, CFG_APP), WARNING.format("the app flux-system/cfg", "add that app to")),
         (
             cluster(CFG_APP) | {"cfg/app.yaml": dump(APP)},
-            WARNING.format("the app flux-system/cfg", "move the source to an app in"),
+            WARNING.format(
+                "the app flux-system/cfg",
+                "move the ConfigMap or Secret to an app that is listed in",
+            ),
         ),
         (
             cluster(APP, BESIDE),
-            WARNING.format("the entry clusters/prod", "move the source to an app in"),
+            WARNING.format(
+                "the root manifests of clusters/prod",
+                "move the ConfigMap or Secret to an app that is listed in",
+            ),
         ),
         (cluster(waiting("app", "flux-system"), BESIDE), ""),
         (cluster(waiting("app", "between"), waiting("between", "cfg"), CFG_APP), ""),
