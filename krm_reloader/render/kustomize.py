@@ -21,12 +21,13 @@ from krm_reloader.render.remotes import is_remote_base
 from krm_reloader.results import failure
 from krm_reloader.yamltext.render import Flow
 
-_LOCALIZE = "commit a copy of the base, which `kustomize localize` makes"
+_LOCALIZE = "commit a local copy of the base, which you can create with `kustomize localize`"
 # What kustomize prints when a remote base is out of our reach, and what we say in its place.
 _REMOTE_FAILURES = {
     r"could not read (Username|Password)|Authentication failed|Permission denied \(|"
     r"Host key verification failed|(status code|returned error:) 40[13]": (
-        f"has a remote base that needs a login, and builds run without your logins; {_LOCALIZE}"
+        "has a remote base that needs a login, but krm-reloader does not pass your credentials "
+        f"to kustomize; {_LOCALIZE}"
     ),
     r"Could not resolve host|Failed to connect|Connection refused|no such host": (
         f"has a remote base whose server cannot be reached; check the network, or {_LOCALIZE}"
@@ -87,12 +88,16 @@ def _edited(guard: PathGuard, folder: Path, options: Kustomize) -> Text | None:
         return None
     own = kustomizations_in(guard, folder)
     if not own and "resources" not in options.replace:
-        message = "has no kustomization; check the app's path"
+        message = "has no kustomization.yaml; check the app's path"
         raise failure("render-failed", message, file=guard.shown(folder))
     file = own[0].file if own else guard.shown(folder / KUSTOMIZATIONS[0])
     roots = Readings.of(own[0]).nodes if own else []
     if roots and not isinstance(roots[0], dict):
-        raise failure("render-failed", "is not a kustomization; make it a mapping", file=file)
+        raise failure(
+            "render-failed",
+            "is not a valid kustomization; the file must be a YAML mapping",
+            file=file,
+        )
     data = {**(roots[0] if roots else {}), **options.replace}
     data = {name: value for name, value in data.items() if value is not None}
     for name, entries in options.append.items():
@@ -112,7 +117,7 @@ def _edited(guard: PathGuard, folder: Path, options: Kustomize) -> Text | None:
 def _list(data: dict[str, Any], name: str, file: str) -> list[Any]:
     value = data.get(name) or []
     if not isinstance(value, list):
-        raise failure("render-failed", f"{name} is not a list; make it one", file=file)
+        raise failure("render-failed", f"{name} is not a list; change it to a list", file=file)
     return value
 
 

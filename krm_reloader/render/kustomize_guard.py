@@ -16,8 +16,8 @@ from krm_reloader.render.remotes import is_allowed, is_remote_base, is_remote_fi
 from krm_reloader.results import ReloaderError, failure
 
 PLUGIN_CURE = (
-    "krm-reloader runs no plugins, so commit the plugin's output, or move the plugin into a "
-    "separate app"
+    "krm-reloader does not run kustomize plugins, so commit the plugin's output, or move the "
+    "plugin into a separate app"
 )
 
 _BASES = ("resources", "bases", "components")
@@ -101,7 +101,7 @@ class KustomizeGuard:
         if plugins_of and not fields <= _PASSIVE_FIELDS:
             self._refuse_built_configs(data.file)
         if "helmchartinflationgenerator" in fields:
-            message = "has the retired field helmChartInflationGenerator; use helmCharts"
+            message = "uses the deprecated field helmChartInflationGenerator; use helmCharts"
             raise failure("render-refused", message, file=data.file)
 
         def present(routes: tuple[str, ...]) -> list[str]:
@@ -124,8 +124,11 @@ class KustomizeGuard:
         """A patch could put any path or URL into a plugin's config, where we would not see it."""
         policy = self._policy
         if policy.load_anywhere or policy.helm_charts or not policy.remote:
-            cure = "list finished configs under its resources, with no patches"
-            message = f"changes the configs of generators or transformers; {cure}"
+            cure = "list the final configs under resources, without patches"
+            message = (
+                "modifies generator or transformer configs, so krm-reloader cannot check which "
+                f"files they read; {cure}"
+            )
             raise unavailable(message, file=file)
 
     def _base(self, entry: str, file: str, folder: Path, plugins_of: Path | None) -> None:
@@ -187,21 +190,29 @@ class KustomizeGuard:
     def _remote(self, address: str, file: str) -> None:
         if not is_allowed(address, self._policy.remote_prefixes):
             # The address is not shown: it may hold a token.
-            cure = "commit a copy, which `kustomize localize` makes"
-            message = f"names a remote base or file, outside the repository; {cure}"
+            cure = "commit a local copy, which you can create with `kustomize localize`"
+            message = f"refers to a remote base or file, and downloading it is not allowed; {cure}"
             self._unavailable.append(unavailable(message, file=file))
 
     def _chart(self, chart: Readings, shared: Readings, folder: Path) -> None:
         file = chart.file
         if not self._policy.helm_charts:
-            cure = "allow them with --enable-helm, or commit the chart's output"
-            raise unavailable(f"has helmCharts, which are disabled; {cure}", file=file)
+            cure = "add --enable-helm to the kustomize build options, or commit the chart's output"
+            raise unavailable(
+                f"uses helmCharts, but Helm is not enabled for kustomize; {cure}", file=file
+            )
         if any(shared.strings("configHome")):
-            message = "sets configHome, from which Helm would run plugins; remove it"
+            message = (
+                "sets configHome, which is not allowed because Helm would run plugins from that "
+                "folder; remove configHome"
+            )
             raise failure("render-refused", message, file=file)
         words = chart.strings("name", "releaseName", "nameTemplate", "namespace", "version", "repo")
         if any(word.startswith("-") for word in words):
-            message = "has a chart field that starts with a dash, as Helm's options do; change it"
+            message = (
+                "has a helmCharts field whose value starts with a dash, which Helm would read as "
+                "an option; change the value"
+            )
             raise failure("render-refused", message, file=file)
         self.has_charts = True
         for entry in chart.strings("valuesFile", "additionalValuesFiles"):
@@ -229,7 +240,7 @@ class KustomizeGuard:
     def _value_file(self, entry: str, file: str, folder: Path) -> None:
         # Helm reads the name as a row of CSV, each cell of which may be a path.
         if "," in entry or '"' in entry:
-            message = "names a value file with a comma or a quote in its path; rename it"
+            message = "refers to a values file with a comma or a quote in its path; rename the file"
             raise failure("render-refused", message, file=file)
         self._file(entry, file, folder)
 
@@ -251,5 +262,8 @@ def _usual_reading(data: Readings, field: str) -> str:
 def _check_pull(home: str, name: str, repositories: list[str], file: str) -> None:
     is_url = all(url.startswith(("https://", "http://", "oci://")) for url in repositories)
     if os.path.isabs(home) or ".." in name or "\0" in home + name or not is_url:
-        cure = "give a plain name, a relative chartHome, and a repo with https:// or oci://"
+        cure = (
+            'use a chart name without "..", a relative chartHome, and a repo URL that starts '
+            "with https:// or oci://"
+        )
         raise failure("render-refused", f"a chart cannot be pulled; {cure}", file=file)

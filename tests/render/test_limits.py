@@ -51,7 +51,8 @@ def test_an_app_that_needs_a_plugin_is_unavailable(tmp_path, field, entry):
     }
     read = set()
     with pytest.raises(
-        Unavailable, match='needs the kustomize plugin "ksops"; krm-reloader runs no plugins'
+        Unavailable,
+        match='needs the kustomize plugin "ksops"; krm-reloader does not run kustomize plugins',
     ):
         render(App(write_tree(tmp_path, files), Kustomize()), Policy(tmp_path), read)
     assert tmp_path / "base/config.yaml" in read

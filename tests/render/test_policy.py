@@ -125,7 +125,8 @@ def test_a_patch_cannot_write_a_path_into_a_plugins_config(root):
         "app/kustomization.yaml": "transformers: [configs]",
         "app/configs/kustomization.yaml": "{resources: [a.yaml], patches: [{path: b.yaml}]}",
     }
-    assert "changes the configs" in str(refusal(write_tree(root, files), {}, **LOOSE))
+    error = refusal(write_tree(root, files), {}, **LOOSE)
+    assert "modifies generator or transformer configs" in str(error)
 
 
 @pytest.mark.parametrize(
@@ -222,7 +223,7 @@ def test_a_chart_in_helm_charts_is_pulled_into_a_copy(root, served):
     chart = {"name": "shop", "version": "1.0.0", "repo": served.url, "releaseName": "a"}
     files = {"app/kustomization.yaml": "resources: [../base]"}
     write_tree(root, {**files, "base/kustomization.yaml": dump({"helmCharts": [chart]})})
-    assert "helmCharts, which are disabled" in str(refusal(root, {}, remote=True))
+    assert "helmCharts, but Helm is not enabled" in str(refusal(root, {}, remote=True))
     assert needs_leave(served, root, {}, {"remote": True}, helm_charts=True) == ["pulled"]
 
 

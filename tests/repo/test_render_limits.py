@@ -60,7 +60,7 @@ def test_an_application_set_that_loops_is_stopped(tmp_path):
                 ),
                 **plain("api"),
             },
-            "names a remote base",
+            "refers to a remote base",
         ),
     ],
     ids=["ksops", "remote component"],

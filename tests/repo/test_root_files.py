@@ -140,7 +140,7 @@ def test_a_variable_from_outside_git_in_what_an_app_reads_leaves_it_unseen(tmp_p
     files |= folder("apps", {"a.yaml": dump(kustomization("stg", **spec))})
     repository = Repository(tmp_path, files | APPS)
     done = repository.run("stamp")
-    assert f"cannot be checked: its spec.{field} holds a variable" in done.stderr
+    assert f"cannot be checked: its spec.{field} contains a variable" in done.stderr
     assert f"prod/{STAMPS}: created" in done.stdout
     if field != "sourceRef":
         repository.commit()

@@ -67,7 +67,7 @@ def walk(
         if not failed:
             return through
         message = (
-            "is an overlay that may change the root apps, and it cannot be built; pass it as an "
+            "is an overlay that may change the root apps, but it cannot be built; pass it as an "
             "ENTRY argument to see why"
         )
         warnings = (Result("warning", message, file=folder) for folder in sorted(failed))
@@ -113,10 +113,12 @@ def _walk(
     finally:
         pool.shutdown(cancel_futures=True)
     message = (
-        "the builds never reach a stable result, because each app changes another app's variables "
-        "or source"
+        "the builds never reach a stable result, because apps keep changing each other's "
+        "variables or Flux sources"
     )
-    raise failure("app-cycle", f"{message}; define each variable and source in one place")
+    raise failure(
+        "app-cycle", f"{message}; define each variable and each Flux source in only one app"
+    )
 
 
 def _nest_previews(apps: list[BuiltApp]) -> list[BuiltApp]:

@@ -150,7 +150,10 @@ class Checkout:
         """Read a file, through any symlinks."""
         real, _ = self.follow(path)
         if real is None or not self.has(real):
-            message = "is a symlink to nothing in the checkout; commit the file itself"
+            message = (
+                "is a symlink whose target is not in the repository; replace the symlink with "
+                "the file itself"
+            )
             raise failure("path-outside", message, file=path)
         return files.decode(self.files[real].read(), path)
 

@@ -46,7 +46,8 @@ def _add_files(
     folder = top / prefix
     if git.is_on(config, "core.sparsecheckout"):
         message = (
-            "is a sparse checkout, so apps would seem deleted; run git sparse-checkout disable"
+            "is a sparse checkout, so apps that are not checked out would look deleted; run git "
+            "sparse-checkout disable"
         )
         raise failure("git-failed", message, file=str(folder))
     origin = Origin(str(top), scratch, partial(_is_normalized, folder, prefix, config))

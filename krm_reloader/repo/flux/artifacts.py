@@ -29,7 +29,9 @@ GENERATOR_GROUP = "source.extensions.fluxcd.io"
 BOOTSTRAP_NAME = "flux-system"
 # What is left of a variable that is not in Git, or that is encrypted.
 UNFILLED = re.compile(r"\$\{|sops-[0-9a-f]{16}")
-UNFILLED_REASON = "holds a variable whose value is not in Git; give the value under repo.variables"
+UNFILLED_REASON = (
+    "contains a variable whose value is not in Git; set the variable in repo.variables"
+)
 
 _DEEPEST = 10
 _SPEC = ("spec",)
@@ -110,7 +112,9 @@ class Artifacts:
 
     def _make(self, flux_source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Checkout:
         if depth > _DEEPEST:
-            raise unavailable(f"its source {flux_source} is made from itself")
+            raise unavailable(
+                f"its Flux source {flux_source} is generated from itself, which is a cycle"
+            )
 
         def get_other(reference: Data, at: Route) -> Checkout:
             other = SourceRef.read(reference, at, flux_source.namespace)
@@ -139,8 +143,10 @@ class Artifacts:
                         return self._assemble(files)
         if UNFILLED.search(str(flux_source)):
             raise unavailable(f"its spec.sourceRef {UNFILLED_REASON}")
-        cure = f"pass --checkout {flux_source.name}=PATH"
-        raise unavailable(f"its source {flux_source} is not this checkout; {cure}")
+        cure = f"pass a local copy with --checkout {flux_source.name}=PATH"
+        raise unavailable(
+            f"its Flux source {flux_source} does not point to this repository; {cure}"
+        )
 
     def _drop_ignored(self, top: RepositoryTop, spec: Data, is_git: bool) -> Checkout:
         ignore = fields.text(spec, "ignore", _SPEC)

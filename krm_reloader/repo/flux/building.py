@@ -82,7 +82,9 @@ class FluxBuild:
             if part in self._subfolders:
                 return _make_location(InStampsFile, self._find_own_kustomization(part), found)
             return _make_location(InOwnFile, self._find_original(part), found)
-        obstacle = "a component or a patch makes it; give the app's folder a kustomization"
+        obstacle = (
+            "it is created by a component or a patch; add a kustomization.yaml to the app's folder"
+        )
         return refuse_stamps(built, obstacle)
 
     @cached_property
@@ -140,14 +142,15 @@ class FluxBuild:
         path = fields.text(self._spec, "path", _SPEC)
         relative = posixpath.normpath(path.lstrip("/") or ".")
         if self._artifact.leads_out(relative):
-            message = f'"{path}" leads out of the repository; keep the app inside it'
+            message = f'"{path}" points outside the repository; use a path inside the repository'
             raise self._app.declaration.error("path-outside", message, ("spec", "path"))
         folder, _ = self._artifact.follow(relative)
         if folder is None or self._artifact.has(folder):
             source = value_at(self._spec, ("sourceRef", "name"))
             message = (
-                f'"{path}" is not a folder in the Flux source; check the path and .sourceignore, '
-                f"or give the source's root with --checkout {source}=PATH"
+                f'"{path}" is not a folder in the Flux source; check the path and '
+                ".sourceignore, or pass the Flux source's root folder with --checkout "
+                f"{source}=PATH"
             )
             raise self._app.declaration.error("render-failed", message, ("spec", "path"))
         return folder
@@ -249,7 +252,7 @@ def _make_location(
     kind: type[StampLocation], path: str | None, resource: Resource
 ) -> StampLocation:
     if path is None:
-        return refuse_stamps(resource, "its files are in another checkout")
+        return refuse_stamps(resource, "its files are in another repository")
     return kind(path, resource)
 
 

@@ -29,8 +29,8 @@ GROUP = "kustomize.toolkit.fluxcd.io"
 _DECLARATION = re.compile(rf"apiVersion\W*{re.escape(GROUP)}/|kind: ResourceSet\b")
 _PATH_FIELD = re.compile(r"""\bpath: *["']?([-./\w]+)""")
 _SWITCHED_OFF = (
-    "no parent app applies it, so it is treated as disabled; if you do deploy it, pass its file "
-    "as an ENTRY argument"
+    "no parent app applies this app, so it is treated as disabled; if you do deploy it, pass its "
+    "file as an ENTRY argument"
 )
 
 

@@ -109,7 +109,7 @@ def test_only_the_sidecars_flag_allows_helm_charts(sidecar):
 def test_only_the_sidecars_flag_allows_a_remote_file(sidecar, tmp_path):
     with serving(write_tree(tmp_path / "served", FOLDER)) as server:
         files = {"kustomization.yaml": f"resources: ['{server.url}/app.yaml']"}
-        assert "names a remote base or file" in sidecar.error(files)
+        assert "refers to a remote base or file" in sidecar.error(files)
         assert sidecar.names(files, f"--remote-prefix={server.url}") == ["cfg", "web"]
         sidecar.generate(files, "--remote-prefix=", code=2)
 

@@ -91,10 +91,7 @@ def test_a_symlink_loop_does_not_hide_a_way_out(sidecar):
 @pytest.mark.parametrize("url", ["https://a:hunter2@example.invalid/v", "file:///v.yaml"])
 def test_a_value_file_cannot_be_a_url(sidecar, tmp_path, url):
     message = sidecar.error(CHART, env=without_renderers(tmp_path), valueFiles=[url])
-    assert message == (
-        "the value file is a URL, which krm-reloader does not download; commit the file, and "
-        "refer to it by its path"
-    )
+    assert message == "the value file is a URL; commit the file, and give its path"
 
 
 def test_one_value_file_cannot_become_two(sidecar):
@@ -211,8 +208,8 @@ def test_only_the_sidecars_flag_lifts_the_load_restrictions(sidecar):
 )
 def test_a_remote_is_refused_before_kustomize_starts(sidecar, tmp_path, text):
     assert sidecar.error({"kustomization.yaml": text}, env=without_renderers(tmp_path)) == (
-        "kustomization.yaml: names a remote base or file, outside the repository; "
-        "commit a copy, which `kustomize localize` makes"
+        "kustomization.yaml: refers to a remote base or file, and downloading it is not allowed; "
+        "commit a local copy, which you can create with `kustomize localize`"
     )
 
 

@@ -146,7 +146,8 @@ def test_the_config_may_end_in_yml(tmp_path):
 def test_a_config_that_is_linked_to_itself(tmp_path):
     repository = Repository(tmp_path, PLAIN)
     (tmp_path / ".krm-reloader.yaml").symlink_to(".krm-reloader.yaml")
-    assert ".krm-reloader.yaml: is a symlink to nothing" in repository.run("stamp", code=1).stderr
+    error = repository.run("stamp", code=1).stderr
+    assert ".krm-reloader.yaml: is a symlink whose target is not in the repository" in error
 
 
 def test_the_temporary_files_of_a_killed_run_are_removed_by_the_next(tmp_path):

@@ -35,7 +35,7 @@ def with_other(files=None, **spec):
     ("files", "words"),
     [
         ({"web.yaml": WEB}, ["contains no Flux Kustomization", "[no-apps]"]),
-        (with_other(path="../up"), ['"../up" leads out of the repository', "[path-outside]"]),
+        (with_other(path="../up"), ['"../up" points outside the repository', "[path-outside]"]),
         (with_other(path="./absent"), ["flux-system/other", "--checkout flux-system=PATH"]),
         (with_other({"other/kustomization.yaml": "resources: [../../a]"}), ["[path-outside]"]),
         (with_other({"other/web.yaml": "a: ["}), ["flux-system/other", "[render-failed]"]),
@@ -128,7 +128,7 @@ def test_no_plugin_of_the_repository_runs(tmp_path):
     files["app/run.sh"] = f"#!/bin/sh\ntouch {tmp_path}/ran\ncat\n"
     repository = Repository(tmp_path / "git", GOOD | files)
     (repository.folder / "app/run.sh").chmod(0o755)
-    assert "krm-reloader runs no plugins" in repository.run("check").stderr
+    assert "krm-reloader does not run kustomize plugins" in repository.run("check").stderr
     assert not (tmp_path / "ran").exists()
 
 

@@ -48,7 +48,7 @@ def test_an_app_that_no_kustomization_lists_is_switched_off(tmp_path):
     files |= {"apps/off.yaml": dump(kustomization("off"))} | folder("app") | folder("off")
     repository = Repository(tmp_path, files)
     assert repository.stamp() == STAMPED
-    assert "Kustomization/flux-system/off: no parent app applies it" in (
+    assert "Kustomization/flux-system/off: no parent app applies this app" in (
         repository.run("check", "--verbose").stderr
     )
     assert repository.stamp("apps/off.yaml") == [f"off/{STAMPS}", "off/kustomization.yaml"]

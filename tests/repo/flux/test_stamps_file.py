@@ -99,4 +99,4 @@ def test_the_stamps_of_an_app_that_cannot_be_had_stay(stamped):
     stamped.write(cluster(near) | {"near/app.yaml": dump(far)})
     stamped.edit("app/cfg.yaml")
     assert stamped.stamp() == []
-    assert "pass --checkout elsewhere=PATH [app-unavailable]" in stamped.run("check").stderr
+    assert "copy with --checkout elsewhere=PATH [app-unavailable]" in stamped.run("check").stderr
