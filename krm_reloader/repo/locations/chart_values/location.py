@@ -8,7 +8,7 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.chart_values.places import (
     drop_inline_values,
-    read_files_containing,
+    read_stamped_files,
     remove_all_stamps,
 )
 from krm_reloader.repo.locations.chart_values.source import ChartSource
@@ -36,8 +36,7 @@ class InChartValues(StampLocation):
     def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
         if not checkout.find_files_containing(b"argoproj.io/"):
             return {}
-        stamped = read_files_containing(checkout, b".krm-reloader.dev/")
-        texts = {text: remove_all_stamps(text) for text in stamped}
+        texts = {text: remove_all_stamps(text) for text in read_stamped_files(checkout)}
         return {old.file: new.encoded() for old, new in texts.items() if new != old}
 
     @staticmethod

@@ -55,6 +55,11 @@ def read_files_containing(checkout: Checkout, word: bytes) -> Iterator[Text]:
     return map(checkout.read, checkout.find_files_containing(word, with_hidden=True))
 
 
+def read_stamped_files(checkout: Checkout) -> Iterator[Text]:
+    """Read the files that may have stamps in a chart's values."""
+    return read_files_containing(checkout, b".krm-reloader.dev/")
+
+
 def drop_inline_values(data: Data) -> Data:
     """Return an Application without its inline values, and any other object as it is."""
     for route in _list_source_routes(data):
