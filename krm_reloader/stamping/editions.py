@@ -15,6 +15,7 @@ RULE_EDITIONS = {
     "name-hashed": 3,
     "left-to-chart": 3,
     "ca-bundles": 3,
+    "hash-for-each-app": 3,
 }
 
 

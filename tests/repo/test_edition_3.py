@@ -1,6 +1,10 @@
 """The rules of edition 3, and the corrected rules for a HelmRelease, in whole repositories."""
 
+import pytest
+
+from krm_reloader.stamping.hashes import combined_hash
 from tests.support.flux_repos import (
+    CFG,
     CONFIG,
     STAMPS,
     WEB,
@@ -10,7 +14,7 @@ from tests.support.flux_repos import (
     helm_release,
     kustomization,
 )
-from tests.support.objects import dump
+from tests.support.objects import dump, sha
 
 
 def generated(tmp_path, literal, **spec):
@@ -47,3 +51,37 @@ def test_a_release_with_a_kube_config_is_stamped_for_the_other_clusters_source(t
     repository.run("check", code=3)
     assert repository.stamp() == [f"app/{STAMPS}"]
     assert repository.restarts()["shop"] == "yes"
+
+
+def with_colors(*colors):
+    """Clusters that share the folder `app`. Each has its own ConfigMap, or none."""
+    files = folder("app", {"web.yaml": WEB})
+    for n, color in enumerate(colors):
+        apps = [kustomization(name, targetNamespace="shop") for name in ("app", f"cfg-n{n}")]
+        files |= cluster(*apps[: 1 + bool(color)], name=f"n{n}")
+        files |= {f"cfg-n{n}/cfg.yaml": CONFIG.replace("red", color)}
+    return files
+
+
+@pytest.mark.parametrize("colors", [("blue", "red"), ("red", "")])
+def test_a_combined_stamp_says_which_app_has_which_value(tmp_path, colors):
+    repository = Repository(tmp_path, with_colors(*colors))
+    repository.stamp("--edition=3")
+    pairs = ((str(n), color and sha({"color": color})) for n, color in enumerate(colors))
+    assert combined_hash(pairs).encode() in repository.files()[f"app/{STAMPS}"]
+
+
+def test_edition_2_combines_a_set_of_values(tmp_path):
+    repository = Repository(tmp_path, with_colors("red", "blue"))
+    repository.stamp()
+    pairs = ((CFG, sha({"color": color})) for color in ("red", "blue"))
+    assert combined_hash(pairs).encode() in repository.files()[f"app/{STAMPS}"]
+
+
+def test_a_combined_stamp_settles_while_one_source_is_unseen(tmp_path):
+    repository = Repository(tmp_path, with_colors("red", "blue"))
+    flags = ("--edition=3", "--ignore-apps=*/cfg-n1")
+    repository.stamp(*flags)
+    repository.run("check", *flags)
+    repository.edit("cfg-n0/cfg.yaml")
+    repository.run("check", *flags, code=3)

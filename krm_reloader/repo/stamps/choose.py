@@ -38,9 +38,12 @@ from krm_reloader.reports import unchecked
 from krm_reloader.results import ObjectRef, Result
 from krm_reloader.stamping.carried import VARIABLES, join_annotations
 from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen, find_unseen
+from krm_reloader.stamping.editions import RULE_EDITIONS
 from krm_reloader.stamping.hashes import combined_hash
-from krm_reloader.stamping.stamps import Stamp
+from krm_reloader.stamping.stamps import Stamp, stamp_names
 from krm_reloader.yamltext.nodes import Route
+
+_NO_ACTION = "no action is needed, because each new Job of a CronJob reads the current config"
 
 
 class Placement(NamedTuple):
@@ -221,6 +224,7 @@ def _list_decided_kustomizations(repository: Repository, apps: Sequence[BuiltApp
 def _place(deployed: list[Deployed], kustomizations: set[str]) -> Iterator[Placement]:
     """Yield each object of the checkout that has stamps or a claim, or that loses them."""
     groups: dict[Hashable, list[Deployed]] = {}
+    bare: dict[Hashable, list[Deployed]] = {}
     for user in deployed:
         workload = user.workload
         has_stamps = user.stamps or user.committed or user.owner or workload.stamps
@@ -228,29 +232,46 @@ def _place(deployed: list[Deployed], kustomizations: set[str]) -> Iterator[Place
             has_stamps or workload.data is not workload.resource.data
         ) and not user.location.obstacle:
             groups.setdefault(user.location.key, []).append(user)
-    for users in groups.values():
+        elif not user.location.obstacle and user.kept is not Kept.LEFT_ALONE:
+            bare.setdefault(user.location.key, []).append(user)
+    for key, users in groups.items():
         # A workload that is left alone cannot hold back another that is built from the same object.
         written = [user for user in users if user.kept is not Kept.LEFT_ALONE] or users
         first = next((user for user in written if user.kept), written[0])
         if first.location.path in kustomizations or any(u.built.is_selected for u in users):
-            stamps = first.stamps if first.kept else _combine_stamps(u.stamps for u in written)
+            wanted = ((user, user.stamps) for user in (*written, *bare.get(key, ())))
+            stamps = first.stamps if first.kept else _combine_stamps(wanted)
             yield Placement(first.location, first.make_edit(stamps), written)
 
 
-def _combine_stamps(wanted: Iterable[list[Stamp]]) -> list[Stamp]:
+def _combine_stamps(wanted: Iterable[tuple[Deployed, list[Stamp]]]) -> list[Stamp]:
     """Return every stamp that some app wants. Where their values differ, hash them together."""
-    values: dict[tuple[Route, str], list[str]] = {}
-    for route, name, value in chain(*wanted):
-        values.setdefault((route, name), []).append(value)
-    return [
-        Stamp(route, name, _combine_values(name, some)) for (route, name), some in values.items()
-    ]
+    values: dict[tuple[Route, str], list[tuple[int, str]]] = {}
+    pairs = sorted(wanted, key=lambda pair: (pair[0].cluster.name, pair[0].built.name))
+    for index, (_, stamps) in enumerate(pairs):
+        for route, name, value in stamps:
+            values.setdefault((route, name), []).append((index, value))
+    users = [user for user, _ in pairs]
+    return [Stamp(*key, _combine_values(key[1], some, users)) for key, some in values.items()]
 
 
-def _combine_values(name: str, values: list[str]) -> str:
+def _combine_values(name: str, values: list[tuple[int, str]], users: list[Deployed]) -> str:
+    """Each of `values` follows the index in `users` of the workload that wants that value."""
     if name == VARIABLES:
-        return join_annotations(values)
-    return combined_hash((name, value) for value in values)
+        return join_annotations([value for _, value in values])
+    is_shared = len(values) == len(users) and len({value for _, value in values}) == 1
+    if not is_shared and users[0].cluster.settings.edition >= RULE_EDITIONS["hash-for-each-app"]:
+        # A set of values would hide that one app takes on another app's value. The value for a
+        # missing source is the committed stamp, and hashing that would change it on every run.
+        known = {i: value for i, value in values if not _lacks_source(users[i], name)}
+        if known:
+            return combined_hash((str(i), known.get(i, "")) for i in range(len(users)))
+    return combined_hash((name, value) for _, value in values)
+
+
+def _lacks_source(user: Deployed, stamp: str) -> bool:
+    missing = (d for d in user.workload.dependencies if d.state == "missing")
+    return any(stamp in stamp_names(d.kind, d.name) for d in missing)
 
 
 def _select_warnings(cluster: Cluster) -> list[Result]:
@@ -269,7 +290,8 @@ def _warn_uncommitted(uncommitted: dict[Cluster, list[Unseen]]) -> Iterator[Resu
         for unseen in workloads:
             app = cluster.name_app_of(unseen.resource)
             name = f"{unseen.resource.kind}/{unseen.resource.name}"
-            by_reason.setdefault(unseen.reason, []).append((app, name))
+            reason = _NO_ACTION if unseen.resource.kind == "CronJob" else unseen.reason
+            by_reason.setdefault(reason, []).append((app, name))
     for reason, found in by_reason.items():
         yield Result("warning", unchecked.not_committed(found, reason)).with_code(HOMELESS)
 
@@ -288,9 +310,9 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
                     "each app a kustomization of its own"
                 )
                 yield resource.warning("stamps-combined", message)
-        elif selected and {*_combine_stamps(u.workload.stamps for u in users)} != {*edit.stamps} - {
-            *list_restart_stamps(edit.stamps)
-        }:
+        elif selected and {*_combine_stamps((u, u.workload.stamps) for u in users)} != (
+            {*edit.stamps} - {*list_restart_stamps(edit.stamps)}
+        ):
             if unseen := view.hidden.get(location.holder) or view.hidden.get(location.path):
                 apps += f" and perhaps the unseen app {unseen}"
             message = (
