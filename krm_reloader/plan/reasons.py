@@ -123,6 +123,19 @@ class Why(StrEnum):
         "its chart changes, but the plan renders both the old and the new release with chart "
         "version {version}"
     )
+    WRONG_CHART = "its chart's version changes, but --checkout gives the plan only one version"
+    OLD_CHART = (
+        "Flux deploys no edit of the chart's files until the version in Chart.yaml changes, so "
+        "this change may not be applied"
+    )
+    LATE_CHART_EDITS = (
+        "Flux may deploy earlier edits of {files:3} only now, and the plan cannot show them; if "
+        "they change only a ConfigMap or Secret, restart the pods yourself"
+    )
+    NO_CHART_HISTORY = (
+        "Flux also deploys any chart edit since the last version in {file}, and this clone lacks "
+        "the history to show whether there is one"
+    )
     STAND_IN = "the plan may miss a restart, since {why}"
     EVERY_COMMIT = "it uses reconcileStrategy: Revision, so every commit upgrades the Helm release"
     RENDERED = "in the rendered chart, {workload} {verb}: {why}"
@@ -204,12 +217,12 @@ def choose_verb(old: object, new: object) -> Verb:
 
 
 def join_names(names: Sequence[str], most: int = 0) -> str:
-    """Join names with commas. If there are more than `most`, count the rest.
+    """Join names with commas. If two or more follow the first `most`, count those.
 
-    >>> join_names(["a", "b", "c"], 2)
-    'a, b and 1 more'
+    >>> join_names(["a", "b", "c"], 1), join_names(["a", "b", "c"], 2)
+    ('a and 2 more', 'a, b, c')
     """
-    if not most or len(names) <= most:
+    if not most or len(names) <= most + 1:
         return ", ".join(names)
     return f"{', '.join(names[:most])} and {len(names) - most} more"
 

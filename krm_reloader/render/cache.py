@@ -54,6 +54,13 @@ class Rendered(NamedTuple):
     texts: Sequence[Text]
     inputs: frozenset[Path] = frozenset()
     again: Sequence[Text] = ()
+    # The charts that the render got from outside its repository.
+    charts: Sequence[RemoteChart] = ()
+
+    def find_wrong_charts(self, policy: Policy) -> frozenset[Result]:
+        """Return a warning for each chart that `--checkout` gave in another version."""
+        warnings = (w for remote in self.charts for w in get_chart(remote, policy).warnings)
+        return frozenset(w for w in warnings if w.code == "chart-version-differs")
 
 
 class _Output(NamedTuple):
@@ -262,7 +269,7 @@ def _unpack(output: _Output, inputs: frozenset[Path]) -> Rendered:
         raise _make_error(output.errors)
     texts = [Text(*text) for text in output.texts]
     again = texts if output.again is None else [Text(*text) for text in output.again]
-    return Rendered(texts, inputs, again)
+    return Rendered(texts, inputs, again, [RemoteChart(*fields) for fields, _ in output.charts])
 
 
 def _hide_root(root: Path, message: str) -> str:

@@ -10,5 +10,12 @@ def run_plan(invocation: Invocation, base: str, form: Form, fail_on: FailOn | No
     with invocation.open(previews_charts=True) as repository:
         whole, failed = plan_repository(repository, base)
         results = invocation.shorten(whole.results)
-        code = print_plan(whole._replace(results=results), form, fail_on, invocation.options)
+        # A table shares the screen with the warnings, so it need not repeat them as notes.
+        is_shared = form is Form.table and not invocation.options.quiet
+        stale = (result for result in results if is_shared and result.code == "stamps-stale")
+        said = tuple(f"{result.message}.".lower() for result in stale)
+        notes = [note for note in whole.notes if not note.lower().endswith(said)]
+        code = print_plan(
+            whole._replace(results=results, notes=notes), form, fail_on, invocation.options
+        )
         return invocation.report_failures(repository, failed) or code

@@ -129,6 +129,8 @@ class ReleaseChart(ChartSource):
     """The chart of a HelmRelease, with its merged values. `objects` are before post-rendering."""
 
     is_in_checkout: bool
+    # The path in the checkout of its `Chart.yaml`, or empty.
+    chart_file: str
     # Whether Flux gives the chart a new version, and so upgrades the release, for every commit.
     follows_commits: bool
     # Why helm-controller may render other objects than these, with no new commit. Empty otherwise.
@@ -172,6 +174,8 @@ class Build(NamedTuple):
     # What the build knows about an object, which the object does not show.
     provenance: Mapping[Resource, Provenance] = {}
     feed: Feed = Feed()
+    # A warning for each chart that `--checkout` gave in another version than the app asks for.
+    wrong_charts: frozenset[Result] = frozenset()
     results: Sequence[Result] = ()
 
 

@@ -109,6 +109,7 @@ def build_application(
         charts=[part.chart for part in parts if part.chart],
         provenance={r: known for part in parts for r, known in part.provenance.items()},
         feed=_read_feed(app_sources),
+        wrong_charts=renderer.wrong_charts,
         results=[*replaced.values(), *configs.values()],
     )
 
@@ -176,6 +177,7 @@ class _SourceRenderer:
         self, app: RepoApp, app_sources: list[Data], workspace: Workspace, urls: RepoUrls
     ) -> None:
         self.read: set[Path] = set()
+        self.wrong_charts: frozenset[Result] = frozenset()
         self._app = app
         self._workspace = workspace
         self._urls = urls
@@ -199,8 +201,9 @@ class _SourceRenderer:
             self.read.add(Path(os.path.normpath(root / app_source["path"] / CHART_FILE)))
         plugins = workspace.settings.repo.get("plugins", {})
         app, plugin = read_source(app_source, policy, environment, self._refs, plugins)
-        texts, inputs, again = workspace.render(app, policy)
+        texts, inputs, again, _ = rendered = workspace.render(app, policy)
         self.read |= inputs
+        self.wrong_charts |= rendered.find_wrong_charts(policy)
         if not isinstance(app.options, Directory):
             texts = [text._replace(file=f"<{self._app.name}>") for text in texts]
         file_of = {r: root / text.file for text in texts for r in workspace.read(text)}

@@ -162,7 +162,7 @@ def find_merge_base(top: Path, revision: str) -> str:
     if named and (found := _run(top, "merge-base", named, "HEAD").stdout.decode().strip()):
         return found
     problem = "shares no commit with HEAD" if named else "names no commit"
-    if _ask(top, "rev-parse", "--is-shallow-repository").strip() == "true":
+    if _is_shallow(top):
         problem += " in this shallow clone"
         cure = "run git fetch --unshallow, or give actions/checkout fetch-depth: 0"
     elif not find_commit(top, "HEAD"):
@@ -184,3 +184,19 @@ def list_changed(top: Path, revision: str) -> list[str]:
     """List the tracked paths that differ between a revision and the work tree."""
     options = ("--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none")
     return _split_paths(_ask(top, "diff", *options, revision, "--"))
+
+
+def list_changed_since_line(top: Path, revision: str, path: str, line: str) -> list[str] | None:
+    """List the paths that changed up to `revision`, after a file's matching line last changed.
+
+    Return None if the clone lacks that history.
+    """
+    search = ("log", "-1", "--first-parent", "-m", "-s", "--format=%H %P", f"-G{line}", revision)
+    found = _run(top, *search, "--", f":(literal){path}").stdout.decode().split()
+    if not found or (len(found) == 1 and _is_shallow(top)):
+        return None
+    return _split_paths(_ask(top, "diff-tree", "-r", "-z", "--name-only", found[0], revision))
+
+
+def _is_shallow(top: Path) -> bool:
+    return _ask(top, "rev-parse", "--is-shallow-repository").strip() == "true"

@@ -1,6 +1,6 @@
 """`repo plan`: from what the controllers apply of a revision to what the work tree gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -8,14 +8,20 @@ from krm_reloader.plan import Plan, join_plans, plan
 from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import join_names, name_object
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
-from krm_reloader.repo.apps.model import Build, BuiltApp
+from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.versions import open_revision
 from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.baseline import BaselineChange, compare_baselines
 from krm_reloader.repo.plan.early_restarts import find_early_restarts, find_unpackaged_edits
-from krm_reloader.repo.plan.releases import compare_releases, match_releases, open_previews
+from krm_reloader.repo.plan.releases import (
+    ReleaseChange,
+    compare_releases,
+    hold_back_charts,
+    match_releases,
+    open_previews,
+)
 from krm_reloader.repo.plan.renamed_clusters import match_renamed_clusters
 from krm_reloader.repo.plan.sides import keep_comparable, make_sides
 from krm_reloader.repo.plan.unrendered_changes import (
@@ -66,11 +72,6 @@ def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[Built
     stale = list(_warn_of_stale_files(repository, choice, after, results))
     results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
     notes = [*whole.notes, *baseline.list_notes(), *(note for _, note in stale)]
-    notes += [
-        f"The plan may be wrong, since {result.message}."
-        for result in repository.charts.results
-        if result.code == "chart-version-differs"
-    ]
     return whole._replace(results=results, notes=notes), failed
 
 
@@ -90,7 +91,11 @@ def _plan_cluster(
     # Two renders of an untouched release differ only in what is random.
     untouched = {r.new.app.plain_name for r in releases.values() if r.is_untouched}
     changes = [c for c in merge_changes(whole.changes, more) if c.release not in untouched]
-    changes, warnings = _add_previews(changes, old, new, files)
+    olds, news = ([p for built in side.apps for p in built.previews] for side in (old, new))
+    previews = compare_releases(olds, news, files)
+    by_name = {r.new.app.plain_name: r for r in (*releases.values(), *previews.values())}
+    changes = hold_back_charts(changes, releases.values())
+    changes, warnings = _add_previews(changes, old, new, previews)
     changes = list(baseline.explain_restarts(new.name, changes))
     shared = {resource.ref for _, _, resource in (*old.overlaps, *new.overlaps)}
     results = [
@@ -103,22 +108,42 @@ def _plan_cluster(
     return whole._replace(
         changes=[change for change in changes if change.app not in left_out],
         results=results,
+        notes=[*whole.notes, *_note_doubtful_charts(old, new, changes, by_name)],
         is_of_apps=True,
+        unseen_objects=[n if new.is_alone else f"{n} in {new.name}" for n in whole.unseen_objects],
         unseen_apps=[new.name_app(b) for b in unseen if b.is_selected],
     )
 
 
+def _note_doubtful_charts(
+    old: Cluster, new: Cluster, changes: list[Change], releases: Mapping[str, ReleaseChange]
+) -> Iterator[str]:
+    """Say where a chart in the plan may not be the chart in the cluster."""
+    touched = {change.release or change.app for change in changes}
+    touched |= {name for name, release in releases.items() if not release.is_untouched}
+    for cluster in (old, new):
+        for built in (one for app in cluster.apps for one in (app, *app.previews)):
+            if (
+                built.app.plain_name if built.app.is_release else cluster.name_app(built)
+            ) in touched:
+                for warning in sorted(built.build.wrong_charts, key=str):
+                    yield f"The plan may be wrong, since {warning.message}."
+    for name, release in releases.items():
+        if release.late_edits:
+            yield f"The plan may be incomplete for the HelmRelease {name}: {release.late_edits}."
+
+
 def _add_previews(
-    changes: list[Change], old: Cluster, new: Cluster, files: list[str]
+    changes: list[Change], old: Cluster, new: Cluster, previews: Mapping[AppKey, ReleaseChange]
 ) -> tuple[list[Change], list[Result]]:
     """Before edition 3, add to a release's change which of its workloads restart."""
-    olds, news = ([p for built in side.apps for p in built.previews] for side in (old, new))
-    releases = {k: r for k, r in compare_releases(olds, news, files).items() if not r.is_untouched}
+    releases = {key: release for key, release in previews.items() if not release.is_untouched}
     if not releases:
         return changes, []
     opened = (open_previews(side, set(releases)) for side in (old, new))
     inside = plan(*make_sides(next(opened), next(opened), releases), server_side=True)
-    restarting = [c for c in inside.changes if c.restarts != "no" or c.action == "refused"]
+    held = hold_back_charts(inside.changes, releases.values())
+    restarting = [c for c in held if c.restarts != "no" or c.action == "refused"]
 
     def add_workloads(change: Change) -> Change:
         readers = [r for why in change.reasons for r in dict(why.fields).get("readers", ())]

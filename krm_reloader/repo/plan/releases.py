@@ -4,21 +4,27 @@ helm-controller never compares rendered objects. It upgrades a release when the 
 version, the merged values, the post-renderers or `commonMetadata` change.
 """
 
+import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules, RestartCause, find_edits
+from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Rank, Reason, Why
 from krm_reloader.render import helm
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.values_paths import parse_values
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap, ReleaseChart
+from krm_reloader.repo.checkout import git
+from krm_reloader.repo.checkout.copies import is_within
+from krm_reloader.repo.plan.unrendered_changes import is_chart_document
 from krm_reloader.yamltext.nodes import value_at
 
+_VERSION_LINE = """^["']?version["']? *:"""
 _NO_UPGRADE = "the chart's version, the values and the post-renderers are the same"
 _EXACT_VERSION = re.compile(r"v?(\d+\.\d+\.\d+)(?:[-+_][\w.+-]*)?")
 _TEMPLATE = ("spec", "template")
@@ -55,13 +61,34 @@ class ReleaseChange:
     @property
     def keeps_old_chart(self) -> bool:
         """Whether the chart's files are edited, and source-controller does not package them."""
+        return self._has_edited_chart and self._waits_for_version and not self._is_packaged_again
+
+    @cached_property
+    def late_edits(self) -> Reason | None:
+        """Say that Flux now packages edits from earlier commits, which both renders have."""
+        checkout, file = self.was.workspace.checkout, self.was.chart_file
+        if not (checkout.top and file and self._waits_for_version and self._is_packaged_again):
+            return None
+        changed = git.list_changed_since_line(checkout.top, checkout.revision, file, _VERSION_LINE)
+        if changed is None:
+            return Why.NO_CHART_HISTORY(Rank.CAUTION, file=file)
+        templates = posixpath.join(posixpath.dirname(file), "templates")
+        edited = (f for f in changed if f in self.old.build.inputs or is_within(f, templates))
+        files = tuple(f for f in edited if not is_chart_document(f, checkout))
+        return Why.LATE_CHART_EDITS(Rank.CAUTION, files=files) if files else None
+
+    @property
+    def _waits_for_version(self) -> bool:
+        """Whether the chart is in the checkout, and an edit alone does not make Flux package it."""
         reference = value_at(self.now.declared, ("spec", "chartRef", "kind"))
-        if self.now.follows_commits or reference == "ExternalArtifact":
-            return False
+        follows_commits = self.was.follows_commits or self.now.follows_commits
+        return self.now.is_in_checkout and not follows_commits and reference != "ExternalArtifact"
+
+    @property
+    def _is_packaged_again(self) -> bool:
         # An edit of the HelmChart's spec forces a new package.
-        is_same = not (self._differs("spec", "chart") or self._differs("spec", "chartRef"))
-        is_edited = self.now.is_in_checkout and self._has_edited_chart
-        return is_same and is_edited and self._versions[0] == self._versions[1]
+        is_forced = self._differs("spec", "chart") or self._differs("spec", "chartRef")
+        return is_forced or (self._has_edited_chart and self._versions[0] != self._versions[1])
 
     @cached_property
     def _has_edited_chart(self) -> bool:
@@ -71,7 +98,9 @@ class ReleaseChange:
     def adjust_rules(self, rules: ApplyRules) -> ApplyRules:
         """Return the rules for the release's objects in this plan."""
         if self.is_upgraded:
-            return rules._replace(find_restart=self._find_restart)
+            return rules._replace(
+                find_restart=lambda w: self._find_restart(w) or rules.find_restart(w)
+            )
         skip = _NO_UPGRADE
         return rules._replace(never_creates=skip, never_updates=skip, never_prunes=skip)
 
@@ -102,6 +131,8 @@ class ReleaseChange:
             return Why.SAME_CHART(Rank.VALUE, version=version.partition("+")[0])
         known = self.new.build.provenance
         doubt = next((known[r].doubt for r in known if r.place == workload.place), "")
+        if self.late_edits:
+            return self.late_edits
         return (
             Why.STAND_IN(Rank.VALUE, why=doubt) if doubt and self._has_new_values_or_chart else None
         )
@@ -167,6 +198,19 @@ def compare_releases(
         for new in news
         if (old := earlier.get(new.key)) and old.build.release and new.build.release
     }
+
+
+def hold_back_charts(changes: list[Change], releases: Iterable[ReleaseChange]) -> list[Change]:
+    """Add doubt to the changes of each release that Flux upgrades with its old chart."""
+    held = {r.new.app.plain_name for r in releases if r.keeps_old_chart and r.is_upgraded}
+
+    def hold_back(change: Change) -> Change:
+        # Only a new stamp is certain to restart pods.
+        if change.restarts == "yes" and all(r.rank is not Rank.CONFIG for r in change.reasons):
+            change = change._replace(action="update", restarts="maybe")
+        return change.add_reasons([Why.OLD_CHART(Rank.CAUTION)])
+
+    return [hold_back(change) if change.release in held else change for change in changes]
 
 
 def match_releases(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltApp]:

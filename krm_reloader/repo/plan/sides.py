@@ -6,11 +6,13 @@ from functools import cache
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan import Side
-from krm_reloader.plan.apply_rules import ApplyRules, explain_kept
+from krm_reloader.plan.apply_rules import ApplyRules, RestartCause, explain_kept, find_edits
+from krm_reloader.plan.reasons import Rank, Why
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap, RepoApp
 from krm_reloader.repo.plan.releases import ReleaseChange
 from krm_reloader.results import ReloaderError
+from krm_reloader.yamltext.nodes import value_at
 
 _APP_KINDS = ("Application", "HelmRelease", "Kustomization")
 
@@ -57,6 +59,8 @@ def make_sides(
     def find_rules(key: AppKey) -> ApplyRules:
         if key in current:
             rules = new.apply_rules(current[key])
+            if key in olds and olds[key].build.wrong_charts != current[key].build.wrong_charts:
+                rules = rules._replace(find_restart=_doubt_chart_bump)
             return releases[key].adjust_rules(rules) if key in releases else rules
         # The app is deleted. Its objects go only if its parent prunes the app, and that cascades.
         built = olds[key]
@@ -73,6 +77,13 @@ def make_sides(
         with suppress(ReloaderError):
             before = before._replace(outcome=old.outcome)
     return before, after._replace(outcome=None if new.plugin_outcomes else new.outcome)
+
+
+def _doubt_chart_bump(workload: Resource) -> RestartCause:
+    """A dependency is rendered with the version that is asked for, so its labels prove nothing."""
+    maps = [("spec", "template", "metadata", name) for name in ("labels", "annotations")]
+    routes = [r for at in maps for r in find_edits(None, value_at(workload.data, at), at=at)]
+    return RestartCause(Why.WRONG_CHART(Rank.VALUE), False, routes)
 
 
 def _inherit_deletion(rules: ApplyRules, app: RepoApp, parent: ApplyRules) -> ApplyRules:

@@ -21,7 +21,7 @@ _CHART_SPECS = {
 _DOCUMENT = re.compile(r"(?:README|LICENSE|CHANGELOG|OWNERS)(?:\.md|\.txt|\.md\.gotmpl)?")
 
 
-def _is_chart_document(file: str, checkout: Checkout) -> bool:
+def is_chart_document(file: str, checkout: Checkout) -> bool:
     """Say whether a file is a chart's README or the like, which no template of the chart reads."""
     folder, name = posixpath.split(file)
     if not (_DOCUMENT.fullmatch(name) and checkout.has(posixpath.join(folder, "Chart.yaml"))):
@@ -35,7 +35,7 @@ def find_unrendered_changes(
 ) -> Iterator[Change]:
     """Yield a `maybe` for each unrendered app or chart whose spec or files change."""
     is_new_commit = bool(files)
-    files = [file for file in files if not _is_chart_document(file, checkout)]
+    files = [file for file in files if not is_chart_document(file, checkout)]
     earlier = {built.name: built for built in old.apps}
     for built in new.apps:
         was = earlier.get(built.name)

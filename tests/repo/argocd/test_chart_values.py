@@ -367,3 +367,46 @@ def test_values_paths_overrides_the_search(tmp_path):
     for wrong, cure in [({"web": "marks"}, "Kind/name"), ({"a/b": "a[]"}, "not a values path")]:
         repository.write(config(repo={"valuesPaths": wrong}))
         assert cure in repository.error("stamp")
+
+
+@pytest.mark.parametrize(
+    ("file", "kind"), [(".values/web.yaml", "configmap"), ("values.yaml", "secretproviderclass")]
+)
+def test_any_stamp_makes_a_missing_chart_an_error(tmp_path, file, kind):
+    remote = {"repoURL": "https://127.0.0.1:1", "chart": "tiny", "targetRevision": "1.0.0"}
+    remote["helm"] = {"valueFiles": [f"$values/{file}"]}
+    web = application("web", remote, {"repoURL": URL, "ref": "values"})
+    values = dump({"podAnnotations": {f"{kind}.krm-reloader.dev/tiny": "a" * 64}})
+    repository = Repository(tmp_path, config() | {"web.yaml": web, file: values})
+    assert "[chart-unavailable]" in repository.error("stamp")
+
+
+def test_a_bump_that_one_checkout_renders_on_both_sides_is_a_maybe(tmp_path):
+    url = "https://127.0.0.1:1"
+    needs = [{"name": "tiny", "version": "2.0.0", "repository": url}]
+    umbrella = {"apiVersion": "v2", "name": "u", "version": "1.0.0", "dependencies": needs}
+    files = chart(template("web", "{version: {{ .Chart.Version }} }"))
+    files |= {"u/Chart.yaml": dump(umbrella), "u.yaml": application("u", source("u"))}
+    for name, version in (("bumped", "2.0.0"), ("untouched", "3.0.0")):
+        remote = {"repoURL": url, "chart": "tiny", "targetRevision": version}
+        files[f"{name}.yaml"] = application(name, remote, namespace=name)
+    repository = Repository(tmp_path, files)
+    for file in ("u/Chart.yaml", "bumped.yaml"):
+        repository.edit(file, "2.0.0", "2.1.0")
+    report = repository.json("plan", f"--checkout={url}/tiny=chart")
+    restarts = {c["app"]: c["restarts"] for c in report["changes"] if c["name"] == "web"}
+    assert restarts == {"argocd/bumped": "maybe", "argocd/u": "maybe"}
+    assert [note for note in report["notes"] if "2.1.0" in note]
+    assert not [note for note in report["notes"] if "3.0.0" in note]
+
+
+def test_a_cron_job_with_no_place_for_stamps_needs_no_action(tmp_path):
+    spec = {
+        "jobTemplate": {
+            "spec": {"template": yaml.safe_load(template("a", "{}"))["spec"]["template"]}
+        }
+    }
+    files = chart(dump(thing("batch/v1", "CronJob", "report", spec=spec))) | {"web.yaml": app()}
+    assert (
+        "(CronJob/report): no action is needed" in Repository(tmp_path, files).run("check").stderr
+    )

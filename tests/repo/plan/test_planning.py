@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from tests.support import baselines
 from tests.support.argocd_repos import application, source
-from tests.support.flux_repos import Repository, cluster, folder, kustomization
+from tests.support.flux_repos import Repository, cluster, folder, helm_release, kustomization
 from tests.support.objects import config_map, dump, workload
 
 BROKEN = "\n\tbroken: [\n"
@@ -82,3 +83,12 @@ def test_the_advice_of_restart_early_passes_check_and_restarts_once(tmp_path):
         assert "restart-early" not in repository.run("plan").stderr
         assert ("yes" in repository.restarts().values()) == restarts
         repository.commit()
+
+
+def test_the_table_names_each_cluster_and_does_not_repeat_a_warning(tmp_path):
+    files = cluster(kustomization("shop")) | cluster(kustomization("shop"), name="test")
+    files |= folder("shop", {"all.yaml": dump(workload(), config_map(), helm_release())})
+    done = Repository(tmp_path, files | baselines.config(3)).run("plan")
+    printed = " ".join(f"{done.stderr} {done.stdout}".split())
+    assert "(HelmRelease shop in clusters/prod, HelmRelease shop in clusters/test)" in printed
+    assert printed.count("are stale or missing") == 1

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.chart_servers import package, serving
 from tests.support.objects import config_map, dump, secret, thing
+from tests.support.programs import run
 from tests.support.releases import (
     EDITION_3,
     OWN_CONFIG,
@@ -247,3 +248,31 @@ def test_a_stamp_that_moves_for_a_chart_with_the_same_version_gets_a_warning(tmp
     assert ("[restart-early]" in repository.run("plan").stderr) == (strategy == "ChartVersion")
     repository.edit("chart/Chart.yaml", "1.0.0", "1.0.1")
     assert "[restart-early]" not in repository.run("plan").stderr
+
+
+def test_an_upgrade_with_the_old_chart_may_not_apply_an_edit_of_the_chart(tmp_path):
+    repository = make_repository(tmp_path)
+    repository.write(with_pod_label("new"))
+    bump_image(repository)
+    change = list_changes(repository)["db"]
+    assert (change["restarts"], change["caution"]) == ("maybe", True)
+    assert "until the version in Chart.yaml changes" in change["reasons"][-1]
+
+
+@pytest.mark.parametrize("file", [TEMPLATE, "chart/README.md"])
+def test_a_new_chart_version_deploys_the_edits_of_earlier_commits(tmp_path, file):
+    repository = make_repository(tmp_path)
+    repository.write({file: f"{RUNNING}# edited\n"})
+    repository.commit()
+    repository.edit("chart/Chart.yaml", "1.0.0", "1.0.1")
+    changes = list_changes(repository).values()
+    assert [change["restarts"] for change in changes] == ["maybe"] * 2 * (file == TEMPLATE)
+    assert all(TEMPLATE in change["reasons"][0] for change in changes)
+
+
+def test_a_shallow_clone_cannot_show_that_a_new_chart_version_changes_nothing(tmp_path):
+    repository = make_repository(tmp_path)
+    head = run("git", "rev-parse", "HEAD", cwd=repository.folder).stdout
+    repository.write({".git/shallow": head})
+    repository.edit("chart/Chart.yaml", "1.0.0", "1.0.1")
+    assert repository.restarts() == {"web": "maybe", "db": "maybe"}

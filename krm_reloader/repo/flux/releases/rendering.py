@@ -9,9 +9,11 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.render import App, Helm
 from krm_reloader.render.charts.versions import is_exact
+from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.random_values import random_keys
 from krm_reloader.repo.apps.model import Build, Lookup, Randomness, ReleaseChart, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
+from krm_reloader.repo.checkout.copies import join
 from krm_reloader.repo.flux.releases.chart import FoundChart
 from krm_reloader.repo.flux.releases.post_render import post_render
 from krm_reloader.repo.flux.releases.values import MergedValues, merge_values
@@ -43,9 +45,11 @@ def render_release(app: RepoApp, found: FoundChart, lookup: Lookup, workspace: W
     inputs = frozenset(
         filter(None, (workspace.checkout.find_original(found.files, p) for p in paths))
     )
+    chart_file = workspace.checkout.find_original(found.files, join(found.path, CHART_FILE))
     chart = ReleaseChart(
         *(app.declaration.data, helm_app, policy, workspace, objects, ()),
         is_in_checkout=bool(inputs) and not options.chart,
+        chart_file="" if options.chart else chart_file or "",
         follows_commits=found.follows_commits,
         may_differ=_explain_difference(options, merged),
         value_sources=merged.sources,
@@ -67,6 +71,7 @@ def render_release(app: RepoApp, found: FoundChart, lookup: Lookup, workspace: W
             for resource in resources
         },
         release=chart,
+        wrong_charts=rendered.find_wrong_charts(policy),
     )
 
 
