@@ -29,10 +29,10 @@ def explain_repository(repository: Repository) -> tuple[Choice, Report]:
         choice, is_current = survey_repository(repository), False
     report = joined(part for c in choice.clusters for part in _explain_cluster(choice, c))
     others = {c.name_app(b) for c in choice.clusters for b in c.apps if not b.is_selected}
-    failures = repository.charts.failures
+    refused = repository.charts.refused
     return choice, report._replace(
         workloads=[row for row in report.workloads if row.app not in others],
-        unseen=[_add_host(row, failures) for row in report.unseen if row.app not in others],
+        unseen=[_add_hosts(row, refused) for row in report.unseen if row.app not in others],
         is_current=is_current,
         unselected=[row for row in report.rows if row.app in others],
     )
@@ -118,12 +118,15 @@ def _drop_still_secrets(row: WorkloadRow) -> list[Blocker]:
     return [b for b in row.blockers if b.code != "source-produced" or b.source not in still]
 
 
-def _add_host(row: UnseenRow, failures: Sequence[ChartUnavailable]) -> UnseenRow:
-    """Note the host of an unseen object's chart, if the run only lacks the right to fetch it."""
-    for error in failures:
-        if error.cause in ("not cached", "host not allowed") and error.problem in row.unseen.reason:
-            return row._replace(blockers=[b._replace(host=error.host) for b in row.blockers])
-    return row
+def _add_hosts(row: UnseenRow, refused: Sequence[ChartUnavailable]) -> UnseenRow:
+    """Note the hosts to allow, if the run only lacks the right to fetch an unseen object's chart.
+
+    A reason names only the first chart that an app lacks, so the hosts are those of the whole run.
+    """
+    if not any(error.problem in row.unseen.reason for error in refused):
+        return row
+    hosts = tuple({error.host for error in refused})
+    return row._replace(blockers=[blocker._replace(hosts=hosts) for blocker in row.blockers])
 
 
 def _list_doubted_apps(cluster: Cluster) -> Iterator[Unseen]:

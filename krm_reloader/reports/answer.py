@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
-from krm_reloader.reports.causes import Cause, find_cause
-from krm_reloader.reports.explanation import Blocker, Need, Report, Row, Verdict
+from krm_reloader.reports.causes import LOCK, Cause, find_cause
+from krm_reloader.reports.explanation import OTHER_NAMESPACE, Blocker, Need, Report, Row, Verdict
 from krm_reloader.reports.terminal import Screen, counted
 from krm_reloader.results import printable
 from krm_reloader.stamping.sources.pointers import is_locked
@@ -20,6 +20,10 @@ _MOST_EXAMPLES = 5
 _MOST_HOSTS = 12
 _MOST_FILES = 5
 _LONGEST_REASON = 240
+_LOCK_NEEDS = (
+    "repo lock needs a key in KRM_RELOADER_HMAC_KEY, and --cluster NAME if the repository has "
+    "several clusters."
+)
 _NEEDS = {
     Need.RESTARTS: "Covered",
     Need.NOT_TRACKED: "Not tracked",
@@ -38,11 +42,12 @@ def format_answer(report: Report, screen: Screen, spell: SpellCommand) -> list[s
     """Give the verdict, each cause with its cure, and what to do next."""
     opening = [screen.heading("Can I remove the controller?")]
     opening += [line for text in _state_verdict(report) for line in screen.wrapped(text)]
-    closing = list(_advise(report, screen, spell))
     groups: dict[Cause, _Found] = {}
     for row, blocker in report.blockers:
         cause = find_cause(blocker, report.is_current is not None)
         groups.setdefault(cause, []).append((row, blocker))
+    closing = screen.wrapped(_LOCK_NEEDS) if any(LOCK in cause.cure for cause in groups) else []
+    closing += _advise(report, screen, spell)
     ordered = sorted(groups.items(), key=lambda item: _rank(item[1]))
     described = [_describe_cause(cause, found, screen, spell) for cause, found in ordered]
     # A long reason is shown only if there is room, or if it holds the only cure. The lines that
@@ -69,7 +74,8 @@ def _state_verdict(report: Report) -> Iterator[str]:
     blocked = _count(row for row, _ in report.blockers)
     certain = _count(row for row, blocker in report.blockers if not blocker.is_doubtful)
     needs = _tally_needs(report)
-    scope = " in scope" if needs[Need.OUT_OF_SCOPE] else ""
+    is_outside = any(blocker.variant == OTHER_NAMESPACE for _, blocker in report.blockers)
+    scope = " in scope" if needs[Need.OUT_OF_SCOPE] and not is_outside else ""
     if report.verdict == Verdict.NO:
         more = f", and {blocked - certain} more may need it" if blocked > certain else ""
         yield f"No: Reloader is still needed for {counted(certain, 'workload')}{scope}{more}."
@@ -113,7 +119,7 @@ def _describe_cause(
     examples = _list_examples(found, cause.shows_reason)
     title = list(map(screen.heading, screen.wrapped(f"{cause.title} ({len(examples)}):", 0, 2)))
     cure = screen.wrapped(f"Fix: {cause.cure}.", 2, 2) if cause.cure else []
-    hosts = sorted({blocker.host for _, blocker in found if blocker.host})
+    hosts = sorted({host for _, blocker in found for host in blocker.hosts})
     if len(hosts) > _MOST_HOSTS:
         cure = [f"  Fix: {spell('fetch', '--allow-remote')}"]
         cure += [
@@ -130,7 +136,8 @@ def _describe_cause(
     def describe(count: int) -> list[str]:
         listed = examples[:count]
         if listed and (more := len(examples) - len(listed)):
-            listed[-1] += f" (and {more} more)"
+            rest = f"{more} more" if more > 1 else examples[-1].partition(": ")[0]
+            listed[-1] += f" (and {rest})"
         return [*title, *(line for text in listed for line in screen.wrapped(text, 2, 2)), *cure]
 
     return describe

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
-from krm_reloader.reports.explanation import Blocker, Need, SourceRow, WorkloadRow
+from krm_reloader.reports.explanation import OTHER_NAMESPACE, Blocker, Need, SourceRow, WorkloadRow
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.annotation_references import NAMING_ANNOTATIONS, WAVE_OPT_IN
 from krm_reloader.stamping.checks.missing import CLUSTER_PROVIDED
@@ -78,10 +78,15 @@ class BlockerSearch:
         if unseen.code == HOMELESS and row:
             return row.need, [blocker] if row.need is Need.RESTARTS else []
         namespace = self.find_pod_namespace(resource)
-        if namespace and self._scope.find_exclusion([resource], namespace):
+        is_outside = namespace and self._scope.find_exclusion([resource], namespace)
+        # A chart can name any namespace for a workload, and an app can contain a chart.
+        may_escape = (resource.group, resource.kind) in DEPLOYERS
+        if self._scope.find_ignored([resource]) or (is_outside and not may_escape):
             return Need.OUT_OF_SCOPE, []
         if self._is_reviewed(resource):
-            return Need.REVIEWED, []
+            return Need.OUT_OF_SCOPE if is_outside else Need.REVIEWED, []
+        if is_outside:
+            return Need.RESTARTS, [blocker._replace(variant=OTHER_NAMESPACE)]
         if not unseen.has_pods:
             return Need.NOTHING, []
         is_restarted = settings.auto_reload_all or bool(unseen.request)
@@ -94,7 +99,7 @@ class BlockerSearch:
         return Need.RESTARTS, [blocker, *absent]
 
     def find_pod_namespace(self, resource: Resource) -> str:
-        """Return the namespace of an object's pods, or "" if they may be in any namespace."""
+        """Return the namespace that an object targets for its pods, or "" if it has none."""
         own = self._settings.namespace_of(resource)
         if (resource.group, resource.kind) not in DEPLOYERS:
             return own

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from krm_reloader.reports.explanation import Blocker
+from krm_reloader.reports.explanation import OTHER_NAMESPACE, Blocker
 
 
 class Cause(NamedTuple):
@@ -13,17 +13,17 @@ class Cause(NamedTuple):
     shows_reason: bool = False
 
 
-_LOCK = "run repo lock --export FILE --update LOCK, and add LOCK to repo.locks"
+LOCK = "run repo lock --export FILE --update LOCK, and add LOCK to repo.locks"
 _REVIEW = "check each HelmRelease yourself and add it to repo.reviewed"
 _SEE_REASON = "fix the reason shown, or check the app yourself and add it to repo.reviewed"
 _EDITION_3 = "set edition: 3, and run repo stamp --no-restart"
 
-_CONFINE_OR_LOCK = f"keep Reloader for these workloads, or regularly {_LOCK}"
+_CONFINE_OR_LOCK = f"keep Reloader for these workloads, or regularly {LOCK}"
 
 _OUTSIDE_GIT = Cause("A ConfigMap or Secret changes outside Git", _CONFINE_OR_LOCK)
 _DOUBTFUL = Cause(
     "A ConfigMap or Secret may have data in the cluster that is not in Git",
-    f"if its data comes only from Git, add it to ignoreSources; otherwise {_LOCK}",
+    f"if its data comes only from Git, add it to ignoreSources; otherwise {LOCK}",
     True,
 )
 _FETCH = Cause("A chart is not in the cache", "run repo fetch")
@@ -31,6 +31,11 @@ _FETCH = Cause("A chart is not in the cache", "run repo fetch")
 _NOT_RENDERED = Cause(
     "An app or chart is not rendered",
     "run repo explain in the Git repository that contains the app or chart",
+)
+_OTHER_NAMESPACE = Cause(
+    "An app or chart that is not rendered may also deploy outside its target namespace",
+    "check its namespaces yourself and add it to repo.reviewed, or run repo explain for all "
+    "namespaces to see how to render it",
 )
 _OTHER = Cause("A stamp may not be enough", "run explain --format table for details", True)
 
@@ -65,15 +70,15 @@ _CAUSES = {
         "A lock is missing keys that a workload uses", "run lock --update again"
     ),
     "source-missing": Cause(
-        "A ConfigMap or Secret is not in the input", f"add the missing object, or {_LOCK}"
+        "A ConfigMap or Secret is not in the input", f"add the missing object, or {LOCK}"
     ),
     "source-missing/optional": Cause(
         "An optional ConfigMap or Secret is not in the input",
-        f"if it is not in the cluster either, add it to ignoreSources; otherwise {_LOCK}",
+        f"if it is not in the cluster either, add it to ignoreSources; otherwise {LOCK}",
     ),
     "source-missing/values": Cause(
         "A HelmRelease's values refer to a ConfigMap or Secret that is not in the input",
-        f"unless the chart creates the missing object, {_LOCK}",
+        f"unless the chart creates the missing object, {LOCK}",
     ),
     "left-to-controller": Cause(
         "The setting hash: reloader leaves a ConfigMap or Secret for Reloader to watch",
@@ -143,7 +148,9 @@ _CAUSES = {
 
 def find_cause(blocker: Blocker, in_repository: bool) -> Cause:
     """Return the cause under which the answer lists a blocker."""
-    if blocker.host:
+    if blocker.variant == OTHER_NAMESPACE:
+        return _OTHER_NAMESPACE
+    if blocker.hosts:
         return _FETCH
     if blocker.code == "app-not-rendered" or (
         blocker.code == "chart-not-rendered" and not in_repository

@@ -11,6 +11,9 @@ from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.pointers import Pointer
 from krm_reloader.stamping.workloads import Workload
 
+# The variant of a blocker on an unseen app whose target namespace is out of scope.
+OTHER_NAMESPACE = "other-namespace"
+
 
 class Verdict(StrEnum):
     """Whether the controller can be removed."""
@@ -45,8 +48,8 @@ class Blocker(NamedTuple):
     source: str = ""
     # Tells apart blockers that share a code and have different cures.
     variant: str = ""
-    # The server from which a missing chart can be fetched.
-    host: str = ""
+    # If a chart is missing from the cache, the servers of all the charts that are missing.
+    hosts: tuple[str, ...] = ()
 
 
 class SourceRow(NamedTuple):

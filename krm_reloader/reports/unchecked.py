@@ -74,7 +74,7 @@ def warnings(
         message = f"there is no workload that can be stamped; {cure}"
         found.append(Result("warning", message).with_code("no-workload"))
     for group, cure in _unseen_groups(unseen, edition, in_repository):
-        message = f"the pods of {by_kind(group)} are not checked; {cure}"
+        message = f"{_name_pods(group)} are not checked; {cure}"
         found.append(Result("warning", message).with_code("unseen-not-checked"))
     return found
 
@@ -105,7 +105,7 @@ def summary(
             "object to the input, or pass a lock file"
         )
     if unstamped := [entry for entry in unseen if entry.is_unchecked]:
-        gaps.insert(0, f"the pods of {by_kind(unstamped)}")
+        gaps.insert(0, _name_pods(unstamped))
     if not checked:
         among = " in the rendered manifests" if unstamped else ""
         first = f"Workloads checked: 0. No workload{among} can be stamped."
@@ -120,13 +120,21 @@ def summary(
     return "".join(f"{printable(line)}\n" for line in [first, *(f"Not checked: {g}" for g in gaps)])
 
 
-def by_kind(unseen: Iterable[Unseen]) -> str:
+def _name_pods(unseen: Sequence[Unseen]) -> str:
+    """An object of an unknown kind may have no pods."""
+    is_unknown = any(entry.code == KIND_UNKNOWN for entry in unseen)
+    return f"{'any' if is_unknown else 'the'} pods of {by_kind(unseen)}"
+
+
+def by_kind(unseen: Sequence[Unseen]) -> str:
     """Count objects as `74 HelmReleases, 1 Application`, the most numerous kinds first."""
     counts = Counter(entry.resource.kind for entry in unseen)
     most = counts.most_common(_MOST_KINDS)
     rest = counts.total() - sum(count for _, count in most)
+    unknown = {entry.resource.kind for entry in unseen if entry.code == KIND_UNKNOWN}
     parts = [
-        counted(count, f"{kind} object" if kind[-1] in "sxy" else kind) for kind, count in most
+        counted(count, f"{kind} object" if kind in unknown or kind[-1] in "sxy" else kind)
+        for kind, count in most
     ]
     return ", ".join([*parts, f"{rest} of other kinds"] if rest else parts)
 

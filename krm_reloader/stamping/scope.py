@@ -54,8 +54,8 @@ class Scope:
             f"in this run, list {namespace} in the setting namespaces"
         ), False
 
-    def find_exclusion(self, objects: list[Resource], namespace: str) -> str:
-        """Return which setting leaves these objects out of scope, or "" if none does."""
+    def find_ignored(self, objects: list[Resource]) -> str:
+        """Return which setting leaves these objects out in any namespace, or "" if none does."""
         settings = self._settings
         for resource in objects:
             if any(
@@ -65,6 +65,13 @@ class Scope:
             for glob in settings.ignore_workloads:
                 if glob.matches([resource.kind], [resource.name, *earlier_names(resource)]):
                     return "it is listed in the setting ignoreWorkloads"
+        return ""
+
+    def find_exclusion(self, objects: list[Resource], namespace: str) -> str:
+        """Return which setting leaves these objects out of scope, or "" if none does."""
+        settings = self._settings
+        if reason := self.find_ignored(objects):
+            return reason
         if settings.namespaces:
             return (
                 ""

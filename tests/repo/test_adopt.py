@@ -59,7 +59,8 @@ def test_init_an_edit_stamp_and_unstamp_give_back_the_bytes(tmp_path, make):
     original, templates = repository.files(), repository.templates()
     done = repository.run("init")
     assert len((done.stdout + done.stderr).splitlines()) <= 60
-    assert "If Reloader runs, remove it" in done.stdout
+    assert "remove" not in done.stdout.lower()
+    assert "stamps cannot cover, run: krm-reloader repo explain\n" in done.stdout
     assert repository.files().keys() - original.keys() == {OUR_CONFIG, BASELINE}
     assert (settings(repository), repository.templates()) == ({"edition": 3}, templates)
     repository.edit(repository.source, "red", "blue")
@@ -97,7 +98,9 @@ def test_a_releases_values_are_copied_without_its_chart(tmp_path):
         "Not covered, because krm-reloader cannot render them yet: 1 release (shop/watcher)"
         in printed
     )
-    assert "krm-reloader repo stamp --no-restart --allow-remote\n" in printed
+    assert "krm-reloader repo stamp --no-restart --allow-host=127.0.0.1:1\n" in printed
+    assert "Can I remove the controller?" in printed
+    assert "cannot render 1 HelmRelease. " in repository.run("unstamp").stdout
 
 
 def test_an_applications_values_are_copied_without_its_chart(tmp_path):
@@ -121,7 +124,7 @@ def test_settings_that_differ_or_come_from_a_secret_are_not_copied(tmp_path):
     files |= with_controller(controller("--namespaces-to-ignore=a", hidden))
     files |= folder("other", {"reloader.yaml": controller("--auto-reload-all=true", hidden)})
     repository = without_config(InStampsFile(tmp_path, files))
-    assert "value: namespacesToIgnore, resourceLabelSelector." in repository.run("init").stdout
+    assert "installs: namespacesToIgnore, resourceLabelSelector." in repository.run("init").stdout
     assert settings(repository) == {"edition": 3, "autoReloadAll": True}
 
 
@@ -177,3 +180,8 @@ def test_flux_does_not_apply_our_files_from_the_top_folder(tmp_path):
     before = repository.flux_build(top)
     repository.run("init")
     assert (spared(repository), repository.flux_build(top)) == (["web"], before)
+
+
+def test_only_a_remote_base_needs_allow_remote(tmp_path):
+    files = cluster(APP) | folder("app", {}, resources=["https://127.0.0.1:1/base.yaml"])
+    assert "--no-restart --allow-remote\n" in Repository(tmp_path, files).run("init").stdout

@@ -62,19 +62,24 @@ def test_the_answer_is_about_what_is_in_scope(tmp_path, flag):
     release = helm_release("blog", values={"podAnnotations": AUTO})
     repository = make_repository(tmp_path, shop=[config_map(), WEB], blog=[release])
     assert ask(repository)[0] == "no"
+    if "namespaces" in flag:
+        assert ask(repository, flag) == ("unknown", {("blog", None, "chart-not-rendered")})
+        assert "may also deploy outside its target namespace" in read_answer(repository, flag)
+        repository.write(baselines.config(2, repo={"reviewed": ["HelmRelease/blog/*"]}))
     assert ask(repository, flag) == ("yes", set())
     advice = "to the objects that are out of scope, give it these flags: --namespaces=blog"
     assert advice in read_answer(repository, flag)
 
 
-def test_an_unseen_object_is_in_the_scope_of_the_namespace_that_it_deploys_to():
+def test_an_unseen_app_may_deploy_to_any_namespace():
     def answer(*unseen):
         seen = config_map(namespace="shop"), workload(namespace="shop")
         return data_on(*seen, *unseen, namespaces=["shop"], edition=2)["canRemoveController"]
 
     assert answer(helm_release(namespace="other", targetNamespace="shop")) != "yes"
-    assert answer(helm_release(namespace="other")) == "yes"
-    assert answer(kustomization("blog", targetNamespace="blog")) == "yes"
+    assert answer(helm_release(namespace="other")) == "unknown"
+    assert answer(kustomization("blog", targetNamespace="blog")) == "unknown"
+    assert answer(agent(namespace="other", annotations=AUTO)) == "yes"
     assert answer(kustomization("anywhere")) == "unknown"
 
 
@@ -208,3 +213,21 @@ def test_many_blockers_fit_one_screen():
     lines = answer[answer.index("Can I remove") :].splitlines()
     assert len(lines) <= 35
     assert sum(line.startswith("  Fix: ") for line in lines) == 5
+
+
+def test_a_chart_that_is_missing_may_put_a_workload_in_the_namespace_asked_about(tmp_path):
+    needs = [{"name": "a", "version": "1.0.0", "repository": f"oci://127.0.0.1:{n}"} for n in "12"]
+    chart = dump({"apiVersion": "v2", "name": "u", "version": "1.0.0", "dependencies": needs})
+    apps = (argocd_repos.application(n, argocd_repos.source(n), namespace=n) for n in ("u", "shop"))
+    files = {"apps.yaml": "".join(apps), "u/Chart.yaml": chart}
+    repository = Repository(tmp_path, files | {"shop/all.yaml": dump(config_map(), WEB)})
+    answer = read_answer(repository, "--namespaces=shop")
+    assert "Unknown: 1 object may still need Reloader." in answer
+    assert "repo fetch --allow-host 127.0.0.1:1 --allow-host 127.0.0.1:2" in answer
+
+
+def test_the_advice_to_lock_says_what_repo_lock_needs(tmp_path):
+    repository = make_repository(tmp_path, shop=[workload(USES_DB, name=name) for name in "abcdef"])
+    answer = read_answer(repository)
+    assert "needs a key in KRM_RELOADER_HMAC_KEY, and --cluster NAME" in answer
+    assert "Deployment/shop/e: Secret/db (and Deployment/shop/f)" in answer

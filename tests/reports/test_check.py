@@ -88,7 +88,7 @@ OVERLAY = {
         (
             {"a.yaml": CURRENT, "b.yaml": dump(kustomization(), agent(spec={"secretName": "db"}))},
             "unseen-not-checked",
-            "Not checked: the pods of 1 Kustomization, 1 Agent",
+            "Not checked: any pods of 1 Kustomization, 1 Agent object",
         ),
     ],
 )

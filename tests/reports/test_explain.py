@@ -45,14 +45,14 @@ Deployment/shop/web
   content   ConfigMap/cfg  a
   missing   Secret/gone    all
   excluded  Secret/noisy   all
-              because an exclude annotation names it
+              because it is listed in the workload's Reloader exclude annotation
   pointer   Secret/tls     all
-              uncertain: it is empty, so something else may fill it
+              uncertain: it is empty, so something outside Git may fill it in
 Deployment/worker
   content   ConfigMap/cfg  all
   note: it is paused, so no pod restarts until you resume it
 Job/migrate
-  skipped: a Job must opt in by a Reloader annotation
+  skipped: a Job is stamped only if it has a Reloader annotation
 
 Can I remove the controller?
 No: Reloader is still needed for 1 workload.
@@ -63,10 +63,13 @@ A ConfigMap or Secret is not in the input (1):
   Fix: add the missing object, or run repo lock --export FILE --update LOCK, and
     add LOCK to repo.locks.
 A ConfigMap or Secret may have data in the cluster that is not in Git (1):
-  Deployment/shop/web: Secret/tls: it is empty, so something else may fill it
+  Deployment/shop/web: Secret/tls: it is empty, so something outside Git may
+    fill it in
   Fix: if its data comes only from Git, add it to ignoreSources; otherwise run
     repo lock --export FILE --update LOCK, and add LOCK to repo.locks.
 
+repo lock needs a key in KRM_RELOADER_HMAC_KEY, and --cluster NAME if the
+repository has several clusters.
 To limit Reloader to the objects listed above, give it these flags:
   --namespaces=shop --resources-to-ignore=configmaps
 """
@@ -95,7 +98,10 @@ def test_the_json():
         ("excluded", None, None),
         ("pointer", None, sha({})),
     ]
-    assert (job["skipped"], job["sources"]) == ("a Job must opt in by a Reloader annotation", [])
+    assert (job["skipped"], job["sources"]) == (
+        "a Job is stamped only if it has a Reloader annotation",
+        [],
+    )
 
 
 def test_the_graph():

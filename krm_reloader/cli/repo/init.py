@@ -36,13 +36,14 @@ def run_init(invocation: Invocation) -> int:
         adoption = adopt_repository(repository, flags, has_config=bool(config))
         repository = adoption.repository
         repository.request = repository.request._replace(baseline=BaselineMode.KEEP)
-        _, report = explain_repository(repository)
+        # With a config of the user's own, init does not search for Reloader.
+        report = explain_repository(repository)[1] if config or adoption.reloader else None
     later = invocation if config else _drop_stored_options(invocation)
     done = [*_describe_config(adoption, config), *_describe_baseline(adoption, later)]
     parts = [
         _join(done),
-        format_answer(report, later.spell_command),
-        _join(_list_steps(adoption, later)),
+        *([format_answer(report, later.spell_command)] if report else []),
+        _join(_list_steps(adoption, later, has_answer=bool(report))),
     ]
     invocation.say("\n".join(parts))
     return 0
@@ -111,7 +112,10 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
                 f"{counted(len(apps), noun)} ({names})."
             )
     if unseen:
-        fetch = [] if later.repo_options.allow_remote else ["--allow-remote"]
+        hosts = sorted({error.host for error in adoption.repository.charts.refused})
+        fetch = [f"--allow-host={host}" for host in hosts]
+        if any("remote base" in built.build.gap.reason for built in unseen if built.build.gap):
+            fetch = ["--allow-remote"]
         yield (
             "  Once they can be rendered, repo stamp would restart their pods. To avoid that "
             "restart, run:"
@@ -123,7 +127,7 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
         yield f"To see {counted(warnings, 'warning')} not shown here, run repo check."
 
 
-def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
+def _list_steps(adoption: Adoption, later: Invocation, *, has_answer: bool) -> Iterator[str]:
     yield "Next steps"
     paths = [edit.path for edit in adoption.run.edits]
     steps = [f"Commit {' and '.join(paths)}."] if paths else []
@@ -131,10 +135,12 @@ def _list_steps(adoption: Adoption, later: Invocation) -> Iterator[str]:
     steps += [
         f"Before each commit, run: {later.spell_command('stamp')}",
         f"In CI, run: {later.spell_command('check')}",
-        f"{remove} once the answer above is yes. Until then, a change can restart a pod twice.",
+        f"{remove} once the answer above is yes. Until then, a change can restart a pod twice."
+        if has_answer
+        else f"To list the changes that stamps cannot cover, run: {later.spell_command('explain')}",
     ]
     yield from (f"  {number}. {step}" for number, step in enumerate(steps, 1))
-    yield from (f"     {line}" for line in _LEFTOVERS.splitlines())
+    yield from (f"     {line}" for line in _LEFTOVERS.splitlines() if has_answer)
     yield f"To undo all of this, run: {later.spell_command('unstamp')}"
 
 

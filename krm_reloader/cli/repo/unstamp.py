@@ -1,5 +1,7 @@
 """Run `repo unstamp`, and list the files and the restarts."""
 
+from collections import Counter
+
 from krm_reloader.cli.console import UsageError
 from krm_reloader.cli.repo.invocation import Invocation
 from krm_reloader.repo.adopt.unstamp import unstamp_repository
@@ -16,7 +18,9 @@ def run_unstamp(invocation: Invocation) -> int:
     with invocation.open() as repository:
         choice, edits, restarted = unstamp_repository(repository)
     lines = [f"{edit.path}: {'removed' if edit.new is None else 'updated'}" for edit in edits]
-    unseen = sum(bool(built.build.gap) for built in choice.apps)
+    unseen = Counter(
+        "HelmRelease" if b.app.is_release else "app" for b in choice.apps if b.build.gap
+    )
     if not edits:
         lines.append("There is nothing to remove.")
     elif restarted:
@@ -25,9 +29,10 @@ def run_unstamp(invocation: Invocation) -> int:
     elif not unseen:
         lines.append("Committing this restarts no workload.")
     if edits and unseen:
+        counts = " and ".join(counted(count, noun) for noun, count in unseen.items())
         lines.append(
-            f"krm-reloader cannot render {counted(unseen, 'app')}. Committing this also restarts "
-            "every workload that had stamps in those apps."
+            f"krm-reloader cannot render {counts}. Committing this also restarts every workload "
+            "that had stamps there."
         )
     invocation.say("".join(f"{printable(line)}\n" for line in lines))
     return 0

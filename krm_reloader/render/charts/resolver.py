@@ -56,6 +56,11 @@ class ChartResolver:
         """The warnings about the charts that were used, in an order that no thread decides."""
         return sorted({warning for chart in self.found for warning in chart.warnings}, key=str)
 
+    @property
+    def refused(self) -> list[ChartUnavailable]:
+        """The errors about the charts that `--allow-host` would let the run download."""
+        return [e for e in self.failures if e.cause in ("not cached", "host not allowed")]
+
     def get(self, remote: RemoteChart, policy: Policy) -> Chart:
         """Return a chart, or raise `ChartUnavailable`."""
         return self._once.do((remote, policy.remote), lambda: self._find(remote, policy))
