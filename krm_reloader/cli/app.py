@@ -59,7 +59,7 @@ def main(
     prints them with stamps.
 
     Exit codes: 0 success, 1 error, 2 wrong usage, 3 check or plan found a problem. Each warning
-    and error ends with a code. To look one up, see docs/messages.md in the project's repository.
+    and error ends with a code. The project's docs/messages.md explains each code.
     """
     if version:
         emit(f"krm-reloader {__version__}\n")

@@ -381,8 +381,8 @@ ROWS: list[Data] = [
         "strategy": "annotations",
         "rollout": {"podFields": []},
         "note": (
-            "a changed stamp restarts every Deployment, StatefulSet and DaemonSet in the chart; "
-            "to restart only some, set the HelmRelease's annotation krm-reloader.dev/workloads to "
+            "every Deployment, StatefulSet and DaemonSet in its chart restarts. To restart "
+            "only some, set the HelmRelease's annotation krm-reloader.dev/workloads to "
             "a pattern that matches their names"
         ),
         "warnWhen": [

@@ -48,7 +48,7 @@ def _parse(text: str) -> Any:
     try:
         documents = source.documents()
     except TextError as error:
-        raise ValueError(f"line {source.line(error.position)} is {error.message}") from None
+        raise ValueError(f"line {source.line(error.position)}: {error.message}") from None
     if len(documents) > 1:
         raise ValueError("contains several YAML documents; write a single YAML list")
     return documents[0].root if documents else []

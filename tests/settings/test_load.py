@@ -98,7 +98,7 @@ def test_every_wrong_setting_is_reported_with_its_line():
         ),
         ({**reloader_config(), "strategy": "annotations"}, "settings go under spec"),
         (config_map(spec={}), "settings go under data"),
-        (config_map(data={"kinds": "[a"}), "data.kinds: line 1 is not valid YAML"),
+        (config_map(data={"kinds": "[a"}), "data.kinds: line 1: not valid YAML"),
     ],
 )
 def test_a_wrong_config_object(config, message):

@@ -66,7 +66,7 @@ def _source(value: Any) -> tuple[str, Data]:
     try:
         roots = [document.root for document in Manifest(_string(value), "").documents]
     except ReloaderError as error:
-        raise ValueError(f"line {error.results[0].line} is {error.results[0].message}") from None
+        raise ValueError(f"line {error.results[0].line}: {error.results[0].message}") from None
     names = list(roots[0]) if len(roots) == 1 and isinstance(roots[0], dict) else []
     if len(names) != 1 or names[0] not in BLOCKS:
         cure = "write it like `helm: {valueFiles: [prod.yaml]}`"

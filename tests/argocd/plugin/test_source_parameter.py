@@ -47,7 +47,7 @@ def sidecar(tmp_path):
             {"source": "{helm: {}, directory: {}}"},
             "must be YAML with exactly one top-level key: helm, kustomize or directory",
         ),
-        ({"source": "helm: [hunter2"}, "parameter source: line 1 is not valid YAML"),
+        ({"source": "helm: [hunter2"}, "parameter source: line 1: not valid YAML"),
         (
             {"source": "helm: {skipCRDs: true}"},
             'helm.skipCRDs: is unknown; did you mean "skipCrds"',

@@ -364,7 +364,10 @@ def test_values_paths_overrides_the_search(tmp_path):
     assert "repo.valuesPaths" in repository.run("stamp").stderr
     repository.write(config(repo={"valuesPaths": {"Deployment/w*": "marks"}}))
     assert stamp_once(repository) == ["chart/values.yaml"]
-    for wrong, cure in [({"web": "marks"}, "Kind/name"), ({"a/b": "a[]"}, "not a values path")]:
+    for wrong, cure in [
+        ({"web": "marks"}, "Kind/name"),
+        ({"a/b": "a[]"}, "not a path into a chart's values"),
+    ]:
         repository.write(config(repo={"valuesPaths": wrong}))
         assert cure in repository.error("stamp")
 

@@ -57,7 +57,7 @@ def test_an_edit_with_a_stale_stamp_asks_for_repo_stamp(tmp_path):
     repository.commit()
     repository.edit("app/cfg.yaml")
     reason = list_changes(repository)["cfg"]["reasons"][-1]
-    assert reason.endswith("its stamp is stale; run repo stamp")
+    assert reason.endswith("the workload's stamp is stale; run repo stamp")
 
 
 def test_a_stamp_restarts_only_the_workload_that_uses_the_source(tmp_path):
@@ -189,7 +189,7 @@ def test_before_edition_3_the_render_only_adds_detail(tmp_path):
     (change,) = repository.json("plan")["changes"]
     assert (change["name"], change["restarts"]) == ("shop", "maybe")
     assert [workload["name"] for workload in change["workloads"]] == ["web"]
-    assert "as rendered, Deployment web restarts" in repository.run("plan").stdout
+    assert "in the rendered chart, Deployment web restarts" in repository.run("plan").stdout
 
 
 def test_raising_the_edition_creates_no_object(tmp_path):

@@ -77,7 +77,8 @@ def test_an_object_that_flux_skips_does_not_restart(tmp_path, key, value):
     change = bump(flux_app(tmp_path, marked(WEB, f"{FLUX}/{key}", value)))
     assert (change["restarts"], change["skipped"]) == ("no", True)
     assert (
-        change["reasons"][-1] == f"Flux does not apply this change, since {FLUX}/{key} has {value}"
+        change["reasons"][-1]
+        == f"Flux does not apply this change, since {FLUX}/{key} is set to {value}"
     )
 
 
