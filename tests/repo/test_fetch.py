@@ -164,7 +164,7 @@ def test_fetch_covers_helm_releases_in_every_edition(tmp_path, server, served):
         )
         files = cluster(kustomization("app", targetNamespace="shop")) | {"app/all.yaml": objects}
         repository = Repository(tmp_path / "repo", files)
-        assert "lacks 2 charts" in repository.run("fetch", code=1).stderr
+        assert "is missing 2 charts" in repository.run("fetch", code=1).stderr
         repository.run("fetch", "--allow-host=127.0.0.1")
     repository.run("check", "--edition=3", "--deny=chart-unavailable")
     assert server.requests == ["/index.yaml", "/web-1.0.0.tgz"]

@@ -48,11 +48,13 @@ from krm_reloader.settings.load import API_VERSION, Layer, config_layer_in, load
 from krm_reloader.settings.table import Origin
 from krm_reloader.stamping.provenance import Provenance
 
-_OTHER_ROUTES = "name the plugin in the Application, or deploy what repo render writes"
-_CHART = f"stamps in a chart's values need edition 3; set edition: 3, {_OTHER_ROUTES}"
-_JSONNET = f"Jsonnet has no place for stamps; {_OTHER_ROUTES}"
+_OTHER_ROUTES = (
+    "use the krm-reloader Argo CD plugin in the Application, or deploy the output of repo render"
+)
+_CHART = f"writing stamps to a chart's values requires edition 3; set edition: 3, {_OTHER_ROUTES}"
+_JSONNET = f"stamps cannot be written to Jsonnet files; {_OTHER_ROUTES}"
 _ELSEWHERE = "its files are in another repository; run repo stamp there"
-_PLUGIN = "the plugin stamps it"
+_PLUGIN = "the Argo CD plugin adds its stamps"
 
 
 class _RenderedSource(NamedTuple):
@@ -87,7 +89,7 @@ def build_application(
         except ReloaderError as error:
             if not (may_fail or pins):
                 raise
-            reasons.append(f"it fails to build here: {_summarize(error)}")
+            reasons.append(f"krm-reloader cannot build it: {_summarize(error)}")
             unseen_inputs.update(renderer.list_named_paths(app_source))
     locations = {resource: at for part in parts for resource, at in part.locations.items()}
     replaced = replaced_duplicates(list(locations), app.namespace)
@@ -151,7 +153,10 @@ def _describe_pins(app_sources: list[Data], checkout: Checkout, urls: RepoUrls) 
         revision = app_source["targetRevision"]
         is_here = urls.find(app_source["repoURL"]) == RepositoryTop(checkout)
         if is_here and not app_source["chart"] and is_pinned(revision, checkout):
-            yield f"it deploys the revision {revision}, and was built from the checkout"
+            yield (
+                f"it deploys the revision {revision}, but krm-reloader built it from your working "
+                "tree, which may differ"
+            )
 
 
 def _summarize(error: ReloaderError) -> str:
@@ -165,7 +170,8 @@ def _summarize(error: ReloaderError) -> str:
 
 def _warn_applied_config(resource: Resource) -> Result:
     message = (
-        f"would be applied by Argo CD, and fail; put the comment `# {SKIP_MARKER}` in its file"
+        "is not a cluster resource, so the sync would fail when Argo CD applies it; add the "
+        f"comment `# {SKIP_MARKER}` to its file"
     )
     return resource.warning("config-applied", message)
 

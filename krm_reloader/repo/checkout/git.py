@@ -34,7 +34,9 @@ def _run(
     try:
         return processes.run(words, "git", timeout=_TIMEOUT, env=environment, stdin=stdin)
     except processes.TimedOut:
-        message = f"git {arguments[0]} was stopped after {_TIMEOUT} s; see whether git status hangs"
+        message = (
+            f"git {arguments[0]} timed out after {_TIMEOUT} s; check whether git status also hangs"
+        )
     except OSError as error:
         message = f"git cannot be run ({error.strerror}); install it, and put it on the PATH"
     raise failure("git-failed", message)
@@ -63,7 +65,7 @@ def find_top(folder: Path) -> Path:
     """Return the top of the work tree that holds `folder`."""
     done = _run(folder, "rev-parse", "--show-toplevel")
     if done.returncode:
-        cure = "run this in a clone of the repository, or run git init"
+        cure = "run this command inside a clone of the repository, or run git init"
         message = f"is not in a Git checkout ({_read_complaint(done)}); {cure}"
         raise failure("git-failed", message, file=str(folder))
     return Path(os.fsdecode(done.stdout).removesuffix("\n")).resolve()
@@ -161,14 +163,16 @@ def find_merge_base(top: Path, revision: str) -> str:
     named = find_commit(top, revision)
     if named and (found := _run(top, "merge-base", named, "HEAD").stdout.decode().strip()):
         return found
-    problem = "shares no commit with HEAD" if named else "names no commit"
+    problem = (
+        "has no common ancestor with HEAD" if named else "is not a known commit, branch or tag"
+    )
     if _is_shallow(top):
         problem += " in this shallow clone"
-        cure = "run git fetch --unshallow, or give actions/checkout fetch-depth: 0"
+        cure = "run git fetch --unshallow, or set fetch-depth: 0 in actions/checkout"
     elif not find_commit(top, "HEAD"):
         cure = "make the first commit"
     else:
-        cure = "fetch it, or give --base another revision"
+        cure = "fetch it, or pass another revision to --base"
     raise failure("git-failed", f'the base "{revision}" {problem}; {cure}')
 
 

@@ -33,15 +33,16 @@ def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
             if provider.name in before.list_awaited_apps(olds[built.key]):
                 continue
             cure = (
-                "in place of the new stamps commit the result of repo stamp --no-restart, and "
-                "run repo stamp --drop-baseline once that is deployed"
+                "commit the result of repo stamp --no-restart instead of the new stamps, and run "
+                "repo stamp --drop-baseline after that commit is deployed"
             )
             if provider.name != built.name and not provider.is_bootstrap:
                 depends = f"add {provider.name} to the dependsOn of {built.name}"
                 cure = f"{depends} in an earlier commit, or {cure}"
             message = (
-                f"changes, and Flux may build the app {built.name} with its new stamps before "
-                f"that is applied, so that pods restart with old config and keep it; {cure}"
+                "changes in this commit, but Flux may apply the new stamps of the app "
+                f"{built.name} first. The pods would then restart with the old config and keep "
+                f"running with it; {cure}"
             )
             yield resource.warning("restart-early", message)
 
@@ -55,9 +56,9 @@ def find_unpackaged_edits(
         origins = (after.origins.get(source.resource.place) for source in dependency.sources)
         if any(origin and origin.built.key in stale for origin in origins):
             message = (
-                f"gets a new stamp for {dependency.kind} {dependency.name}, but Flux keeps the "
-                "old chart until its version changes, so the pods may restart with old config and "
-                "keep it; raise the version in Chart.yaml in this commit"
+                f"gets a new stamp for {dependency.kind} {dependency.name}, but Flux uses the old "
+                "chart until the chart's version changes. The pods may restart with the old "
+                "config and keep running with it; raise the version in Chart.yaml in this commit"
             )
             yield workload.warning("restart-early", message)
 

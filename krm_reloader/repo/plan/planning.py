@@ -163,7 +163,9 @@ def _add_previews(
 def _explain_failures(apps: list[BuiltApp], unstamped: Choice) -> list[BuiltApp]:
     """Return the apps that fail. If an app builds without its stamps, add that they are stale."""
     broken = {built.key for built in unstamped.apps if built.errors}
-    hint = Result("error", f"a stamps file does not fit what it patches any more; {_CURE}")
+    hint = Result(
+        "error", f"a stamps file no longer matches the manifests that it patches; {_CURE}"
+    )
     hints = [hint.with_code("stamps-stale")]
     return [
         built if built.key in broken else built._replace(errors=[*built.errors, *hints])
@@ -178,13 +180,17 @@ def _warn_of_incomplete_base(
     for built in olds:
         if built.errors:
             message = (
-                f"the app {built.name} fails to build at the base, so its objects count as new"
+                f"the app {built.name} fails to build at the base revision, so the plan shows all "
+                "its objects as new"
             )
             yield Result("warning", message).with_code("base-incomplete")
     if not (changed and (repository.top / ".gitmodules").exists()):
         return
     for path in set(changed).intersection(git.list_submodules(repository.top, commit)):
-        message = "is a submodule that differs from the base, and its changes are not planned"
+        message = (
+            "is a submodule that changed since the base revision, but the plan does not include "
+            "the submodule's changes"
+        )
         yield Result("warning", message, file=path).with_code("base-incomplete")
 
 
@@ -205,6 +211,8 @@ def _warn_of_stale_files(
         for edit in refresh_locks(
             cluster, repository.checkout, repository.request.hmac_key, results
         ):
-            message = f"is out of date, so its users do not restart; {_CURE}"
+            message = (
+                f"is out of date, so the workloads that depend on it will not restart; {_CURE}"
+            )
             warning = Result("warning", message, file=edit.path).with_code("stamps-stale")
             yield warning, f"The lock {edit.path} {message}."

@@ -25,7 +25,7 @@ from krm_reloader.repo.plan.unrendered_changes import is_chart_document
 from krm_reloader.yamltext.nodes import value_at
 
 _VERSION_LINE = """^["']?version["']? *:"""
-_NO_UPGRADE = "the chart's version, the values and the post-renderers are the same"
+_NO_UPGRADE = "the chart's version, the values and the post-renderers are unchanged"
 _EXACT_VERSION = re.compile(r"v?(\d+\.\d+\.\d+)(?:[-+_][\w.+-]*)?")
 _TEMPLATE = ("spec", "template")
 
@@ -224,7 +224,10 @@ def match_releases(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltAp
         parent = by_key.get(other.applied_by.key)
         for resource in parent.build.resources if parent and key not in present else ():
             if resource.ref == other.app.declaration.ref:
-                gap = Gap("its chart is not rendered on one side", code="chart-unavailable")
+                gap = Gap(
+                    "its chart is rendered either before or after the change, but not both",
+                    code="chart-unavailable",
+                )
                 app = other.app._replace(declaration=resource)
                 added.append(other._replace(app=app, build=Build(gap=gap), parent=parent))
     return _add_releases(apps, added)

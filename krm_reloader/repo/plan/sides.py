@@ -44,7 +44,9 @@ def _keep_shared_objects(built: BuiltApp, other: BuiltApp) -> BuiltApp:
     resources = [resource for resource in built.build.resources if resource.ref in shared]
     if resources or not built.build.resources:
         return built._replace(build=built.build._replace(resources=resources))
-    gap = Gap("it cannot be had on the other side of the plan", built.build.inputs)
+    gap = Gap(
+        "it can be rendered either before or after the change, but not both", built.build.inputs
+    )
     return built._replace(build=Build(gap=gap))
 
 

@@ -305,18 +305,19 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
         if not any(user.kept for user in users):
             if any(set(user.stamps) != set(edit.stamps) for user in users):
                 message = (
-                    f"is built from one place by {apps}, whose ConfigMaps or Secrets differ, so a "
-                    "config change in one app restarts the workload in all of these apps; give "
-                    "each app a kustomization of its own"
+                    f"is built from the same files by {apps}, but their ConfigMaps or Secrets "
+                    "differ. A config change in one app restarts the workload in all of these "
+                    "apps; give each app its own kustomization"
                 )
                 yield resource.warning("stamps-combined", message)
         elif selected and {*_combine_stamps((u, u.workload.stamps) for u in users)} != (
             {*edit.stamps} - {*list_restart_stamps(edit.stamps)}
         ):
             if unseen := view.hidden.get(location.holder) or view.hidden.get(location.path):
-                apps += f" and perhaps the unseen app {unseen}"
+                apps += f" and possibly {unseen} (which krm-reloader cannot render)"
             message = (
-                f"keeps stamps that may be stale, since it is built from one place by {apps}; to "
-                "write the stamps, pass each of these apps that can be built to --apps"
+                "may have stale stamps. They were not updated, because the workload is built "
+                f"from the same files by {apps}; to update the stamps, pass each of these apps "
+                "that can be rendered to --apps"
             )
             yield resource.warning("stamps-kept", message)

@@ -220,7 +220,7 @@ def test_a_shared_file_counts_only_while_all_its_apps_need_the_same_stamps(tmp_p
     repository.write({"set.yaml": differing})
     repository.run("check", code=3)
     warning = repository.run("stamp").stderr
-    assert "chart/all.yaml is read by apps that need different stamps; give each app a" in warning
+    assert "chart/all.yaml is read by apps that need different stamps; give each app its" in warning
     assert (read(repository, "chart/all.yaml"), repository.stamp()) == ("a: b\n", [])
     own = application_set(BOTH, valueFiles=["all.yaml", "{{name}}.yaml"], values="level: {{name}}")
     repository.write({"set.yaml": own, "chart/prod.yaml": "", "chart/staging.yaml": "# none\n"})
@@ -240,14 +240,15 @@ def test_a_file_that_the_child_of_an_ignored_app_reads_is_not_edited(tmp_path):
         tmp_path, config(repo={"entries": ["web.yaml", "root.yaml"]}) | chart() | files
     )
     warnings = repository.run("stamp", "--ignore-apps=argocd/root").stderr
-    assert "may also be read by argocd/root, which is not rendered" in warnings
+    assert "may also be read by argocd/root, which krm-reloader cannot render" in warnings
     assert read(repository, "chart/values.yaml") == DEFAULTS
 
 
 def test_a_file_that_an_app_outside_the_entry_reads_is_not_edited(tmp_path):
     files = {"prod/a.yaml": app("prod"), "staging/a.yaml": app("staging", values="level: debug")}
     repository = Repository(tmp_path, config() | chart() | files)
-    assert "argocd/staging, which the ENTRY leaves out" in repository.run("stamp", "prod").stderr
+    warnings = repository.run("stamp", "prod").stderr
+    assert "argocd/staging, which is not under your ENTRY arguments" in warnings
     assert read(repository, "chart/values.yaml") == DEFAULTS
 
 
@@ -307,7 +308,7 @@ def test_workloads_that_share_a_path_restart_together(tmp_path):
     before = repository.files()
     repository.write(config(ignoreWorkloads=["Deployment/api"]))
     repository.edit("chart/values.yaml", "info", "debug")
-    assert "which this run leaves alone" in repository.run("stamp").stderr
+    assert "which this run excludes" in repository.run("stamp").stderr
     assert repository.files()["chart/values.yaml"] == before["chart/values.yaml"].replace(
         b"info", b"debug"
     )
@@ -353,7 +354,7 @@ def test_a_path_stays_while_it_works_and_check_fails_when_it_stops_working(tmp_p
     repository.run("check")
     repository.write({"chart/templates/web.yaml": template("web", "{}")})
     done = repository.run("check", code=3)
-    assert "the chart copies no value to the annotations" in done.stderr + done.stdout
+    assert "the chart has no value that sets annotations" in done.stderr + done.stdout
     repository.stamp()
     assert STAMP not in read(repository, "chart/values.yaml")
 

@@ -81,7 +81,7 @@ def test_a_fault_in_the_repository_is_named(tmp_path, files, words):
             "is not a folder or a chart's .tgz; check --checkout a=PATH",
         ),
         (["stamp", "--repo={checkouts: {a: /}}"], "pass --checkout a=PATH on the command line"),
-        (["plan", "--base=absent"], 'the base "absent" names no commit'),
+        (["plan", "--base=absent"], 'the base "absent" is not a known commit'),
         (["render", "--out=app/web.yaml"], "[out-invalid]"),
     ],
 )

@@ -152,7 +152,7 @@ def test_a_damaged_stamps_file_is_an_error_only_if_it_holds_stamps_to_keep(tmp_p
     repository = Repository(tmp_path, TWO_APPS)
     repository.stamp()
     repository.edit(f"shop/{STAMPS}", "patch: |", "<<<<<<< HEAD\npatch: |")
-    assert "restore it from Git" in repository.error("stamp", "--namespaces=blog")
+    assert "restore the file from Git" in repository.error("stamp", "--namespaces=blog")
     assert repository.stamp() == [f"shop/{STAMPS}"]
 
 

@@ -95,7 +95,10 @@ def remove_all_stamps(text: Text) -> Text:
             try:
                 text = place.write_stamps(text, {})
             except UneditableError as error:
-                message = f"has stamps in a chart's values, and {error}; delete the stamps by hand"
+                message = (
+                    "contains stamps in a chart's values, but cannot be edited because it "
+                    f"{error}; delete the stamps by hand"
+                )
                 raise failure("yaml-uneditable", message, file=text.file) from None
     return text
 

@@ -266,7 +266,7 @@ def test_a_damaged_stamps_file_is_not_written_anew_if_its_stamps_must_stay(tmp_p
     repository.edit(CFG)
     commit_stamps(repository, "--no-restart")
     repository.edit(f"app/{STAMPS}", "patch: |", "<<<<<<< HEAD\npatch: |")
-    assert "restore it from Git" in repository.error("stamp")
+    assert "restore the file from Git" in repository.error("stamp")
 
 
 def test_render_gives_the_restart_stamp_that_was_committed(tmp_path):
