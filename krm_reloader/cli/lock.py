@@ -149,8 +149,8 @@ def lock(
             "--for",
             metavar="PATH",
             help=(
-                "Manifests of workloads. Lock only the ConfigMaps and Secrets that these "
-                "workloads use and that are missing from these manifests."
+                "Lock only the ConfigMaps and Secrets that the workloads in PATH use. Objects "
+                "that PATH itself defines are left out."
             ),
         ),
     ] = None,

@@ -85,7 +85,7 @@ class _RuleRunner:
             message = (
                 f"ConfigMap {name} matches {len(targets)} objects, so the rule applies to all of "
                 "them; to select one, add a namespace to the rule, or use the ConfigMap's full "
-                "name with its prefix and suffix"
+                "name, including kustomize's namePrefix and nameSuffix"
             )
             self.results.append(
                 rule.result("warning", "config-map-ambiguous", message, "configMap")
@@ -99,13 +99,16 @@ class _RuleRunner:
 
     def _apply_to(self, rule: FileRule, target: ConfigMap) -> None:
         if rule.key and (target, rule.key) in self._ruled:
-            message = f"another rule already covers {rule.key} in {target}; merge the two rules"
+            message = (
+                f"another configFiles rule already covers {rule.key} in {target}; merge the two "
+                "rules"
+            )
             raise rule.error("config-rule-invalid", message, "key")
         self._ruled.add((target, rule.key))
         if rule.writes and target.is_template:
             message = (
-                f"{target} is a template of another rule, so this rule cannot modify it; write "
-                "the result to a different ConfigMap"
+                f"{target} is a template of another configFiles rule, so this rule cannot modify "
+                "it; write the result to a different ConfigMap"
             )
             raise rule.error("config-rule-invalid", message)
         if target.resource.is_encrypted:
@@ -158,7 +161,10 @@ class _RuleRunner:
             cure = (
                 suggestion(rule.key, keys)
                 if keys
-                else "add the key to the ConfigMap, or add templates to the rule"
+                else (
+                    'add the key to the ConfigMap, or give the rule a "templates" field to '
+                    "generate the key"
+                )
             )
             message = f"{target} has no key {rule.key}, so the rule does nothing; {cure}"
             self.results += rule.absent("config-key-missing", message, "key")
@@ -198,12 +204,12 @@ def _encrypted(rule: FileRule, target: ConfigMap) -> Result:
     message = f"{target} is encrypted with SOPS, so "
     if rule.writes:
         message += (
-            "an edit would break the SOPS checksum; decrypt the ConfigMap first, or remove set "
-            "and templates from the rule"
+            "an edit would break the SOPS checksum; decrypt the ConfigMap first, or remove the "
+            'fields "set" and "templates" from the configFiles rule'
         )
         return rule.result("error", "config-file-invalid", message, "configMap")
     message += (
-        "the rule cannot read it, and every edit restarts the pods that use it; decrypt the "
-        "ConfigMap first"
+        "the configFiles rule cannot read it, and every edit restarts the pods that use the "
+        "ConfigMap; decrypt the ConfigMap first"
     )
     return rule.result("warning", "config-file-encrypted", message, "configMap")

@@ -43,7 +43,7 @@ def schema_results(
     if present and set(map(file.fold, present)).isdisjoint(map(file.fold, named or ())):
         message = (
             f"matches no top-level name in {rule.key} in {target}, so the schema may check "
-            "nothing; list the file's top-level names here, such as "
+            "nothing; under the schema's properties, list the file's top-level names, such as "
             f"{', '.join(list(present)[:3])}"
         )
         yield rule.result("warning", "config-schema-unmatched", message, "schema", "properties")
@@ -54,8 +54,8 @@ def restart_warnings(rule: FileRule, target: ConfigMap, file: File) -> Iterator[
     if target.gets_suffix:
         message = (
             "kustomize adds a hash suffix to this ConfigMap's name, so every edit restarts the "
-            "pods, whatever dynamic and static say in the configFiles rule; set "
-            "disableNameSuffixHash: true in the generator's options"
+            "pods, even an edit to a parameter that the configFiles rule marks as needing no "
+            "restart; set disableNameSuffixHash: true in the generator's options"
         )
         yield target.result("warning", "config-name-suffix", rule.key, message)
     listed = rule.given.get("static")
@@ -64,7 +64,10 @@ def restart_warnings(rule: FileRule, target: ConfigMap, file: File) -> Iterator[
     static = rule.patterns("static")
     others = [parameter.path for parameter in file.parameters if parameter.path not in static]
     if len(others) == len(file.parameters):
-        message = f"matches no parameter of {rule.key} in {target}; check the paths"
+        message = (
+            f"matches no parameter of {rule.key} in {target}; check the parameter names in this "
+            "list"
+        )
         yield rule.result("warning", "config-static-unmatched", message, "static")
     elif "dynamic" not in rule.given:
         yield from _mistyped(rule, file, [file.spell(path) for path in others])
@@ -79,6 +82,7 @@ def _mistyped(rule: FileRule, file: File, others: list[str]) -> Iterator[Result]
         if near := get_close_matches(path, others, 1, _NEAR):
             message = (
                 f"{path} is not in {rule.key}, but the similar {near[0]} is, and changing "
-                f"{near[0]} will not restart pods; fix the path, or list {near[0]} under dynamic"
+                f"{near[0]} will not restart pods; fix the path, or list {near[0]} under dynamic "
+                "(the parameters that need no restart)"
             )
             yield rule.result("warning", "config-static-mistyped", message, "static", index)

@@ -10,7 +10,8 @@ from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import Route
 
 _IMMUTABLE = (
-    'is listed as immutable, so it cannot be overridden; remove it from the rule\'s "set" field'
+    'is listed as immutable, so it cannot be overridden; remove this parameter from the "set" '
+    "field of the configFiles rule"
 )
 
 

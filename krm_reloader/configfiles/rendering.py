@@ -82,8 +82,8 @@ class TemplateRenderer:
                 )
             elif template.resource is user or template.written:
                 fault = (
-                    "is modified by a rule, so it cannot also be a template; put the template in "
-                    "a separate ConfigMap"
+                    "is modified by a configFiles rule, so it cannot also be a template; put the "
+                    "template in a separate ConfigMap"
                 )
             elif template.resource.is_encrypted:
                 fault = "is encrypted by SOPS; decrypt it first"
@@ -142,7 +142,7 @@ class TemplateRenderer:
                 message = (
                     f"{one} and {other} both use {target}, but the template renders {key} "
                     "differently for each; give each workload its own ConfigMap, or make the "
-                    "template use the rule's values instead of the workload's fields"
+                    'template read only the "values" field of the configFiles rule'
                 )
                 raise rule.error("config-rule-invalid", message, "templates")
         return next(iter(texts))

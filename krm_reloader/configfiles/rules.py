@@ -72,8 +72,8 @@ class FileRule:
         if "values" in self.given and not self.templates:
             yield (
                 (
-                    "has no effect, because only templates use values and this rule has no "
-                    'templates; add templates, or use "set" to override parameters'
+                    'has no effect, because "values" is input for templates and this rule has no '
+                    'templates; add "templates", or use "set" to override parameters in the file'
                 ),
                 ("values",),
             )

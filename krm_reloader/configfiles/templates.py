@@ -15,8 +15,8 @@ from krm_reloader.yamltext.nodes import Route
 
 _FUEL = 2_000_000
 _NO_FILES = (
-    "cannot include or import other files; to combine templates, list several ConfigMaps under "
-    "the rule's templates"
+    "cannot include or import other files; to combine templates, list several ConfigMaps in the "
+    '"templates" field of the configFiles rule'
 )
 _MESSAGES = {
     "OutOfFuel": (

@@ -381,9 +381,9 @@ ROWS: list[Data] = [
         "strategy": "annotations",
         "rollout": {"podFields": []},
         "note": (
-            "every Deployment, StatefulSet and DaemonSet in its chart restarts. To restart "
-            "only some, set the HelmRelease's annotation krm-reloader.dev/workloads to "
-            "a pattern that matches their names"
+            "every Deployment, StatefulSet and DaemonSet in its chart restarts. To restart only "
+            "some of these workloads, set the HelmRelease's annotation krm-reloader.dev/workloads "
+            "to a pattern that matches their names"
         ),
         "warnWhen": [
             {

@@ -145,20 +145,21 @@ def check_producer(row: Data, at: Route) -> Data:
     if is_source != ("mirror" in row):
         raise FieldError(
             at,
-            'the field "mirror" is required if kind is ConfigMap or Secret, and not allowed for '
-            'any other kind; change "mirror" or "kind"',
+            'the field "mirror", which describes a controller that copies objects, is required if '
+            'kind is ConfigMap or Secret, and not allowed for any other kind; change "mirror" or '
+            '"kind"',
         )
     if not is_source and ("keys" in row) == any(key in row for key in ("hashed", "unordered")):
         raise FieldError(
             at,
-            'set either "hashed" (the fields that determine the generated content) or "keys", but '
-            "not both",
+            'set either "hashed" (the fields that determine the generated ConfigMap or Secret) or '
+            '"keys" (the maps that contain its keys and values), but not both',
         )
     if "each" in row and "name" not in row:
         raise FieldError(
             at,
-            'has the field "each" but lacks the field "name"; set "name" to the path of each '
-            "item's name",
+            'has the field "each" but lacks the field "name"; set "name" to the field of each '
+            "list item that names the generated ConfigMap or Secret",
         )
     for key in ("name", "hashed", "unordered", "unlessSet"):
         read_paths(row, key, at)
@@ -166,8 +167,8 @@ def check_producer(row: Data, at: Route) -> Data:
         if None in path:
             raise FieldError(
                 (*at, "keys", index),
-                "must point to a single map, so it cannot contain []; move the path up to the "
-                'last [] into the field "each"',
+                "must point to a single map, so it cannot contain []; put the list's path in the "
+                'field "each", and write this path relative to a list item',
             )
     for key in row.keys() & {"each", "metadata", "makesAt", "when"}:
         read_path(row, key, at)
@@ -208,7 +209,11 @@ def read_path(parent: Any, key: str | int, at: Route) -> Path:
 def _part(part: Data, at: Route) -> Part:
     targets = [key for key in TARGETS if key in part]
     if len(targets) != 1:
-        raise FieldError(at, f"set exactly one of {', '.join(TARGETS)}, to say where stamps go")
+        raise FieldError(
+            at,
+            f"set exactly one of {', '.join(TARGETS)}, to say which field of the resource gets "
+            "the stamps",
+        )
     target = targets[0]
     if target == "podTemplates":
         paths = read_paths(part, target, at)
@@ -223,7 +228,9 @@ def _part(part: Data, at: Route) -> Part:
         route, shape = (*at, "references", index), given.get("shape", "name")
         if shape in NAMING_SHAPES and "kind" not in given:
             raise FieldError(
-                route, f'lacks the field "kind"; set it to one of: {", ".join(SOURCE_KINDS)}'
+                route,
+                'lacks the field "kind"; set it to the kind that this reference points to, '
+                f"one of: {', '.join(SOURCE_KINDS)}",
             )
         references.append(
             ReferencePath(read_path(given, "path", route), shape, given.get("kind", ""))

@@ -83,8 +83,8 @@ class Why(StrEnum):
         "avoid a restart"
     )
     RESTART_STAMP = (
-        "its config has changed since the baseline file recorded it, so it gets a stamp that "
-        "restarts its pods"
+        "its config has changed since the baseline file recorded it at adoption, so the workload "
+        "now gets a stamp, which restarts its pods"
     )
     # What the apply does
     RECREATED = "is deleted and created again, since it cannot be updated"
@@ -100,8 +100,8 @@ class Why(StrEnum):
     MAYBE_IGNORED = "{setting} may stop the changes under {field:path} from being applied"
     WAITS = "this change is not applied until {until}"
     IGNORED = (
-        "this restart is caused only by fields in the setting ignoreChanges, so it does not fail "
-        "the plan"
+        "this restart is caused only by fields that the setting ignoreChanges lists, so it does "
+        "not fail the plan"
     )
     HELD = "{hold}"
     RELEASED = "pods that still run an earlier pod template now restart"
@@ -123,18 +123,22 @@ class Why(StrEnum):
         "its chart changes, but the plan renders both the old and the new release with chart "
         "version {version}"
     )
-    WRONG_CHART = "its chart's version changes, but --checkout gives the plan only one version"
+    WRONG_CHART = (
+        "its chart's version changes, but the plan has only the version that --checkout supplies, "
+        "so it cannot compare the two"
+    )
     OLD_CHART = (
         "Flux deploys no edit of the chart's files until the version in Chart.yaml changes, so "
         "this change may not be applied"
     )
     LATE_CHART_EDITS = (
-        "Flux may deploy earlier edits of {files:3} only now, and the plan cannot show them; if "
-        "they change only a ConfigMap or Secret, restart the pods yourself"
+        "Flux may deploy earlier edits of {files:3} with this new chart version, and the plan "
+        "cannot show those edits; if they change only a ConfigMap or Secret, restart the pods "
+        "yourself"
     )
     NO_CHART_HISTORY = (
-        "Flux also deploys any chart edit since the last version in {file}, and this clone lacks "
-        "the history to show whether there is one"
+        "Flux also deploys any chart edit made since the version in {file} last changed, and this "
+        "clone lacks the Git history to find such edits"
     )
     STAND_IN = "the plan may miss a restart, since {why}"
     EVERY_COMMIT = "it uses reconcileStrategy: Revision, so every commit upgrades the Helm release"

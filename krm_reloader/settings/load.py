@@ -133,8 +133,8 @@ def _conflicts(settings: Settings) -> Iterable[tuple[str, str]]:
             )
         if any("dynamic" in rule or "static" in rule for rule in settings.config_files):
             cure = (
-                "because Reloader's hash covers the whole ConfigMap; remove dynamic and static, "
-                "or remove hash: reloader"
+                "because Reloader's hash covers the whole ConfigMap; remove the dynamic and "
+                "static lists from the configFiles rules, or remove hash: reloader"
             )
             yield (
                 "configFiles",
@@ -180,6 +180,7 @@ def _doubts(settings: Settings) -> Iterable[tuple[str, str]]:
     if settings.hash == "reloader" and any(glob.key for glob in settings.ignore_sources):
         yield (
             "ignoreSources",
-            "ignores a single key, so the stamp will not match the hash that the Reloader "
-            "controller computes; ignore the whole ConfigMap or Secret, or remove hash: reloader",
+            "lists a single key of a ConfigMap or Secret, so the stamp will not match the hash "
+            "that the Reloader controller computes; ignore the whole ConfigMap or Secret, or "
+            "remove hash: reloader",
         )

@@ -198,8 +198,8 @@ _ROWS = (
     Setting(
         "namespaces",
         list_of(values.read_namespace, "NAME"),
-        "Stamp only the workloads in these namespaces. If --id is set, also record that id as the "
-        "owner of each workload that has no owner.",
+        "Stamp only the workloads in these namespaces. If --id is set, also write that id to the "
+        "krm-reloader.dev/owner annotation of each workload that has no owner.",
     ),
     Setting(
         "namespacesToIgnore",
@@ -236,8 +236,8 @@ _ROWS = (
     Setting(
         "id",
         values.ID,
-        "A name for this pipeline, for when several pipelines process the same workloads. A "
-        "workload is skipped if its krm-reloader.dev/owner annotation has a different name.",
+        "A name for this pipeline, so that two pipelines do not stamp the same workload. A "
+        "workload is skipped if its krm-reloader.dev/owner annotation is set to another name.",
     ),
     Setting(
         "kinds",

@@ -252,8 +252,9 @@ class _Stamper:
         self._results.append(resource.info(f"set the owner to {owner}", route))
         if workload.kind.annotations_reach_pods:
             message = (
-                "its operator copies the owner annotation to the pods, so adding that annotation "
-                "restarts the pods; put the owner annotation on the Namespace instead"
+                "its operator copies the annotation krm-reloader.dev/owner to the pods, so adding "
+                "that annotation restarts the pods; put the owner annotation on the Namespace "
+                "instead"
             )
             self._results.append(resource.warning("claim-restarts", message, route))
         return workload._replace(data=with_value(workload.data, route, owner), claimed=True)

@@ -20,7 +20,7 @@ REASONS = {
     "keys-ignored": "the setting ignoreSources lists every key that the workload uses",
     "exclude-annotation": "it is listed in the workload's Reloader exclude annotation",
     "left-to-controller": (
-        "with the setting hash: reloader, it is left for the Reloader controller to track"
+        'the setting hash is "reloader", so it is left for the Reloader controller to track'
     ),
     "not-opted-in": "no Reloader annotation on the workload asks to track it",
     "opted-out": "the workload's Reloader annotations turn off restarts for it",
@@ -40,7 +40,7 @@ REASONS = {
     ),
     "reloader-sidecar": "a sidecar reloads it without a restart",
     "watched-config": "the application reloads it without a restart",
-    "init-script": "the database reads it only on its first start",
+    "init-script": "it is an init script, which the database runs only on its first start",
 }
 
 

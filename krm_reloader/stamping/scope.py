@@ -44,14 +44,17 @@ class Scope:
             return f"{reason}; its owner is {owner}" if owner else reason, False
         if owner:
             return (
-                "" if owner == settings.id else f"its owner is {owner}, which is not this run's id",
+                ""
+                if owner == settings.id
+                else f"its owner is {owner}, which differs from this run's id setting",
                 False,
             )
         if settings.id == "default" or settings.namespaces:
             return "", settings.id != "default"
         return (
-            "it has no owner annotation, so only a run with the id default stamps it; to stamp it "
-            f"in this run, list {namespace} in the setting namespaces"
+            "it has no krm-reloader.dev/owner annotation, so only a run whose id setting is "
+            f"default stamps it; to stamp it in this run, list {namespace} in the setting "
+            "namespaces"
         ), False
 
     def find_ignored(self, objects: list[Resource]) -> str:
@@ -98,8 +101,8 @@ class Scope:
         if selected and len(known) < len(selector):
             message = (
                 f"Namespace {namespace} is not in the input, so namespaceSelector cannot check "
-                "its labels, and its workloads are stamped anyway; add the Namespace to the "
-                "input, or use the setting namespaces instead"
+                "its labels, and the workloads in that namespace are stamped anyway; add the "
+                "Namespace to the input, or use the setting namespaces instead"
             )
             self._results.append(workload.warning("namespace-missing", message))
         return selected

@@ -244,8 +244,8 @@ class Tracker:
             why = f"the pod {frozen[0].frozen}" if frozen else "the ConfigMap is immutable"
             message = (
                 f"running pods cannot see edits to {key} in ConfigMap {source.name}, because "
-                f"{why}; every edit therefore restarts the workload, whatever dynamic and static "
-                "say in the configFiles rule"
+                f"{why}; every edit therefore restarts the workload, even an edit to a parameter "
+                "that the configFiles rule marks as needing no restart"
             )
             route = (frozen or dependency.references)[0].route
             self._results.append(workload.warning("live-edit-unseen", message, route))

@@ -158,7 +158,7 @@ def test_many_toml_tables_that_are_each_in_one_piece_are_edited(piece):
 def test_only_the_first_layer_of_properties_may_have_several_documents():
     properties = file_type("properties")
     with pytest.raises(
-        FileError, match="only the first template of a rule may have; list this template first"
+        FileError, match="cannot be merged onto an earlier template; list this template first"
     ):
         properties("a=1\n").overlaid(properties("#---\na=2\n"))
 

@@ -211,5 +211,6 @@ def test_a_static_path_is_warned_about_if_it_nearly_names_a_parameter():
 @pytest.mark.parametrize("static", [["port"], []])
 def test_a_static_list_that_names_nothing_in_the_file_is_warned_about(static):
     assert stamped("ini", "[s]\nport=1\n", static=static).warnings == [
-        "setting configFiles[0].static: matches no parameter of f in ConfigMap cfg; check the paths"
+        "setting configFiles[0].static: matches no parameter of f in ConfigMap cfg; check the "
+        "parameter names in this list"
     ]

@@ -101,10 +101,13 @@ def test_an_absent_config_map_or_key_follows_on_missing(rule, message):
         ),
         (
             [PORT | {"values": {}}],
-            "configFiles[0].values: has no effect, because only templates use values",
+            'configFiles[0].values: has no effect, because "values" is input for templates',
         ),
         ([RULE | {"dynamic": ["a", "b[x]"]}], "configFiles[0].dynamic[1]: is not a path"),
-        ([PORT, PORT], "configFiles[1].key: another rule already covers my.cnf in ConfigMap cfg"),
+        (
+            [PORT, PORT],
+            "configFiles[1].key: another configFiles rule already covers my.cnf in ConfigMap cfg",
+        ),
         ([RULE | {"set": {"mysqld": None, "mysqld.a": 1}}], "is also set by the entry mysqld"),
         ([RULE | {"set": {"mysqld.a": "1\nb=2"}}], "mysqld.a contains a line break"),
         ([RULE | {"format": "json"}], "line 1 of my.cnf: not valid JSON"),
@@ -133,7 +136,7 @@ def test_an_encrypted_config_map_is_neither_edited_nor_read():
     assert "an edit would break the SOPS checksum" in failure([PORT], encrypted)
     run = Run(encrypted, configFiles=[RULE | {"schema": False}])
     assert run.unchanged
-    assert "the rule cannot read it" in run.warnings[0]
+    assert "the configFiles rule cannot read it" in run.warnings[0]
 
 
 def test_a_binary_key_is_refused():

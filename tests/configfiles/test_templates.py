@@ -182,7 +182,9 @@ def test_rendering_fails_rather_than_guess(objects, rule, message):
 
 def test_a_later_rule_cannot_edit_what_an_earlier_one_took_as_a_template():
     rules = [RULE, {"configMap": "base", "key": "a.env", "set": {"A": 2}}]
-    with pytest.raises(ReloaderError, match="ConfigMap base is a template of another rule"):
+    with pytest.raises(
+        ReloaderError, match="ConfigMap base is a template of another configFiles rule"
+    ):
         stamp(dump(config_map("base", {"a.env": "A=1"})), {"configFiles": rules})
 
 

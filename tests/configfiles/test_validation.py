@@ -128,8 +128,8 @@ def test_a_schema_that_starts_at_the_wrong_level_is_warned_about():
     rule = {"configMap": "cfg", "key": "my.cnf", "schema": {"properties": {"mysqld.port": False}}}
     assert Run(config_map(data={"my.cnf": "[mysqld]\nport=1"}), configFiles=[rule]).warnings == [
         "setting configFiles[0].schema.properties: matches no top-level name in my.cnf in "
-        "ConfigMap cfg, so the schema may check nothing; list the file's top-level names here, "
-        "such as mysqld"
+        "ConfigMap cfg, so the schema may check nothing; under the schema's properties, list the "
+        "file's top-level names, such as mysqld"
     ]
 
 

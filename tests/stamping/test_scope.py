@@ -134,7 +134,11 @@ def test_ownership(own, lock, settings, stamped, owner_after):
     assert bool(run.stamps) == stamped
     assert run.last["metadata"].get("annotations", {}).get(OWNER) == owner_after
     if not stamped:
-        why = f"its owner is {own or lock}" if own or lock else "only a run with the id default"
+        why = (
+            f"its owner is {own or lock}"
+            if own or lock
+            else "only a run whose id setting is default"
+        )
         assert why in run.infos[0]
 
 

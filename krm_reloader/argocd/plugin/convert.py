@@ -165,7 +165,8 @@ def _check_image_updater(application: Any) -> None:
                 "helmvalues"
             )
             raise CannotSwitch(
-                f"Image Updater would add a helm or kustomize block beside the plugin; {cure}"
+                "Image Updater would add a helm or kustomize block beside the plugin, and Argo CD "
+                f"rejects a source that has both; {cure}"
             )
 
 
@@ -203,7 +204,7 @@ def _check_set(spec: Data, blocks: Data) -> None:
     if not is_safe_to_embed(blocks, spec.get("generators")):
         reason = (
             "a template in its helm, kustomize or directory block depends on indentation or "
-            "writes several lines"
+            "writes several lines, so it could break inside a plugin parameter"
         )
         raise CannotSwitch(f"{reason}; convert it by hand")
 

@@ -73,7 +73,10 @@ def _helm(block: Data, environment: BuildEnvironment, refs: Mapping[str, Path]) 
                 "an Argo CD plugin cannot read a second source, so use the krm-reloader repo "
                 "commands with a checkout of that source"
             )
-            raise unavailable(f'the file "{path}" is in the source ${ref}; {cure}')
+            raise unavailable(
+                f'the file "{path}" is in the source ${ref}, another of the Application\'s '
+                f"sources; {cure}"
+            )
         return HelmFile(environment.substitute(inner), refs[ref])
 
     def parameters(*, as_strings: bool) -> dict[str, str]:

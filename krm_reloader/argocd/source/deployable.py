@@ -25,7 +25,8 @@ def refuse_other_documents(manifest: Manifest) -> None:
         elif _no_cluster_takes(Resource(str(api_version), str(kind), root, place)):
             message = (
                 f"is a {kind}, which cannot be applied to a cluster; move the file out of the "
-                "app's folder, or set the app's path to the folder that contains the file"
+                "app's folder, or, if the file is meant to build the app, set the app's path to "
+                "the folder that contains the file"
             )
         else:
             continue

@@ -195,7 +195,8 @@ def _misfit(name: str, own: Data, detected: str) -> str:
     block = OWN[name].block
     if "source" in own:
         return (
-            f'cannot be combined with the parameter "source"; move it into "source", under {block}'
+            'cannot be combined with the parameter "source"; move this value into the YAML in '
+            f'"source", under {block}'
         )
     if block != detected:
         return (

@@ -179,6 +179,6 @@ class File(ABC):
         self._characters += len(paths.dotted(parameter.path) + parameter.kind + parameter.text)
         if len(self.parameters) > _MAX_PARAMETERS or self._characters > _MAX_CHARACTERS:
             raise FileError(
-                f"passes the limit of {_MAX_PARAMETERS:,} parameters, or of 16 MiB for their "
-                "paths and values; split the file"
+                f"exceeds the limit of {_MAX_PARAMETERS:,} parameters, or of 16 MiB for their "
+                "names and values; split the file"
             )

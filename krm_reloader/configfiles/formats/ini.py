@@ -186,7 +186,10 @@ class IniFile(LineFile):
                 )
             return line._replace(gap="", raw="")
         if value is None or isinstance(value, list | dict):
-            raise PathError("takes a value or a list of values; write this value as a string")
+            raise PathError(
+                "takes a value or a list of values, not a mapping, a nested list or a null item; "
+                "write this value as a string"
+            )
         return super()._with_scalar(line, value)
 
     def _valued(self, line: Line, value: str) -> Line:

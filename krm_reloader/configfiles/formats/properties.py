@@ -79,8 +79,8 @@ class PropertiesFile(LineFile):
     def _overlaid(self, later: Self) -> str:
         if later._separators:
             raise FileError(
-                "has several documents (#---), which only the first template of a rule may have; "
-                "list this template first"
+                "has several documents (#---), which cannot be merged onto an earlier template; "
+                "list this template first in the configFiles rule"
             )
         return super()._overlaid(later)
 

@@ -148,8 +148,8 @@ class YamlFile(File):
     def _overlaid(self, later: Self) -> str:
         if later._has_tagged_collection:
             raise FileError(
-                "has a mapping or list with a YAML tag, which only the first template of a rule "
-                "may have; move the tagged value to the first template"
+                "has a mapping or list with a YAML tag, which cannot be merged onto an earlier "
+                "template; move the tagged value to the first template of the configFiles rule"
             )
         if not later._documents or not self._documents:
             return self.body if self._documents else later.body

@@ -31,7 +31,7 @@ _AMBIGUOUS = (
 )
 _CLASH = (
     "{field:path} would have both {other} and {added}, since the apply does not remove {other}; "
-    "remove {other} from the live object first"
+    "only one is allowed, so remove {other} from the object in the cluster first"
 )
 _MOST_ANNOTATION_BYTES = 262_144
 # With one of these options, Argo CD writes no last-applied annotation.

@@ -104,7 +104,7 @@ class SourceNotes:
         if source.is_stand_in and not is_source(source.resource):
             return Why.PRODUCED_LATER(kind=source.resource.kind)
         if isinstance(source, Mirror):
-            return "a controller copies it later from the original object"
+            return "it is a copy that a controller updates only after the original changes"
         if app == self._new.app_of(workload):
             return why_applied_later(source.resource, workload)
         return "" if self._new.waits_for(workload, source.resource) else Why.APPLIED_LATER(app=app)
@@ -125,7 +125,10 @@ class SourceNotes:
         if effect.is_skipped and not (is_stale and self._new.is_final):
             return "Flux or Argo CD does not apply the workload's new stamp"
         if self._new.is_spared(workload.resource):
-            return "the baseline file records that the workload needs no restart for this config"
+            return (
+                "the baseline file records that the workload already runs with this config, so "
+                "its stamp is postponed"
+            )
         if is_stale:
             if self._new.lacks_location(workload.resource):
                 return "the repository has no file in which to commit the workload's stamps"

@@ -223,9 +223,9 @@ class Catalog:
                 self._results.append(plain[1].warning("source-repeated", message))
         if self._places[sources] > 1:
             message = (
-                f"{reference.kind} {reference.name} matches {self._places[sources]} objects "
-                "in the input, so a change to any of them restarts this workload; add "
-                "metadata.namespace, use the setting namespace, or give the objects distinct "
-                "names"
+                f"{reference.kind} {reference.name} matches {self._places[sources]} objects in "
+                "the input, so a change to any of them restarts this workload; add "
+                "metadata.namespace, choose a default with the namespace setting, or give the "
+                "objects distinct names"
             )
             self._results.append(workload.warning("source-ambiguous", message, reference.route))

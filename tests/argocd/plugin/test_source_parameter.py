@@ -59,7 +59,10 @@ def sidecar(tmp_path):
             {"source": "helm: {valueFiles: [$values/a]}"},
             "an Argo CD plugin cannot read a second source",
         ),
-        ({"source": "helm: {}", "values": "a: 1"}, 'move it into "source", under helm'),
+        (
+            {"source": "helm: {}", "values": "a: 1"},
+            'move this value into the YAML in "source", under helm',
+        ),
         ({"source": "kustomize: {buildOptions: --enable-helm}"}, "buildOptions: is unknown"),
         ({"enableHelm": "true"}, "parameter enableHelm: is unknown"),
     ],

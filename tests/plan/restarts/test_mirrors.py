@@ -10,4 +10,7 @@ def test_pods_can_start_before_a_mirror_is_written():
         [config_map(data={"a": a}, namespace="db", annotations=sent), workload(namespace="shop")]
         for a in "12"
     )
-    assert "copies it later" in said(old, new, edition=2)["restart Deployment web"][-1]
+    assert (
+        "a copy that a controller updates only after"
+        in said(old, new, edition=2)["restart Deployment web"][-1]
+    )

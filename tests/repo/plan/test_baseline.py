@@ -19,13 +19,16 @@ def test_a_plan_follows_a_workload_into_the_baseline_and_out_of_it(tmp_path):
     assert (restarts, "it is removed from the baseline" in printed) == (["web"], True)
     repository.edit(repository.source, "blue", "green")
     restarts, printed = plan(repository, "--no-restart")
-    assert (restarts, "the baseline file records that the workload needs no" in printed) == (
+    assert (
+        restarts,
+        "the baseline file records that the workload already runs with" in printed,
+    ) == (
         [],
         True,
     )
     repository.edit(repository.source, "green", "blue")
     restarts, printed = plan(repository)
-    assert (restarts, "a stamp that restarts it" in printed) == (["web"], True)
+    assert (restarts, "a stamp, which restarts it" in printed) == (["web"], True)
 
 
 def test_a_plan_shows_no_restart_for_a_new_edition(tmp_path):
