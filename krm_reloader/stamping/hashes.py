@@ -49,6 +49,9 @@ def reloader_hash(content: Mapping[str, bytes], binary: Container[str]) -> str:
 def combined_hash(pairs: Iterable[tuple[str, str]]) -> str:
     """Return one hash for the names and hashes of sources that share a stamp.
 
+    It is the SHA-256 of the distinct name and hash pairs, sorted and encoded as netstrings. If
+    there is only one distinct pair, it is that pair's hash.
+
     >>> combined_hash([("cfg", "abc"), ("cfg", "abc")])
     'abc'
     """

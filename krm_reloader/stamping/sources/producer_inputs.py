@@ -1,4 +1,24 @@
-"""What decides a built-in producer's content beyond the fields that its row lists."""
+"""What decides a built-in producer's content beyond the fields that its row lists.
+
+A producer's fields are hashed like ConfigMap data: the key is the field's path, and the value is
+its JSON. The JSON is compact UTF-8 with sorted keys, writes every scalar as a string, and omits map
+entries whose value is null, `[]` or `{}`. Some kinds add a key to the hashed data:
+
+- `secretObject`, for a Secret that a SecretProviderClass syncs: the `data` and `type` of its item
+  in `secretObjects`.
+- `templates`, for an ExternalSecret: the sorted hashes of the ConfigMap and Secret keys that
+  `templateFrom` reads.
+- `stores`, for an ExternalSecret in edition 2 only: a map from each secret store's `Kind/name` to
+  its `provider`, without `auth`, `caBundle` and `caProvider`.
+- `certificates`, for a trust-manager Bundle: the sorted hashes of the ConfigMap and Secret keys
+  that the Bundle refers to by name.
+
+`templates`, `stores` and `certificates` cover only objects that are in the input.
+
+From edition 2, a Certificate's `duration` is hashed in seconds (`"3600s"`). For Certificates from
+edition 2 and for VaultSecrets, fields with default values are omitted, and lists such as `dnsNames`
+and `keys` are sorted.
+"""
 
 import re
 from collections.abc import Callable
