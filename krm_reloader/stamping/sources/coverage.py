@@ -41,6 +41,8 @@ class Coverage(NamedTuple):
 
 
 # Hashed in front of a null or a binary value, to tell it from text. UTF-8 never holds 0xFF.
+# `_NULL` is followed by any value that the key has in a Secret's `data`. `_BINARY` is followed by
+# the value, and is used only under `envFrom`. Both are part of the stamp format from edition 2.
 _NULL, _BINARY = b"\xffnull:", b"\xffbinary:"
 
 
