@@ -71,7 +71,7 @@ class Readings(NamedTuple):
 
     def _untagged(self, scalar: Any) -> str:
         if isinstance(scalar, Tagged):
-            message = "has a YAML tag on a key or a path; write it as plain text"
+            message = "has a YAML tag on a key or a file path; remove the tag and write plain text"
             raise failure("render-refused", message, file=self.file)
         return str(scalar) if isinstance(scalar, str) else ""
 

@@ -134,6 +134,6 @@ def _spelt(file: Path | str, cwd: Path, what: str, escape: str) -> str:
     name = file if isinstance(file, str) else f"./{os.path.relpath(file, cwd)}"
     if "," in name or escape in name or not name.isprintable():
         shown = "by URL" if isinstance(file, str) else f'"{name.removeprefix("./")}"'
-        fault = "has a comma, a quote, a backslash or a control character in its path"
+        fault = "has a comma, a quote, a backslash or a control character in its file path"
         raise failure("render-refused", f"{what} {shown} {fault}; rename it")
     return name

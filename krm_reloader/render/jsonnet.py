@@ -86,7 +86,8 @@ def _evaluate_file(guard: PathGuard, folder: Path, path: Path, options: Director
                 refusals.clear()
                 return str(found), found.read_bytes()
         raise RuntimeError(
-            "no such file next to the importing file, in the app's folder or in libs"
+            "no such file next to the importing file, in the app's folder or in the "
+            "Application's jsonnet.libs folders"
         )
 
     try:

@@ -8,8 +8,8 @@ from krm_reloader.settings.annotation_keys import CONTENT_HASH, NAME_IN_RULES
 from krm_reloader.settings.table import Settings
 
 _MESSAGE = (
-    "was built with configFiles rules, but this run has no configFiles rules, so it may compute "
-    "different stamps; pass the config file that the build used with --config"
+    "was built with rules in the configFiles setting, but this run has no configFiles rules, so "
+    "the run may compute different stamps; pass the config file that the build used with --config"
 )
 
 

@@ -21,8 +21,8 @@ _MOST_HOSTS = 12
 _MOST_FILES = 5
 _LONGEST_REASON = 240
 _LOCK_NEEDS = (
-    "repo lock needs a key in KRM_RELOADER_HMAC_KEY, and --cluster NAME if the repository has "
-    "several clusters."
+    "repo lock needs an HMAC key in KRM_RELOADER_HMAC_KEY, and --cluster NAME if the repository "
+    "has several clusters."
 )
 _NEEDS = {
     Need.RESTARTS: "Covered",
@@ -176,7 +176,7 @@ def _advise(report: Report, screen: Screen, spell: SpellCommand) -> Iterator[str
     if not report.whole:
         yield from _confine(report, screen)
     if any(is_locked(source.dependency) for row in report.workloads for source in row.sources):
-        yield ("A change to a locked object restarts pods only after you update the lock.")
+        yield "A change to an object in a lock file restarts pods only after you update the lock."
     if report.blockers and report.is_current is not None:
         if report.reloads_all:
             hint = "If Reloader runs without --auto-reload-all, set autoReloadAll: false."

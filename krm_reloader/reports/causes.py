@@ -13,9 +13,11 @@ class Cause(NamedTuple):
     shows_reason: bool = False
 
 
-LOCK = "run repo lock --export FILE --update LOCK, and add LOCK to repo.locks"
-_REVIEW = "check each HelmRelease yourself and add it to repo.reviewed"
-_SEE_REASON = "fix the reason shown, or check the app yourself and add it to repo.reviewed"
+LOCK = "run repo lock --export FILE --update LOCK, and list the file LOCK in the repo.locks setting"
+_REVIEW = "check each HelmRelease yourself and list it in the repo.reviewed setting"
+_SEE_REASON = (
+    "fix the reason shown, or check the app yourself and list it in the repo.reviewed setting"
+)
 _EDITION_3 = "set edition: 3, and run repo stamp --no-restart"
 
 _CONFINE_OR_LOCK = f"keep Reloader for these workloads, or regularly {LOCK}"
@@ -23,7 +25,8 @@ _CONFINE_OR_LOCK = f"keep Reloader for these workloads, or regularly {LOCK}"
 _OUTSIDE_GIT = Cause("A ConfigMap or Secret changes outside Git", _CONFINE_OR_LOCK)
 _DOUBTFUL = Cause(
     "A ConfigMap or Secret may have data in the cluster that is not in Git",
-    f"if its data comes only from Git, add it to ignoreSources; otherwise {LOCK}",
+    "if the object's data comes only from Git, list the object in the ignoreSources setting; "
+    f"otherwise {LOCK}",
     True,
 )
 _FETCH = Cause("A chart is not in the cache", "run repo fetch")
@@ -34,8 +37,8 @@ _NOT_RENDERED = Cause(
 )
 _OTHER_NAMESPACE = Cause(
     "An app or chart that is not rendered may also deploy outside its target namespace",
-    "check its namespaces yourself and add it to repo.reviewed, or run repo explain for all "
-    "namespaces to see how to render it",
+    "check where the app or chart deploys and list it in the repo.reviewed setting, or run repo "
+    "explain for all namespaces to see how to render it",
 )
 _OTHER = Cause("A stamp may not be enough", "run explain --format table for details", True)
 
@@ -64,17 +67,18 @@ _CAUSES = {
     ),
     "source-masked": Cause(
         "A Secret's values are masked in the input",
-        "pass the encrypted file as input, or run repo explain, which reads that file",
+        "pass the Secret's encrypted file as input, or run repo explain, which reads that file",
     ),
     "lock-incomplete": Cause(
-        "A lock is missing keys that a workload uses", "run lock --update again"
+        "A lock file has no hash for some keys that a workload uses", "run lock --update again"
     ),
     "source-missing": Cause(
         "A ConfigMap or Secret is not in the input", f"add the missing object, or {LOCK}"
     ),
     "source-missing/optional": Cause(
         "An optional ConfigMap or Secret is not in the input",
-        f"if it is not in the cluster either, add it to ignoreSources; otherwise {LOCK}",
+        "if the object is not in the cluster either, list it in the ignoreSources setting; "
+        f"otherwise {LOCK}",
     ),
     "source-missing/values": Cause(
         "A HelmRelease's values refer to a ConfigMap or Secret that is not in the input",
@@ -89,7 +93,8 @@ _CAUSES = {
         'annotate the workload or its HelmRelease with reloader.stakater.com/auto: "true"',
     ),
     "source-random": Cause(
-        "A key mixes config with a random value, the chart's version or the release's revision",
+        "A ConfigMap or Secret key mixes config with a random value, the chart's version or the "
+        "release's revision",
         "move the config to a separate key, or have the chart put a checksum of the config on "
         "the pods",
         True,
@@ -121,7 +126,8 @@ _CAUSES = {
         "run repo stamp --apps with the names of the apps that can be rendered",
     ),
     "baseline-blocks": Cause(
-        "A workload is in the baseline, so a change outside Git cannot restart it",
+        "A workload is in the baseline file, which defers its stamps, so a change outside Git "
+        "cannot restart it",
         "run repo stamp --drop-baseline, which restarts each workload in the baseline once. To "
         "restart fewer, add --apps or --namespaces",
     ),
@@ -140,8 +146,8 @@ _CAUSES = {
     "variables-unseen": Cause("An app may get variables from outside Git", _SEE_REASON, True),
     "kind-unknown": Cause(
         "An object of an unknown kind may run pods",
-        "describe the kind in the kinds setting, or check the object yourself and add it to "
-        "repo.reviewed",
+        "describe the kind in the kinds setting, or check the object yourself and list it in the "
+        "repo.reviewed setting",
     ),
 }
 

@@ -72,7 +72,7 @@ def _findings(workload: Workload, settings: Settings) -> list[Result]:
         if target.has_exactly(wanted):
             continue
         faults = list(_faults(present, wanted, dependencies)) or [
-            "its stamps are correct, but are in the wrong position"
+            "its stamps have the correct values, but are in the wrong position in the pod template"
         ]
         for other in STRATEGIES:
             is_other = set(present) == set(target.wanted(dependencies, other, namespace, []))

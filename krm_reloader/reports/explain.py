@@ -103,7 +103,10 @@ def _rows(dependency: Dependency, pointer: Pointer | None, catalog: Catalog) -> 
     stable = Coverage((coverage.keys or dependency.sources.keys) - random, coverage.by_parameter)
     yield SourceRow(dependency._replace(coverage=stable), pointer, parameters)
     left_out = excluded(dependency, frozenset(random), "source-random")
-    reason = "these keys are random, or contain the chart's version or the release's revision"
+    reason = (
+        "the values of these keys are random, or contain the chart's version or the release's "
+        "revision"
+    )
     yield SourceRow(left_out._replace(hashes=frozenset(), reason=reason), None, {})
 
 

@@ -139,7 +139,7 @@ def _remarks(source: SourceRow) -> Iterator[str]:
         yield "locked: a change restarts the pods only after you update the lock"
     for key, parameters in source.parameters.items():
         yield (
-            f"in {key}, these parameters trigger a restart: "
+            f"in the file {key}, these parameters trigger a restart: "
             f"{', '.join(parameters) or 'none that the file has now'}"
         )
 

@@ -179,7 +179,10 @@ def _file_gaps(unread: Sequence[Result]) -> Iterator[str]:
             build = f"helm template {_as_argument(gap.file)}"
             yield f"the chart {gap.file}; run: {build} | krm-reloader check"
         else:
-            yield f"the objects in {gap.file}, which is a bare YAML list"
+            yield (
+                f"the objects in {gap.file}, which is a bare YAML list instead of separate YAML "
+                "documents"
+            )
     if len(unread) > _MOST_FILES:
         yield f"{len(unread) - _MOST_FILES} more files, listed in the warnings"
 

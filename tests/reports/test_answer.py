@@ -229,5 +229,5 @@ def test_a_chart_that_is_missing_may_put_a_workload_in_the_namespace_asked_about
 def test_the_advice_to_lock_says_what_repo_lock_needs(tmp_path):
     repository = make_repository(tmp_path, shop=[workload(USES_DB, name=name) for name in "abcdef"])
     answer = read_answer(repository)
-    assert "needs a key in KRM_RELOADER_HMAC_KEY, and --cluster NAME" in answer
+    assert "needs an HMAC key in KRM_RELOADER_HMAC_KEY, and --cluster NAME" in answer
     assert "Deployment/shop/e: Secret/db (and Deployment/shop/f)" in answer

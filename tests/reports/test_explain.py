@@ -61,14 +61,15 @@ Covered: 1. Not tracked: 1.
 A ConfigMap or Secret is not in the input (1):
   Deployment/shop/web: Secret/gone
   Fix: add the missing object, or run repo lock --export FILE --update LOCK, and
-    add LOCK to repo.locks.
+    list the file LOCK in the repo.locks setting.
 A ConfigMap or Secret may have data in the cluster that is not in Git (1):
   Deployment/shop/web: Secret/tls: it is empty, so something outside Git may
     fill it in
-  Fix: if its data comes only from Git, add it to ignoreSources; otherwise run
-    repo lock --export FILE --update LOCK, and add LOCK to repo.locks.
+  Fix: if the object's data comes only from Git, list the object in the
+    ignoreSources setting; otherwise run repo lock --export FILE --update LOCK,
+    and list the file LOCK in the repo.locks setting.
 
-repo lock needs a key in KRM_RELOADER_HMAC_KEY, and --cluster NAME if the
+repo lock needs an HMAC key in KRM_RELOADER_HMAC_KEY, and --cluster NAME if the
 repository has several clusters.
 To limit Reloader to the objects listed above, give it these flags:
   --namespaces=shop --resources-to-ignore=configmaps
@@ -156,7 +157,8 @@ def test_it_names_the_parameters_that_restart():
     )
     rule = "--config-files=[{configMap: cfg, key: a.json, dynamic: [live]}]"
     assert (
-        "in a.json, these parameters trigger a restart: port\n" in explain(rule, text=text).stdout
+        "in the file a.json, these parameters trigger a restart: port\n"
+        in explain(rule, text=text).stdout
     )
 
 

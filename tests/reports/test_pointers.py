@@ -166,7 +166,7 @@ def test_a_locked_source_is_as_fresh_as_its_lock(monkeypatch):
     (source,) = as_data(report)["workloads"][0]["sources"]
     assert (source["coverage"], source["locked"]) == ("content", True)
     assert table(report).endswith(
-        "A change to a locked object restarts pods only after you update the lock.\n"
+        "A change to an object in a lock file restarts pods only after you update the lock.\n"
     )
 
 

@@ -74,7 +74,8 @@ def _describe(file: str, cluster: str, entries: list[LockEntry], old: Resource |
         lines.append("To restart the workloads that use the changed objects, run repo stamp.")
     else:
         lines.append(
-            "A new lock changes the stamps. To avoid restarts, run repo stamp --no-restart."
+            "The new lock file changes the stamps of workloads that use these objects. To avoid "
+            "restarts, run repo stamp --no-restart."
         )
     return "".join(f"{printable(line)}\n" for line in lines)
 

@@ -18,12 +18,15 @@ from krm_reloader.yamltext.nodes import Route, value_at
 _DEFAULT_BRANCHES = {"HEAD", "main", "master"}
 _POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _IGNORED = {
-    "kept": (Verdict.NO, "matches the stamp, so a new stamp is never applied"),
+    "kept": (Verdict.NO, "matches the stamp's field, so a new stamp is never applied"),
     "no-sync": (
         Verdict.UNKNOWN,
-        "matches the stamp, so a change to only the stamp does not trigger a sync",
+        "matches the stamp's field, so a change to only the stamp does not trigger a sync",
     ),
-    "unknown": (Verdict.UNKNOWN, "may match the stamp, in which case a new stamp is not applied"),
+    "unknown": (
+        Verdict.UNKNOWN,
+        "may match the stamp's field, in which case a new stamp is not applied",
+    ),
 }
 
 

@@ -170,8 +170,8 @@ def _summarize(error: ReloaderError) -> str:
 
 def _warn_applied_config(resource: Resource) -> Result:
     message = (
-        "is not a cluster resource, so the sync would fail when Argo CD applies it; add the "
-        f"comment `# {SKIP_MARKER}` to its file"
+        "is a krm-reloader object that the cluster would reject, so the Argo CD sync would fail; "
+        f"add the comment `# {SKIP_MARKER}` to its file"
     )
     return resource.warning("config-applied", message)
 

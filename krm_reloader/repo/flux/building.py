@@ -83,7 +83,8 @@ class FluxBuild:
                 return _make_location(InStampsFile, self._find_own_kustomization(part), found)
             return _make_location(InOwnFile, self._find_original(part), found)
         obstacle = (
-            "it is created by a component or a patch; add a kustomization.yaml to the app's folder"
+            "it is created by a kustomize component or a patch, so it has no file to stamp; add "
+            "a kustomization.yaml to the app's folder"
         )
         return refuse_stamps(built, obstacle)
 

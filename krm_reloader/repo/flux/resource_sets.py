@@ -88,8 +88,8 @@ class ResourceSets(NamedTuple):
                 # The message must not quote the template, which may hold a Secret.
                 if providers and ".id is absent" in error.cause:
                     reason = (
-                        "it uses the id input of a Static provider, and that id is known only in "
-                        "the cluster"
+                        "it uses inputs.id from a Static ResourceSetInputProvider, and that id "
+                        "is known only in the cluster"
                     )
                     raise unavailable(f"{reason}; use another input") from None
                 message = f"a template fails: {error.cause}"
@@ -122,8 +122,8 @@ def _find_providers(spec: Data, in_namespace: Sequence[Resource]) -> list[Resour
     for name, provider in providers.items():
         if (kind := value_at(provider.data, ("spec", "type"))) != "Static":
             cure = (
-                "check the ResourceSet's workloads yourself, and add the ResourceSet to "
-                "repo.reviewed"
+                "check the ResourceSet's workloads yourself, and list the ResourceSet in the "
+                "repo.reviewed setting"
             )
             raise unavailable(
                 f"its inputs come from the {kind} provider {name}, which krm-reloader does not "

@@ -225,7 +225,7 @@ def match_releases(apps: list[BuiltApp], others: list[BuiltApp]) -> list[BuiltAp
         for resource in parent.build.resources if parent and key not in present else ():
             if resource.ref == other.app.declaration.ref:
                 gap = Gap(
-                    "its chart is rendered either before or after the change, but not both",
+                    "its chart is rendered at only one of the two revisions that the plan compares",
                     code="chart-unavailable",
                 )
                 app = other.app._replace(declaration=resource)

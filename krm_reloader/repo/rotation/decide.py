@@ -282,12 +282,16 @@ def _check_path(path: ValuesPath | NoValuesPath, left_alone: set[ObjectRef]) -> 
         raise CannotFollowError("no-values-path", str(path))
     if path.is_text:
         raise CannotFollowError(
-            "no-values-path", "the chart expects pod annotations as a single string, not as a map"
+            "no-values-path",
+            (
+                "the chart expects pod annotations as a single string, but valuesFrom can add the "
+                "Secret's hash only to a map"
+            ),
         )
     if reached := [ref for ref in path.reaches if ref in left_alone]:
         detail = (
-            f"the chart's value for pod annotations also applies to {reached[0]}, which your "
-            "settings exclude"
+            f"one chart value sets the pod annotations of both this workload and {reached[0]}, "
+            "which your settings exclude"
         )
         raise CannotFollowError("no-values-path", detail)
     return path

@@ -60,7 +60,8 @@ def make_entry(secret: str, route: tuple[str, ...], values: Data) -> HashEntry:
     if too_long or not all(map(_STEP.fullmatch, route)):
         raise CannotFollowError(
             "no-values-path",
-            f"the value {field_path(route)} cannot be written as a valuesFrom targetPath",
+            f"the path of the chart value {field_path(route)} is too long for a valuesFrom "
+            "targetPath, or has an unsupported character",
         )
     for depth, step in enumerate(route, 1):
         values = values.get(step, {})

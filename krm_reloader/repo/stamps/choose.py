@@ -317,7 +317,7 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
                 apps += f" and possibly {unseen} (which krm-reloader cannot render)"
             message = (
                 "may have stale stamps. They were not updated, because the workload is built "
-                f"from the same files by {apps}; to update the stamps, pass each of these apps "
-                "that can be rendered to --apps"
+                f"from the same files by {apps}; to update the stamps, run repo stamp with --apps "
+                "for each of these apps that can be rendered"
             )
             yield resource.warning("stamps-kept", message)

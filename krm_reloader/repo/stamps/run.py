@@ -78,7 +78,10 @@ def _refresh_locks(
 
 def _refuse_config_edits(repository: Repository, choice: Choice) -> None:
     if any(cluster.outcome.rewritten or cluster.outcome.created for cluster in choice.clusters):
-        message = "edits a ConfigMap, and only stamps can be committed; use repo render"
+        message = (
+            "edits a ConfigMap, but repo stamp can write only stamps; deploy the output of repo "
+            "render instead"
+        )
         raise ReloaderError(
             repository.settings.result("error", "setting-invalid", ("configFiles",), message)
         )

@@ -32,8 +32,8 @@ _LOST = (
     "stamps file"
 )
 _NEW_APP = (
-    "would be generated as a new app because its generator matches a stamps file, so no files "
-    "were written; narrow the generator's pattern"
+    "would be generated as a new app, because its generator's file pattern matches a stamps "
+    "file. No files were written; narrow the generator's pattern"
 )
 _ALTERED = (
     "would change in other fields besides its stamps, so no files were written; look for a stamp "
@@ -176,8 +176,8 @@ def _warn_other_overlays(
     for path in sorted(stamps_file.list_stamped(checkout) - choice.kustomizations):
         if shared := paths & list_inputs(checkout, posixpath.dirname(path)):
             message = (
-                f"includes {min(shared)}, which changed, but this kustomization is not part of "
-                "this run, so its own stamps may no longer apply; run repo stamp with all your "
-                "root apps as ENTRY arguments"
+                f"is a kustomization outside this run, but includes {min(shared)}, which this run "
+                "changes. The kustomization's own stamps may no longer apply; run repo stamp "
+                "with all your root apps as ENTRY arguments"
             )
             yield Result("warning", message, file=path).with_code("stamps-stale")

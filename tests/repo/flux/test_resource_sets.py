@@ -46,7 +46,7 @@ def test_the_apps_of_a_set_are_stamped_and_planned(tmp_path, others):
     [
         ([provider("a", "GitHubPullRequest")], "its inputs come from the GitHubPullRequest"),
         ([], "its ResourceSetInputProvider a is not in Git"),
-        ([provider("a")], "it uses the id input of a Static provider"),
+        ([provider("a")], "it uses inputs.id from a Static ResourceSetInputProvider"),
     ],
 )
 def test_a_set_with_inputs_that_git_does_not_hold_is_unseen(tmp_path, providers, reason):

@@ -86,8 +86,8 @@ def _assign(values: Data, entry: Data, at: Route, text: str) -> None:
         set_target_path(values, entry["targetPath"], text, fields.flag(entry, "literal", at))
     except ValueError:
         message = (
-            "cannot be set: the path or its value is not valid in Helm's --set syntax; check the "
-            "path, or add literal: true"
+            "cannot be set: the targetPath or its value is not valid in Helm's --set syntax; "
+            "check the targetPath, or add literal: true"
         )
         raise FieldError((*at, "targetPath"), message) from None
 

@@ -86,7 +86,9 @@ def set_stamps(text: str, stamps: ValuesStamps, document: int = -1, at: Route = 
             return stamped
     except TextError:
         pass
-    raise UneditableError("does not use plain block-style YAML where the stamps must go")
+    raise UneditableError(
+        "does not use plain block-style YAML for the chart value that sets pod annotations"
+    )
 
 
 def _set_stamps(text: str, stamps: ValuesStamps, index: int, at: Route) -> str:
@@ -130,7 +132,9 @@ def _add_at(text: str, index: int, route: Route, path_stamps: PathStamps) -> str
     if old and present == route and path_stamps.is_text and isinstance(old, str):
         return _edit_block(text, index, route, lambda body: _replace_stamp_lines(body, value))
     if old and (not isinstance(old, dict) or (present == route and path_stamps.is_text)):
-        raise UneditableError("has a value of the wrong type where the stamps must go")
+        raise UneditableError(
+            "has a value of the wrong type at or above the chart value that sets pod annotations"
+        )
     if old and present == route:
         value = _drop_stamps(old) | entries
     stamped = source.edited([(document, with_value(document.root, route, value))])
@@ -192,7 +196,9 @@ def _follow(document: Document, route: Route) -> Route:
             keys = nodes.written_keys(node)
             is_own = step in keys and (id(node), 2 * keys.index(step) + 1) not in aliased
             if not is_own or id(node[step]) in shared:
-                raise UneditableError("uses a YAML anchor or alias where the stamps must go")
+                raise UneditableError(
+                    "uses a YAML anchor or alias for the chart value that sets pod annotations"
+                )
         elif not isinstance(step, int):
             return route[:depth]
         node = node[step]
@@ -220,7 +226,7 @@ def _edit_block(text: str, index: int, route: Route, edit: Callable[[str], str])
     document = _parse(text, index)[1]
     entry = document and _locate(document, route)
     if not entry or not entry.is_literal:
-        raise UneditableError("has a string that is not a | block where the stamps must go")
+        raise UneditableError("sets pod annotations with a string that is not a YAML | block")
     return text[: entry.body.start] + edit(text[entry.body]) + text[entry.body.stop :]
 
 

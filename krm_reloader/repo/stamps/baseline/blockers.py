@@ -16,12 +16,13 @@ def list_blocked_sources(user: Deployed) -> Iterator[tuple[Dependency, str]]:
             yield (
                 dependency,
                 (
-                    "the workload is in the baseline, so a change to a variable outside Git cannot "
-                    "restart it"
+                    "the workload is in the baseline file, which defers its stamps, so a change "
+                    "to a variable outside Git cannot restart it"
                 ),
             )
     for dependency in list_waiting_rotations(user):
         yield (
             dependency,
-            "the workload is in the baseline, so rotating the Secret cannot restart it",
+            "the workload is in the baseline file, which defers its stamps, so rotating the "
+            "Secret cannot restart it",
         )

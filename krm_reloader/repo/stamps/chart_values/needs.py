@@ -69,7 +69,7 @@ def find_chart_need(
     paths = {ref: path for ref, path in found.items() if isinstance(path, ValuesPath)}
     cure = _OWN_CHART_CURE if chart.folder else _OTHER_CHART_CURE
     obstacles = {
-        ref: f"{why}; set the value that holds pod annotations in repo.valuesPaths, or {cure}"
+        ref: f"{why}; name the chart's pod annotations value in repo.valuesPaths, or {cure}"
         for ref, why in found.items()
         if ref not in paths
     }
@@ -82,7 +82,10 @@ def find_chart_need(
         present = committed.get(path.route, PathStamps({}))
         stamps |= {path.route: present} if present.stamps else {}
         obstacles |= {
-            w.ref: f"the chart's value {field_path(path.route)} also applies to {kept}, {_KEPT}"
+            w.ref: (
+                f"the chart's value {field_path(path.route)} also sets the pod annotations of "
+                f"{kept}, {_KEPT}"
+            )
             for w in workloads
             if paths.get(w.ref) == path and not w.stamps.items() <= present.stamps.items()
         }

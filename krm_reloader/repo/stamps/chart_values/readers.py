@@ -153,12 +153,15 @@ class ValuesPlaces:
                 f"{_OWN_FILE}"
             )
         if place.at and not all(_is_unpatched(reader, place) for reader in readers):
-            return f"has values that a patch or an .argocd-source file changes; {_OWN_FILE}"
+            return (
+                "cannot hold the stamps, because a patch or an .argocd-source file changes its "
+                f"inline Helm values; {_OWN_FILE}"
+            )
         text = self.checkout.read(place.path)
         if _replaces_text(chart, place, stamps):
             return (
-                "does not set the string of pod annotations that the stamps must be added to; "
-                "copy that string into this file"
+                "cannot hold the stamps, because they would replace a string of pod annotations "
+                "that is set in other values; copy that string into this file"
             )
         try:
             place.write_stamps(text, stamps)
@@ -200,7 +203,8 @@ class ValuesPlaces:
             sign = next((unread[a.key] for a in built.ancestors if a.key in unread), "")
             for chart in built.build.charts if sign else ():
                 if place := _place_of(chart.defaults_path):
-                    yield place, f"the apps of {sign}, whose root app is not in this run"
+                    apps = f"the apps generated with the values file {sign}"
+                    yield place, f"{apps}, whose root app is not in this run"
 
     @cached_property
     def _readers(self) -> dict[ValuesPlace, list[ChartSource]]:
