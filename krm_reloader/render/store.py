@@ -31,27 +31,29 @@ class Store:
         """Return the entry, and mark it as recently used."""
         if not self.folder:
             return None
-        path = self.folder / "entries" / _file_name(key)
+        name = _file_name(key)
+        path = f"{self.folder}/entries/{name}"
         try:
-            content = path.read_bytes()
+            with open(path, "rb", buffering=0) as stream:
+                content = stream.readall()
         except OSError:
             return None
         with suppress(OSError):
             os.utime(path)
         data = content[_DIGEST_SIZE:]
-        return data if content[:_DIGEST_SIZE] == _checksum(key, data) else None
+        return data if content[:_DIGEST_SIZE] == _checksum(name, data) else None
 
     def put(self, key: str, data: bytes) -> None:
         """Write the entry in one step, so that another run sees all of it or none."""
         if not self.folder:
             return
-        entries = self.folder / "entries"
+        entries, name = self.folder / "entries", _file_name(key)
         with suppress(OSError):
             descriptor, temporary = tempfile.mkstemp(dir=entries)
             try:
                 with open(descriptor, "wb") as stream:
-                    stream.writelines([_checksum(key, data), data])
-                os.replace(temporary, entries / _file_name(key))
+                    stream.writelines([_checksum(name, data), data])
+                os.replace(temporary, entries / name)
             except BaseException:
                 os.unlink(temporary)
                 raise
@@ -108,8 +110,8 @@ def _file_name(key: str) -> str:
     return hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()
 
 
-def _checksum(key: str, data: bytes) -> bytes:
-    return hashlib.sha256(_file_name(key).encode() + data).digest()
+def _checksum(file_name: str, data: bytes) -> bytes:
+    return hashlib.sha256(file_name.encode() + data).digest()
 
 
 def _wait_for_lock(descriptor: int, timeout: float) -> None:
@@ -124,12 +126,12 @@ def _wait_for_lock(descriptor: int, timeout: float) -> None:
 def _trim(entries: Path) -> None:
     """Remove the entries that were used least recently, until the rest fit."""
     found = []
-    for entry in entries.iterdir():
+    for entry in list(os.scandir(entries)):
         with suppress(OSError):
             status = entry.stat()
-            found.append((status.st_mtime_ns, max(status.st_size, _BLOCK_SIZE), entry))
+            found.append((status.st_mtime_ns, max(status.st_size, _BLOCK_SIZE), entry.path))
     room = MAX_BYTES
-    for _, size, entry in sorted(found, reverse=True):
+    for _, size, path in sorted(found, reverse=True):
         if (room := room - size) < 0:
             with suppress(OSError):
-                entry.unlink()
+                os.unlink(path)

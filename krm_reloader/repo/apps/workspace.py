@@ -1,6 +1,7 @@
 """What a controller's module may use to find and build apps."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from krm_reloader.manifests.files import Text
@@ -12,6 +13,7 @@ from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.urls import UrlResolver
 from krm_reloader.results import Result
 from krm_reloader.settings.table import Settings
+from krm_reloader.yamltext.whole_text import WholeText
 
 
 class Workspace:
@@ -60,5 +62,15 @@ class Workspace:
         return copies.builds.render(app, policy, copies.describe)
 
     def read(self, text: Text) -> list[Resource]:
-        """Return every object of a text."""
-        return Manifest(text.text, text.file).resources()
+        """Return every object of a text. No two calls give objects with the same place."""
+        source = WholeText(text.text)
+        return [
+            Resource(r.api_version, r.kind, r.data, r.place and r.place._replace(source=source))
+            for r in _parse(text.text, text.file)
+        ]
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _parse(text: str, file: str) -> list[Resource]:
+    """A command walks several versions of the checkout, in which most builds are the same."""
+    return Manifest(text, file).resources()

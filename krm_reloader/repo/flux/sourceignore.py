@@ -1,7 +1,7 @@
 """Which files source-controller leaves out of an artifact."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -48,11 +48,29 @@ def compile_rules(texts: Mapping[str, str], extra: str = "") -> Callable[[str], 
     >>> [is_ignored(path) for path in ("apps/a.yaml", "apps/b.md", "docs/c.yaml")]
     [False, True, True]
     """
-    files = sorted(texts, key=lambda path: path.count("/"))
-    rules = [rule for file in files for rule in _parse(texts[file], file.removesuffix(_FILE))]
+    return _compile(tuple(sorted(texts.items(), key=lambda item: item[0].count("/"))), extra)
+
+
+@lru_cache(maxsize=16)
+def _compile(files: tuple[tuple[str, str], ...], extra: str) -> Callable[[str], bool]:
+    """The versions of a checkout nearly always have the same rules, and then share the answers."""
+    rules = [rule for file, text in files for rule in _parse(text, file.removesuffix(_FILE))]
     rules += _parse(extra, "")
     rules = [*_parse("\n".join(_ALWAYS), ""), *(rules or _parse("\n".join(_UNLESS_CONFIGURED), ""))]
-    return lambda path: next((not r.is_negated for r in reversed(rules) if r.matches(path)), False)
+    last_steps = [next(filter(_is_name, reversed(rule.steps)), "*") for rule in rules]
+
+    @cache
+    def list_candidates(name: str) -> list[int]:
+        """A rule can match a path only if the rule's last step matches a name in the path."""
+        return [index for index, step in enumerate(last_steps) if _matches_name(step, name)]
+
+    @cache
+    def is_ignored(path: str) -> bool:
+        candidates = {index for name in path.split("/") for index in list_candidates(name)}
+        matching = [index for index in candidates if rules[index].matches(path)]
+        return bool(matching) and not rules[max(matching)].is_negated
+
+    return is_ignored
 
 
 class _Rule(NamedTuple):
@@ -73,7 +91,7 @@ class _Rule(NamedTuple):
             return any(_matches_name(self.steps[0], name) for name in names)
         remaining, is_matched, skips = iter(names), False, False
         for step in self.steps:
-            if step not in ("", "**"):
+            if _is_name(step):
                 # After `**`, Flux takes the first name that matches, and never tries a later name.
                 tried = remaining if skips else islice(remaining, 1)
                 is_matched = "**" not in step and any(_matches_name(step, name) for name in tried)
@@ -91,8 +109,18 @@ def _parse(text: str, prefix: str) -> Iterator[_Rule]:
             yield _Rule(prefix, steps, line.startswith("!"), pattern.endswith("/"))
 
 
-@lru_cache(maxsize=65536)
+def _is_name(step: str) -> bool:
+    return step not in ("", "**")
+
+
 def _matches_name(pattern: str, name: str) -> bool:
-    return (
-        matcher(pattern, GO_PATH)(name) if is_glob(pattern) or "\\" in pattern else pattern == name
-    )
+    return _compile_name(pattern)(name)
+
+
+@lru_cache(maxsize=4096)
+def _compile_name(pattern: str) -> Callable[[str], bool]:
+    """Most patterns are a name, or `*` and a suffix, and need no regular expression."""
+    suffix = pattern.removeprefix("*")
+    if is_glob(suffix) or "\\" in suffix:
+        return matcher(pattern, GO_PATH)
+    return pattern.__eq__ if suffix == pattern else lambda name: name.endswith(suffix)
