@@ -43,14 +43,16 @@ def _interrupt(_number: int, _frame: object) -> None:
 
 
 def _run() -> int:
-    from krm_reloader.cli import flags, stamping
+    from krm_reloader.cli import flags
 
     console = Console(log_file=flags.log_file(sys.argv[1:]))
     try:
         arguments = flags.respelled(sys.argv[1:])
         options = flags.plain_options(arguments)
         if options is not None:
-            return stamping.stamp([], options)
+            from krm_reloader.cli.stamping import stamp
+
+            return stamp([], options)
         if arguments[:1] == ["repo"]:
             from krm_reloader.cli.repo.shortcut import run_directly
 

@@ -11,7 +11,7 @@ import typer
 from krm_reloader.cli.console import Console, UsageError, emit
 from krm_reloader.cli.context import config_file_layer, console_for, flag_layer, hmac_key
 from krm_reloader.cli.flags import Options
-from krm_reloader.cli.shared import Timeout, with_options
+from krm_reloader.cli.shared import TIMEOUT_OPTION, with_options
 from krm_reloader.manifests import files
 from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.settings.load import load, lock_in
@@ -59,7 +59,7 @@ def generate(
             ),
         ),
     ] = None,
-    timeout: Timeout = DEFAULT_TIMEOUT,
+    timeout: Annotated[int, TIMEOUT_OPTION] = DEFAULT_TIMEOUT,
 ) -> int:
     """Render the app in the current folder, and stamp it.
 

@@ -1,23 +1,20 @@
 """The `plan` command. Its modules load only when it runs."""
 
-from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from krm_reloader.cli.console import FINDING, UsageError, emit
+from krm_reloader.cli.console import UsageError
 from krm_reloader.cli.context import console_for, read_input, settings_for
 from krm_reloader.cli.flags import Options
+from krm_reloader.cli.plan_output import FailOn, Form, print_plan
 from krm_reloader.cli.shared import with_options
 from krm_reloader.manifests.files import STDIN
 from krm_reloader.results import failure
 from krm_reloader.stamping.editions import LATEST
 
 if TYPE_CHECKING:
-    from krm_reloader.plan import Plan
-
-Form = StrEnum("Form", ["table", "json", "markdown"])
-FailOn = StrEnum("FailOn", ["refused", "restart"])
+    from krm_reloader.plan.change import Plan
 
 PlanFormat = Annotated[Form, typer.Option("--format", help="The output format.")]
 FailOnOption = Annotated[
@@ -131,8 +128,8 @@ def plan(
 def _plan_paths(
     old: str, new: str | None, options: Options, old_options: Options | None, server_side: bool
 ) -> "Plan":
-    from krm_reloader.plan import Side
-    from krm_reloader.plan import plan as make_plan
+    from krm_reloader.plan.planner import plan as make_plan
+    from krm_reloader.plan.sides import Side
 
     before = read_input([old], options, everything=True)
     after = before if new is None else read_input([new], options, everything=True)
@@ -149,21 +146,3 @@ def _plan_paths(
             raise failure("input-empty", message, file=STDIN if path == "-" else path)
     new_side = Side(news, settings, restamps=old_options is not None)
     return make_plan(Side(olds, old_settings), new_side, server_side=server_side)
-
-
-def print_plan(planned: "Plan", form: Form, fail_on: FailOn | None, options: Options) -> int:
-    """Report a plan's warnings, print it, and return the exit code."""
-    from krm_reloader.cli.screen import screen
-    from krm_reloader.plan.output import json_report, markdown, table
-
-    changes = planned.changes
-    console_for(options).report(list(planned.results))
-    if form is Form.json:
-        emit(json_report.format_json(planned))
-    elif form is Form.markdown:
-        emit(markdown.format_markdown(planned))
-    else:
-        emit(table.format_table(planned, screen()))
-    is_refused = any(change.action == "refused" for change in changes)
-    restarts = any(change.restarts != "no" and not change.is_ignored for change in changes)
-    return FINDING if (fail_on and is_refused) or (fail_on is FailOn.restart and restarts) else 0

@@ -13,12 +13,9 @@ from krm_reloader.settings.values import BOOLEAN
 
 ExplainForm = StrEnum("ExplainForm", ["answer", "table", "json", "mermaid"])
 
-Timeout = Annotated[
-    int,
-    typer.Option(
-        min=1, metavar="SECONDS", help="The time limit for each run of kustomize, Helm or Jsonnet."
-    ),
-]
+TIMEOUT_OPTION = typer.Option(
+    min=1, metavar="SECONDS", help="The time limit for each run of kustomize, Helm or Jsonnet."
+)
 
 # The options of `explain`, with or without `repo`.
 ExplainFormat = Annotated[ExplainForm | None, typer.Option("--format", help="The output format.")]

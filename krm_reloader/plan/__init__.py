@@ -5,9 +5,3 @@ sides (`pairing`), applies each object in memory (`apiserver/`), and decides wha
 running pods (`restarts/`). The result is a `Plan` of `Change` records (`change`). Each change holds
 `Reason` records (`reasons`), which become sentences only when `output/` prints them.
 """
-
-from krm_reloader.plan.change import Plan, join_plans
-from krm_reloader.plan.planner import plan
-from krm_reloader.plan.sides import Side
-
-__all__ = ["Plan", "Side", "join_plans", "plan"]

@@ -25,7 +25,6 @@ class Store:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
-        self._bytes_until_trim = 0
 
     def get(self, key: str) -> bytes | None:
         """Return the entry, and mark it as recently used."""
@@ -57,10 +56,13 @@ class Store:
             except BaseException:
                 os.unlink(temporary)
                 raise
-            self._bytes_until_trim -= len(data) + _BLOCK_SIZE
-            if self._bytes_until_trim < 0:
-                self._bytes_until_trim = MAX_BYTES // 16
-                _trim(entries)
+            # A trim looks at every entry. So all runs keep a tally, with one byte for each block
+            # that they wrote since the last trim.
+            with open(self.folder / "tally", "ab", buffering=0) as tally:
+                tally.write(bytes(len(data) // _BLOCK_SIZE + 1))
+                if tally.tell() * _BLOCK_SIZE > MAX_BYTES // 16:
+                    tally.truncate(0)
+                    _trim(entries)
 
     @contextmanager
     def lock(self, key: str, timeout: float) -> Iterator[None]:

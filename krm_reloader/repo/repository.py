@@ -26,9 +26,9 @@ from krm_reloader.repo.apps.failures import list_errors
 from krm_reloader.repo.apps.model import BuiltApp, Controller
 from krm_reloader.repo.apps.walk import Progress, walk
 from krm_reloader.repo.apps.workspace import Workspace
-from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout, Copies, is_within
-from krm_reloader.repo.checkout.versions import open_work_tree
+from krm_reloader.repo.checkout.versions import open_folder, open_work_tree
+from krm_reloader.repo.checkout.work_tree import WorkTree, find_work_tree
 from krm_reloader.repo.flux import Flux
 from krm_reloader.repo.flux.carrying import mark_carried_variables
 from krm_reloader.repo.flux.ignored_variables import mark_variable_users
@@ -269,7 +269,7 @@ class Repository:
                 mapped[name] = checkout, folder
                 continue
             if path not in self._others:
-                self._others[path] = open_work_tree(path, checkout.copies)
+                self._others[path] = open_folder(path, checkout.copies)
             mapped[name] = self._others[path], "."
         for name, given in settings.repo.get("checkouts", {}).items():
             # A pull request can edit the config, and must not make us read the machine's files.
@@ -294,7 +294,7 @@ def _make_controllers(workspace: Workspace) -> list[Controller]:
     ]
     if not workspace.checkout.find_files_containing(b"argoproj.io/"):
         return controllers
-    from krm_reloader.repo.argocd import ArgoCD
+    from krm_reloader.repo.argocd.application_tree import ArgoCD
 
     return [*controllers, ArgoCD(workspace)]
 
@@ -306,9 +306,10 @@ def _find_path(top: Path, start: Path, name: str) -> str | None:
 
 
 @contextmanager
-def open_repository(request: Request) -> Iterator[Repository]:
+def open_repository(request: Request, tree: WorkTree | None = None) -> Iterator[Repository]:
     """Open the work tree around the request's folder, and remove every copy afterwards."""
-    top = git.find_top(request.folder)
+    tree = tree or find_work_tree(request.folder)
+    top = tree.top
     with ExitStack() as stack:
         try:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="krm-reloader-"))
@@ -322,7 +323,7 @@ def open_repository(request: Request) -> Iterator[Repository]:
         stack.callback(setattr, tempfile, "tempdir", tempfile.tempdir)
         tempfile.tempdir = scratch
         builds = BuildCache(open_store() if request.uses_cache else Store())
-        checkout = open_work_tree(top, Copies(Path(scratch).resolve(), builds))
+        checkout = open_work_tree(tree, Copies(Path(scratch).resolve(), builds))
         temporary = checkout.list_ending(".tmp")
         checkout = checkout.edit({p: None for p in temporary if remove_leftover(str(top / p))})
         new_lock = request.new_lock and _find_path(top, request.folder, request.new_lock)

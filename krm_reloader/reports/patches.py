@@ -140,7 +140,7 @@ def has_repeated_items(value: Any, field: str = "") -> bool:
     True
     """
     if isinstance(value, dict):
-        return any(has_repeated_items(item, key) for key, item in value.items())
+        return any(map(has_repeated_items, value.values(), value))
     if not isinstance(value, list):
         return False
     keys = [str(value_at(item, (_MERGE_KEYS[field],))) for item in value if field in _MERGE_KEYS]

@@ -26,7 +26,8 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+# This pattern is slow to compile and seldom needed, so `re` compiles it on first use.
+_SURROGATE = "[\ud800-\udfff]"
 
 
 def parse_json(text: str) -> list[Document]:
@@ -63,7 +64,7 @@ class _Reader:
         value: Any
         if token.startswith('"'):
             # Go, and so Kubernetes, reads half a surrogate pair as U+FFFD.
-            value = _LONE_SURROGATE.sub("\ufffd", loads(token)) if "\\" in token else token[1:-1]
+            value = re.sub(_SURROGATE, "\ufffd", loads(token)) if "\\" in token else token[1:-1]
         elif token in ("{", "["):
             value = self._collection(depth)
         elif token in ("", "}", "]", ":", ","):

@@ -4,8 +4,9 @@ import pytest
 
 from krm_reloader.inputs import Input
 from krm_reloader.manifests.files import Text
-from krm_reloader.plan import Side, plan
 from krm_reloader.plan.apply_rules import ApplyRules, IgnoredField
+from krm_reloader.plan.planner import plan
+from krm_reloader.plan.sides import Side
 from tests.support.objects import config_map, dump, workload
 from tests.support.plan_pairs import edited
 from tests.support.planning import sentences

@@ -1,6 +1,6 @@
 """The notes on a plan as a whole."""
 
-from krm_reloader.plan import join_plans
+from krm_reloader.plan.change import join_plans
 from krm_reloader.plan.output.sections import list_notes
 
 

@@ -7,7 +7,9 @@ import pytest
 from krm_reloader import stamp
 from krm_reloader.inputs import Input
 from krm_reloader.manifests.files import Text
-from krm_reloader.plan import Side, join_plans, plan
+from krm_reloader.plan.change import join_plans
+from krm_reloader.plan.planner import plan
+from krm_reloader.plan.sides import Side
 from krm_reloader.reports.terminal import Screen
 from tests.support.objects import container, dump, load, template, thing, workload
 from tests.support.plan_pairs import edited

@@ -20,6 +20,14 @@ def test_the_entries_that_were_used_least_recently_go_first(tmp_path, monkeypatc
     assert [key for key in "abcd" if cache.get(key)] == ["a", "c", "d"]
 
 
+def test_many_runs_that_each_write_little_keep_to_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("KRM_RELOADER_CACHE", str(tmp_path))
+    monkeypatch.setattr(store, "MAX_BYTES", 64 * 4096)
+    for run in range(200):
+        open_store().put(str(run), b"small")
+    assert 64 <= len(list((open_store().folder / "entries").iterdir())) <= 64 + 4
+
+
 def test_the_default_is_in_the_users_cache_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("KRM_RELOADER_CACHE", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

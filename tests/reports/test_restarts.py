@@ -1,6 +1,7 @@
 import pytest
 
-from krm_reloader.plan import Side, plan
+from krm_reloader.plan.planner import plan
+from krm_reloader.plan.sides import Side
 from krm_reloader.reports.explain_filters import only_source
 from tests.support.objects import Run, config_map, template, thing, workload
 from tests.support.reporting import loaded, report_on, table

@@ -4,9 +4,10 @@ import json
 
 from krm_reloader.inputs import Input
 from krm_reloader.manifests.files import Text
-from krm_reloader.plan import Plan, Side
-from krm_reloader.plan import plan as make_plan
+from krm_reloader.plan.change import Plan
 from krm_reloader.plan.output import json_report, markdown, table
+from krm_reloader.plan.planner import plan as make_plan
+from krm_reloader.plan.sides import Side
 from krm_reloader.settings.load import Layer
 from krm_reloader.settings.table import Origin
 from tests.support.objects import config_map, dump, thing

@@ -10,9 +10,10 @@ from krm_reloader.cli.context import console_for
 from krm_reloader.cli.flags import Options
 from krm_reloader.cli.lock import LockOutput, Name, Prune, RotateKey, UpdateFile
 from krm_reloader.cli.plan import FailOnOption, PlanFormat
-from krm_reloader.cli.plan import Form as PlanForm
+from krm_reloader.cli.plan_output import Form as PlanForm
 from krm_reloader.cli.repo.options import DEFAULTS, RepoOptions
 from krm_reloader.cli.shared import (
+    TIMEOUT_OPTION,
     ExplainFormat,
     OnlySource,
     OnlyWorkload,
@@ -28,6 +29,45 @@ RequireAdded = Annotated[
         "--require-added", help="Exit 3 if a file that krm-reloader created still needs git add."
     ),
 ]
+
+# The flag and the help for each field of `RepoOptions`.
+_FLAGS = {
+    "entries": typer.Argument(
+        metavar="ENTRY",
+        help=(
+            "Files and folders that declare your root apps. Default: the setting repo.entries, or "
+            "else the root apps are found automatically."
+        ),
+    ),
+    "apps": typer.Option(
+        "--apps",
+        metavar="GLOB",
+        help="Write and report only these apps, as NAMESPACE/NAME. Repeatable.",
+    ),
+    "ignored_apps": typer.Option(
+        "--ignore-apps",
+        metavar="GLOB",
+        help="Do not build these apps, and leave their committed stamps unchanged. Repeatable.",
+    ),
+    "checkouts": typer.Option(
+        "--checkout",
+        metavar="NAME=PATH",
+        help=(
+            "Use a local copy in place of a remote one. For a Flux source or a Git repository, "
+            "NAME is its name or URL, and PATH is a folder. For a chart, NAME is "
+            "REPOSITORY/CHART, and PATH is a folder or a .tgz file. Repeatable."
+        ),
+    ),
+    "allow_remote": typer.Option(
+        "--allow-remote",
+        help="Allow downloads of remote kustomize bases and charts, from any host.",
+    ),
+    "allowed_hosts": typer.Option(
+        "--allow-host", metavar="HOST", help="Allow downloads of charts from this host. Repeatable."
+    ),
+    "timeout": TIMEOUT_OPTION,
+    "no_cache": typer.Option("--no-cache", help="Neither read nor write the cache of builds."),
+}
 
 commands = typer.Typer(
     rich_markup_mode=None,
@@ -46,7 +86,9 @@ def _add_command(function: Callable[..., int]) -> None:
         return console_for(options).guard(lambda: function(Invocation(options, shared), **given))
 
     _, *own = inspect.signature(function).parameters.values()
-    parameters = [*own, *inspect.signature(RepoOptions).parameters.values()]
+    fields = inspect.signature(RepoOptions).parameters.values()
+    flags = (p.replace(annotation=Annotated[p.annotation, _FLAGS[p.name]]) for p in fields)
+    parameters = [*own, *flags]
     signature = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in parameters])
     command.__name__, command.__doc__ = function.__name__, function.__doc__
     command.__signature__ = signature  # type: ignore[attr-defined]

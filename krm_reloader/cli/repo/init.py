@@ -51,7 +51,7 @@ def run_init(invocation: Invocation) -> int:
 
 def _drop_stored_options(invocation: Invocation) -> Invocation:
     """The new config holds these options, so a later command does not need them."""
-    options, given = invocation
+    options, given, _ = invocation
     kept: RepoOptions = given._replace(entries=None, ignored_apps=None)
     return Invocation(options._replace(settings={}), given if "repo" in options.settings else kept)
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from krm_reloader.cli.repo.shorten import shorten_warnings
 from krm_reloader.render.charts.addresses import is_host
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.checkout.work_tree import WorkTree
 from krm_reloader.repo.repository import BaselineMode, Repository, Request, open_repository
 from krm_reloader.reports.terminal import as_operand
 from krm_reloader.results import ReloaderError, Result, printable
@@ -25,10 +27,11 @@ _RULE_SETTINGS = ("edition", "strategy", "hash", "hmac", "keys")
 
 
 class Invocation(NamedTuple):
-    """The command line of one `repo` command."""
+    """The command line of one `repo` command. `work_tree` is set if Git was already asked."""
 
     options: Options
     repo_options: RepoOptions
+    work_tree: Future[WorkTree] | None = None
 
     @contextmanager
     def open(
@@ -43,7 +46,8 @@ class Invocation(NamedTuple):
             previews=lambda _: previews_charts, baseline=baseline
         )
         try:
-            with open_repository(request) as repository:
+            tree = self.work_tree.result() if self.work_tree else None
+            with open_repository(request, tree) as repository:
                 yield repository
         except ReloaderError as error:
             raise ReloaderError(*self.shorten(error.results)) from None

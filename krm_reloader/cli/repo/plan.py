@@ -1,6 +1,6 @@
 """Run `repo plan`, and print the plan."""
 
-from krm_reloader.cli.plan import FailOn, Form, print_plan
+from krm_reloader.cli.plan_output import FailOn, Form, print_plan
 from krm_reloader.cli.repo.invocation import Invocation
 from krm_reloader.repo.plan.planning import plan_repository
 

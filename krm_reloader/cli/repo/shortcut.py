@@ -4,10 +4,14 @@ With a full cache, setting the parser up would be a fifth of such a run. Every a
 switch or have the form `--option=value`. Anything else is left to the full parser.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 from krm_reloader.cli.context import console_for
 from krm_reloader.cli.flags import read_shared_options
+from krm_reloader.cli.repo.options import RepoOptions
+from krm_reloader.repo.checkout.work_tree import find_work_tree
 
 _SWITCHES = {"--allow-remote": "allow_remote", "--no-cache": "no_cache"}
 _LISTS = {"--allow-host": "allowed_hosts", "--checkout": "checkouts"}
@@ -39,12 +43,13 @@ def run_directly(arguments: list[str]) -> int | None:
     assert options
 
     def run() -> int:
+        # Git looks at every file while the rest of our code loads.
+        work_tree = ThreadPoolExecutor().submit(find_work_tree, Path.cwd())
         from krm_reloader.cli.repo.invocation import Invocation
-        from krm_reloader.cli.repo.options import RepoOptions
 
-        invocation = Invocation(options, RepoOptions(**given))
+        invocation = Invocation(options, RepoOptions(**given), work_tree)
         if command == "plan":
-            from krm_reloader.cli.plan import Form
+            from krm_reloader.cli.plan_output import Form
             from krm_reloader.cli.repo.plan import run_plan
 
             return run_plan(invocation, base, Form.table, None)

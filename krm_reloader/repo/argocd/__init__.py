@@ -1,5 +1,1 @@
-"""Argo CD's Applications and ApplicationSets, as apps of a repository."""
-
-from krm_reloader.repo.argocd.application_tree import ArgoCD
-
-__all__ = ["ArgoCD"]
+"""Argo CD's Applications and ApplicationSets, as apps of a repository. See `application_tree`."""

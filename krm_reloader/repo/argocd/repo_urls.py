@@ -64,7 +64,7 @@ def ask_for_checkout(url: str) -> str:
 def is_pinned(revision: str, checkout: Checkout) -> bool:
     """Say whether a revision looks like a version's tag, or like a commit other than ours.
 
-    >>> ours = Checkout(None, {}, revision="abc1234def")
+    >>> ours = Checkout(None, revision="abc1234def")
     >>> [is_pinned(name, ours) for name in ("main", "release-1.2", "abc1234", "v1.2.0", "0123abc")]
     [False, False, False, True, True]
     """

@@ -21,6 +21,7 @@ from krm_reloader.manifests.inplace import FileChange
 from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.files import File
+from krm_reloader.repo.checkout.listing import Listing
 from krm_reloader.repo.checkout.search import WordSearch
 from krm_reloader.results import failure
 
@@ -82,7 +83,7 @@ class Checkout:
     """
 
     copies: Copies
-    files: Mapping[str, File]
+    files: Listing = field(default_factory=Listing)
     remotes: tuple[str, ...] = ()
     revision: str = ""
     top: Path | None = None
@@ -219,13 +220,11 @@ class Checkout:
         """Return another version, with files replaced, added, or for None removed."""
         if not changes:
             return self
-        edited = dict(self.files)
-        for path, content in changes.items():
-            if content is None:
-                edited.pop(path, None)
-            else:
-                edited[path] = File.from_content(self.copies.scratch, path, content)
-        return replace(self, files=edited)
+        edited = {
+            path: None if content is None else File.from_content(self.copies.scratch, path, content)
+            for path, content in changes.items()
+        }
+        return replace(self, files=self.files.edit(edited))
 
     def without(self, hides: Callable[[str], bool]) -> "Checkout":
         """Return a view that lacks some paths. `hides` is asked only about paths that are used."""
@@ -238,8 +237,8 @@ class Checkout:
         """Return a view whose top is one of our folders."""
         if folder == ".":
             return self
-        paths = self._iterate_under(folder)
-        return Checkout(self.copies, {path[len(folder) + 1 :]: self.files[path] for path in paths})
+        inner = {path[len(folder) + 1 :]: self.files[path] for path in self._iterate_under(folder)}
+        return Checkout(self.copies, Listing(inner))
 
     def make_change(self, top: Path, path: str, old: bytes | None, new: bytes | None) -> FileChange:
         """Turn an edit of a stored file into a change of the work tree, with its line ends."""

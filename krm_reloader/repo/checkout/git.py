@@ -9,7 +9,7 @@ from subprocess import CompletedProcess
 from krm_reloader import processes
 from krm_reloader.results import failure
 
-LINK, SUBMODULE = "120000", "160000"
+SUBMODULE = "160000"
 
 # The name, in lower case, and the value of each setting. A later entry wins over an earlier entry.
 Config = Sequence[tuple[str, str]]
@@ -17,6 +17,8 @@ Config = Sequence[tuple[str, str]]
 Entry = tuple[str, str, str]
 
 _TIMEOUT = 600
+# How `ls-files --stage -v` begins the row of a regular file that Git looks at.
+_REGULAR = "H 100"
 
 
 def _run(
@@ -92,25 +94,23 @@ def is_normalized(top: Path, path: str, config: Config) -> bool:
     return is_auto and not {"i/crlf", "i/mixed", "w/-text"}.intersection(words)
 
 
-def list_files(top: Path) -> tuple[list[Entry], list[Entry]]:
-    """List the files that Git knows to be as in the index, and all others that are not ignored.
+def list_files(top: Path) -> tuple[dict[str, str], list[Entry]]:
+    """Return the blob of each regular file that is as in the index, and all other paths.
 
-    The others may be changed, new, deleted, in a merge conflict, or submodules.
+    The others are changed, new, deleted, in a merge conflict, symlinks or submodules.
     """
     with ThreadPoolExecutor() as pool:
         touched = pool.submit(_ask, top, "diff-files", "-z", "--name-only", "--ignore-submodules")
         new = pool.submit(_ask, top, "ls-files", "-z", "--others", "--exclude-standard")
         rows = _ask(top, "ls-files", "-z", "--stage", "-v").split("\0")[:-1]
-        doubted = set(touched.result().split("\0"))
+        doubted = touched.result().split("\0")
         others = {path: ("", "", path) for path in _split_paths(new.result())}
     # A row is `H MODE BLOB STAGE\tPATH`. With a tag other than H, Git does not look at the file.
-    unchanged, tab = [], rows[0].index("\t") if rows else 0
-    for row in rows:
-        mode, _, path = entry = row[2:8], row[9 : tab - 2], row[tab + 1 :]
-        if row[0] != "H" or mode == SUBMODULE or path in doubted:
-            others[path] = entry
-        else:
-            unchanged.append(entry)
+    tab = rows[0].index("\t") if rows else 0
+    unchanged = {row[tab + 1 :]: row[9 : tab - 2] for row in rows if row.startswith(_REGULAR)}
+    for row in (row for row in rows if not row.startswith(_REGULAR)):
+        others[row[tab + 1 :]] = row[2:8], row[9 : tab - 2], row[tab + 1 :]
+    others |= {path: ("", unchanged.pop(path), path) for path in doubted if path in unchanged}
     return unchanged, list(others.values())
 
 

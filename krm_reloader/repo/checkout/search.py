@@ -4,13 +4,14 @@ The searches of the `repo` commands are for Flux's objects, Argo CD's objects an
 cache keeps the ids of the Git blobs that mention none of those, and such files are not read again.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from threading import Lock
 
 from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.render.store import Store
 from krm_reloader.repo.checkout.files import File, hash_blob
+from krm_reloader.repo.checkout.listing import Listing, UnchangedFiles
 
 # A search for a word that holds none of these works too, but reads every manifest.
 _MARKS = (
@@ -29,42 +30,50 @@ class WordSearch:
 
     store: Store = field(default_factory=Store)
     key: str = ""
-    _seen: set[File] = field(default_factory=set)
-    _marked: set[File] = field(default_factory=set)
+    _marked_paths: list[str] | None = None
+    _is_marked: dict[File, bool] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
-    def find(self, files: Mapping[str, File], word: bytes) -> list[str]:
+    def find(self, files: Listing, word: bytes) -> list[str]:
         """List the YAML and JSON files that hold `word`, sorted."""
-        if any(mark in word for mark in _MARKS):
-            with self._lock:
-                if not self._seen.issuperset(files.values()):
-                    self._mark(set(files.values()) - self._seen)
-                near = [file for file in self._marked if files.get(file.path) is file]
-            return sorted(file.path for file in near if word in _as_ascii(file.read()))
-        manifests = _list_manifests(files.values())
-        return sorted(file.path for file in manifests if word in _as_ascii(file.peek()))
+        if not any(mark in word for mark in _MARKS):
+            return sorted(p for p, file in _select_manifests(files, files) if _holds(file, word))
+        with self._lock:
+            if self._marked_paths is None:
+                self._marked_paths = self._list_marked(files.unchanged)
+            near = [path for path in self._marked_paths if path not in files.changes]
+            for path, file in _select_manifests(files, files.changes):
+                if file not in self._is_marked:
+                    self._is_marked[file] = _has_mark(file.peek())
+                near += [path] * self._is_marked[file]
+        return sorted(path for path in near if word in _as_ascii(files[path].read()))
 
-    def _mark(self, new: set[File]) -> None:
+    def _list_marked(self, files: UnchangedFiles) -> list[str]:
         key = f"unmarked blobs {_MARKS} {self.key}"
-        # Only the first version, the work tree, has many new files.
-        store = Store() if self._seen else self.store
-        known = set((store.get(key) or b"").decode().split())
-        listed = _list_manifests(new)
-        learned = set()
-        for file in (f for f in listed if not (f.is_unchanged and f.blob in known)):
-            content = file.peek()
-            if any(map(_as_ascii(content).__contains__, _MARKS)):
-                self._marked.add(file)
-            elif file.is_unchanged and hash_blob(content, like=file.blob) == file.blob:
-                learned.add(file.blob)
-        self._seen.update(new)
+        known = set((self.store.get(key) or b"").decode().split())
+        blobs, marked, learned = files.blobs, [], set()
+        for path in [p for p, blob in blobs.items() if p.endswith(SUFFIXES) and blob not in known]:
+            content = files.get(path).peek()
+            if _has_mark(content):
+                marked.append(path)
+            elif hash_blob(content, like=blobs[path]) == blobs[path]:
+                learned.add(blobs[path])
         if learned:
-            learned |= known.intersection(file.blob for file in listed)
-            store.put(key, " ".join(learned).encode())
+            self.store.put(key, " ".join(learned | known.intersection(blobs.values())).encode())
+        return marked
 
 
-def _list_manifests(files: Iterable[File]) -> list[File]:
-    return [file for file in files if file.path.endswith(SUFFIXES) and not file.is_link]
+def _select_manifests(files: Listing, paths: Iterable[str]) -> Iterator[tuple[str, File]]:
+    named = (path for path in paths if path.endswith(SUFFIXES) and path in files)
+    return ((path, files[path]) for path in named if not files[path].is_link)
+
+
+def _holds(file: File, word: bytes) -> bool:
+    return word in _as_ascii(file.peek())
+
+
+def _has_mark(content: bytes) -> bool:
+    return any(map(_as_ascii(content).__contains__, _MARKS))
 
 
 def _as_ascii(content: bytes) -> bytes:

@@ -14,6 +14,7 @@ from krm_reloader.repo.apps.model import Feed, Lookup
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.files import File
+from krm_reloader.repo.checkout.listing import Listing
 from krm_reloader.repo.checkout.urls import Address, RepositoryTop
 from krm_reloader.repo.flux import sourceignore
 from krm_reloader.repo.flux.artifact_generators import (
@@ -105,9 +106,9 @@ class Artifacts:
 
     def _assemble(self, files: Files) -> Checkout:
         for artifact in self._assembled:
-            if artifact.files == files:
+            if artifact.files.changes == files:
                 return artifact
-        self._assembled.append(Checkout(self._workspace.checkout.copies, files))
+        self._assembled.append(Checkout(self._workspace.checkout.copies, Listing(files)))
         return self._assembled[-1]
 
     def _make(self, flux_source: SourceRef, cluster: str, lookup: Lookup, depth: int) -> Checkout:

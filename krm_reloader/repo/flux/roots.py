@@ -4,7 +4,6 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from krm_reloader.manifests.fields import FieldError
@@ -254,4 +253,5 @@ def _name_folder(root: Declared) -> str:
 
 def _list_parents(path: str) -> list[str]:
     """List the folders that hold a path, the nearest first."""
-    return list(map(str, PurePosixPath(path).parents))
+    steps = [] if path == "." else path.split("/")
+    return ["/".join(steps[:count]) or "." for count in reversed(range(len(steps)))]

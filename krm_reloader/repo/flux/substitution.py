@@ -46,6 +46,7 @@ class Substitution:
     def __init__(self, app: RepoApp, workspace: Workspace) -> None:
         self._app, self._workspace = app, workspace
         self._documents: dict[Place | None, _Document] = {}
+        self._parsed: dict[Place | None, Resource] = {}
 
     def run(self, output: str, lookup: Lookup) -> list[Resource]:
         """Return the objects in kustomize's output, with their variables filled in."""
@@ -53,6 +54,8 @@ class Substitution:
         documents = list(self._fill_in(list(filter(None, _SEPARATOR.split(output)))))
         resources = self._parse([document.after for document in documents])
         self._documents = {r.place: d for r, d in zip(resources, documents, strict=True)}
+        # These are copies, because redaction later changes the build's objects in place.
+        self._parsed = {r.place: r.with_data(r.data) for r in resources}
         return resources
 
     def applies_to(self, resource: Resource) -> bool:
@@ -71,7 +74,8 @@ class Substitution:
 
     def read_original(self, resource: Resource) -> Resource:
         """Return one of the objects as it was before substitution."""
-        return self._parse([self._documents[resource.place].before])[0]
+        before, after, _ = self._documents[resource.place]
+        return self._parsed[resource.place] if before == after else self._parse([before])[0]
 
     def describe_use(self) -> VariableUse:
         """Say how the variables were filled in."""

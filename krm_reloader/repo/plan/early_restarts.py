@@ -12,6 +12,7 @@ from krm_reloader.repo.apps.model import AppKey, BuiltApp
 from krm_reloader.repo.plan.releases import ReleaseChange
 from krm_reloader.results import Result
 from krm_reloader.stamping.dependencies import Dependency
+from krm_reloader.yamltext.nodes import value_at
 
 # The fields of a Kustomization that can change what a ConfigMap or a Secret holds.
 _CONTENT_FIELDS = ("path", "patches", "components", "postBuild")
@@ -20,6 +21,10 @@ _CONTENT_FIELDS = ("path", "patches", "components", "postBuild")
 def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
     """Warn for each app whose sources change along with an object that it does not wait for."""
     olds = {built.key: built for built in before.apps}
+    # This is quick to rule out, and deciding the stamps of the base is not.
+    kept = (b for b in after.apps if b.key in olds and b.app.depends_on is not None)
+    if not any(any(_find_changed_inputs(olds[built.key], built)) for built in kept):
+        return
     edited = _find_edited_sources(before, after)
     providers = {b.key: b for _, source in edited for b in after.list_providing_apps(source)}
     for built in providers.values():
@@ -65,8 +70,9 @@ def find_unpackaged_edits(
 
 def _find_changed_inputs(old: BuiltApp, new: BuiltApp) -> Iterator[Resource]:
     """Yield the objects that change, among those that an app's build reads from the cluster."""
-    was, now = (built.app.declaration.data["spec"] for built in (old, new))
-    if any(was.get(field) != now.get(field) for field in _CONTENT_FIELDS):
+    was, now = (built.app.declaration.data for built in (old, new))
+    routes = (("spec", field) for field in _CONTENT_FIELDS)
+    if any(value_at(was, route) != value_at(now, route) for route in routes):
         yield new.app.declaration
     earlier = [resource.data for resource in old.build.variables.sources]
     yield from (r for r in new.build.variables.sources if r.data not in earlier)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
-from krm_reloader.plan import Plan, join_plans, plan
-from krm_reloader.plan.change import Change
+from krm_reloader.plan.change import Change, Plan, join_plans
+from krm_reloader.plan.planner import plan
 from krm_reloader.plan.reasons import join_names, name_object
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp

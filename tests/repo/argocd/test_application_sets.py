@@ -7,7 +7,7 @@ from krm_reloader.manifests.reading import Manifest
 from krm_reloader.repo.argocd.application_sets import expand
 from krm_reloader.repo.argocd.generators import UnansweredError
 from krm_reloader.repo.checkout.copies import Copies
-from krm_reloader.repo.checkout.versions import open_work_tree
+from krm_reloader.repo.checkout.versions import open_folder
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.scalars import typed
 from tests.support.programs import require, write_tree
@@ -34,7 +34,7 @@ def expanded(tmp_path, tmp_path_factory):
     def checkout(url):
         if url != URL:
             raise UnansweredError(f"no checkout of {url}")
-        return open_work_tree(tmp_path, Copies(tmp_path_factory.mktemp("copies")))
+        return open_folder(tmp_path, Copies(tmp_path_factory.mktemp("copies")))
 
     def run(generators, name, *, clusters=CLUSTERS, app_spec=None, **spec):
         if spec.get("goTemplate"):

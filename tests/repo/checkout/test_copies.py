@@ -7,7 +7,7 @@ import pytest
 
 from krm_reloader.repo.checkout.copies import Copies
 from krm_reloader.repo.checkout.files import File
-from krm_reloader.repo.checkout.versions import open_work_tree
+from krm_reloader.repo.checkout.versions import open_folder
 from tests.support.argocd_repos import application, source
 from tests.support.flux_repos import Repository, cluster, folder, kustomization
 from tests.support.programs import run, write_tree
@@ -17,7 +17,7 @@ NAMES = ["a", "a-b", "a0", "b", ".."]
 
 def open_checkout(top):
     (scratch := top.with_name("scratch")).mkdir(exist_ok=True)
-    return open_work_tree(top.resolve(), Copies(scratch.resolve()))
+    return open_folder(top.resolve(), Copies(scratch.resolve()))
 
 
 @pytest.mark.parametrize("seed", range(20))

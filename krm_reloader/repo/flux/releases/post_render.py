@@ -41,7 +41,7 @@ def post_render(
     # Flux always passes the objects through kustomize, which respells some values.
     for options in builds or [Kustomize(replace={"resources": [_FILE]})]:
         if others:
-            files = Checkout(workspace.checkout.copies, {}).edit({_FILE: text.encode()})
+            files = Checkout(workspace.checkout.copies).edit({_FILE: text.encode()})
             rendered = workspace.render(App(files.folder, options), workspace.policy(files.folder))
             text = rendered.texts[0].text
     origin = {f"{_LABEL_PREFIX}name": release.name, f"{_LABEL_PREFIX}namespace": app.own_namespace}
