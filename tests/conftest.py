@@ -1,4 +1,6 @@
 import atexit
+import gc
+import itertools
 import os
 import re
 import sys
@@ -26,6 +28,18 @@ for variable in ("KRM_RELOADER_HMAC_KEY", "KRM_RELOADER_HMAC_KEY_FILE"):
 _shared_cache = tempfile.TemporaryDirectory(prefix="krm-reloader-tests-")
 os.environ["KRM_RELOADER_CACHE"] = _shared_cache.name
 atexit.register(_shared_cache.cleanup)
+_numbers = itertools.count()
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from looking through the collected tests again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for a server or a download, so one more worker keeps every core busy."""
+    return (os.cpu_count() or 1) + 1
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -71,9 +85,9 @@ def _check_codes():
 
 
 @pytest.fixture(autouse=True)
-def _own_cache(tmp_path_factory, monkeypatch):
+def _own_cache(monkeypatch):
     """Give each test an empty cache, and keep the tests out of the user's."""
-    monkeypatch.setenv("KRM_RELOADER_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("KRM_RELOADER_CACHE", f"{_shared_cache.name}/{next(_numbers)}")
 
 
 @pytest.fixture(scope="module")

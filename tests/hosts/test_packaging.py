@@ -157,7 +157,9 @@ def test_the_workflow_passes_actionlint():
 def test_the_workflow_reaches_each_make_target_and_make_knows_them():
     text = WORKFLOW.read_text()
     assert "run: .ci/run" in text
-    calls = re.findall(r"(?m)^[^#\n]*\bmake ([a-z -]+)$", text + (ROOT / ".ci/run").read_text())
+    calls = re.findall(
+        r"(?m)^[^#\n]*\bmake (?:--jobs=\d+ )?([a-z -]+)$", text + (ROOT / ".ci/run").read_text()
+    )
     targets = sorted(" ".join(calls).split())
     assert targets == ["demo", "image-test", "lint", "setup", "test", "tools"]
     run("make", "--dry-run", *targets, cwd=ROOT)

@@ -1,16 +1,21 @@
 """Small Git repositories that Argo CD would deploy, and the repo commands run in them."""
 
 import contextlib
+import functools
 import json
 import os
 import subprocess
 import tempfile
 
+import typer.main
 import yaml
 
 from krm_reloader.cli.app import run_app
 from krm_reloader.cli.console import Console
 from tests.support.programs import cli, run, write_tree
+
+# Typer would build the same parser again for each of the thousands of runs in this process.
+typer.main.get_command = functools.cache(typer.main.get_command)
 
 URL = "https://git.example/shop/deploy.git"
 IN_CLUSTER = "https://kubernetes.default.svc"
