@@ -284,15 +284,19 @@ def time_both(small: Repository, large: Repository, rounds: int) -> list[tuple[F
 
 
 def unrelated(scratch: Path) -> None:
-    small = clone_home_ops(scratch) or generate(scratch, 100)
-    large = small._replace(top=scratch / str(next(numbers)) / "repository")
-    make_clone(small.top, large.top)
     suffixes = ("go", "go", "md", "json", "yaml")
-    names = (f"src/{n // 1000}/{n // 50}/{n}.{suffixes[n % 5]}" for n in range(50_000))
-    write_files(large.top, {name: f'"{name}"\n' * 20 for name in names})
-    heading("With 50,000 unrelated files", "Empty cache", "After one edit")
-    pairs = time_both(small, large.stamp_and_commit(), ROUNDS)
-    row("`repo check`, over a run without them", *(show(many, few) for few, many in pairs))
+    paths = [f"src/{n // 1000}/{n // 50}/{n}.{suffixes[n % 5]}" for n in range(50_000)]
+    heading("`repo check` with 50,000 unrelated files", "Empty cache", "After one edit")
+    for name, small in {
+        "100 generated apps": generate(scratch, 100),
+        "onedr0p/home-ops": clone_home_ops(scratch),
+    }.items():
+        if small:
+            large = small._replace(top=scratch / str(next(numbers)) / "repository")
+            make_clone(small.top, large.top)
+            write_files(large.top, {path: f'"{path}"\n' * 20 for path in paths})
+            pairs = time_both(small, large.stamp_and_commit(), ROUNDS)
+            row(name, *(show(many, few) for few, many in pairs))
 
 
 def scaling(scratch: Path) -> None:
