@@ -276,8 +276,8 @@ class Repository:
             folder = _find_path(self.top, self.top, given)
             if folder is None and name not in mapped:
                 message = (
-                    "is outside the repository, which the config file does not allow; pass "
-                    f"--checkout {name}=PATH on the command line instead"
+                    "is outside the repository, and a path in the config file must be inside it; "
+                    f"pass --checkout {name}=PATH on the command line instead"
                 )
                 at = ("repo", "checkouts", name)
                 raise ReloaderError(settings.result("error", "path-outside", at, message))

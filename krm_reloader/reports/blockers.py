@@ -81,7 +81,9 @@ class BlockerSearch:
         is_outside = namespace and self._scope.find_exclusion([resource], namespace)
         # A chart can name any namespace for a workload, and an app can contain a chart.
         may_escape = (resource.group, resource.kind) in DEPLOYERS
-        if self._scope.find_ignored([resource]) or (is_outside and not may_escape):
+        # The name of a Kustomization or an Application says nothing of its workloads' names.
+        is_ignored = resource.kind == "HelmRelease" and self._scope.find_ignored([resource])
+        if is_ignored or (is_outside and not may_escape):
             return Need.OUT_OF_SCOPE, []
         if self._is_reviewed(resource):
             return Need.OUT_OF_SCOPE if is_outside else Need.REVIEWED, []

@@ -10,8 +10,15 @@ from krm_reloader.cli.repo.shortcut import run_directly
 @pytest.fixture
 def calls(monkeypatch):
     made = []
+
+    def note(invocation, *arguments, **named):
+        if invocation.work_tree:
+            invocation.work_tree.exception()
+        made.append((invocation.options, invocation.repo_options, arguments, named))
+        return 3
+
     for module, name in ((plan, "run_plan"), (stamp, "run_stamp")):
-        monkeypatch.setattr(module, name, lambda *args, **named: made.append((args, named)) or 3)
+        monkeypatch.setattr(module, name, note)
     return made
 
 

@@ -289,7 +289,7 @@ class TestType:
 
     def test_two_types_are_an_error(self, root):
         write_tree(root, {"app/.argocd-source.yaml": "kustomize: {namePrefix: a-}"})
-        assert "both kustomize and plugin" in str(refusal(root, {"plugin": {"name": "a"}}))
+        assert "both a kustomize and a plugin" in str(refusal(root, {"plugin": {"name": "a"}}))
 
     def test_our_plugin_is_read_and_another_is_unavailable(self, root):
         parameters = [{"name": "source", "string": "helm: {}"}]

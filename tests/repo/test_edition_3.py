@@ -78,9 +78,10 @@ def test_edition_2_combines_a_set_of_values(tmp_path):
     assert combined_hash(pairs).encode() in repository.files()[f"app/{STAMPS}"]
 
 
-def test_a_combined_stamp_settles_while_one_source_is_unseen(tmp_path):
+@pytest.mark.parametrize("edition", [2, 3])
+def test_a_combined_stamp_settles_while_one_source_is_unseen(tmp_path, edition):
     repository = Repository(tmp_path, with_colors("red", "blue"))
-    flags = ("--edition=3", "--ignore-apps=*/cfg-n1")
+    flags = (f"--edition={edition}", "--ignore-apps=*/cfg-n1")
     repository.stamp(*flags)
     repository.run("check", *flags)
     repository.edit("cfg-n0/cfg.yaml")

@@ -71,6 +71,13 @@ def test_the_answer_is_about_what_is_in_scope(tmp_path, flag):
     assert advice in read_answer(repository, flag)
 
 
+@pytest.mark.parametrize("spec", [{}, {"targetNamespace": "blog"}])
+def test_ignoring_a_workload_does_not_dismiss_an_unseen_app_of_that_name(spec):
+    objects = config_map(), workload(), kustomization("blog", **spec)
+    found = data_on(*objects, ignoreWorkloads=["*/blog"], edition=2)
+    assert found["canRemoveController"] == "unknown"
+
+
 def test_an_unseen_app_may_deploy_to_any_namespace():
     def answer(*unseen):
         seen = config_map(namespace="shop"), workload(namespace="shop")

@@ -77,8 +77,8 @@ def _describe_config(adoption: Adoption, existing: str) -> Iterator[str]:
     )
     if reloader.left_out:
         yield (
-            "  Not copied, because the value is not in Git or differs between Reloader installs: "
-            f"{', '.join(reloader.left_out)}."
+            "  Reloader settings that were not copied, because their values are not in Git or "
+            f"differ between installs: {', '.join(reloader.left_out)}."
         )
 
 

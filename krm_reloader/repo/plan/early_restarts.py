@@ -38,7 +38,7 @@ def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
             if provider.name in before.list_awaited_apps(olds[built.key]):
                 continue
             cure = (
-                "commit the result of repo stamp --no-restart instead of the new stamps, and run "
+                "use two commits: commit the result of repo stamp --no-restart first, and run "
                 "repo stamp --drop-baseline after that commit is deployed"
             )
             if provider.name != built.name and not provider.is_bootstrap:

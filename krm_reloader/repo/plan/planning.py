@@ -39,8 +39,13 @@ _MOST_APPS = 3
 _CURE = "run krm-reloader repo stamp"
 
 
-def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[BuiltApp]]:
-    """Plan from the merge base of HEAD and `base`. Also return the apps that fail to build."""
+def plan_repository(
+    repository: Repository, base: str, *, notes_stale_files: bool
+) -> tuple[Plan, list[BuiltApp]]:
+    """Plan from the merge base of HEAD and `base`. Also return the apps that fail to build.
+
+    Stale stamps and locks always get a warning. With `notes_stale_files`, they get a note too.
+    """
     commit = git.find_merge_base(repository.top, base)
     news = repository.build_apps(repository.checkout, may_fail=True)
     choice = survey_repository(repository)
@@ -71,7 +76,7 @@ def plan_repository(repository: Repository, base: str) -> tuple[Plan, list[Built
     results += [result for old, new in pairs for result in find_early_restarts(old, new)]
     stale = list(_warn_of_stale_files(repository, choice, after, results))
     results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
-    notes = [*whole.notes, *baseline.list_notes(), *(note for _, note in stale)]
+    notes = [*whole.notes, *baseline.list_notes(), *(n for _, n in stale if notes_stale_files)]
     return whole._replace(results=results, notes=notes), failed
 
 
@@ -121,11 +126,12 @@ def _note_doubtful_charts(
     """Say where a chart in the plan may not be the chart in the cluster."""
     touched = {change.release or change.app for change in changes}
     touched |= {name for name, release in releases.items() if not release.is_untouched}
+    earlier = {built.key: built.build.wrong_charts for built in old.apps}
+    bumped = {built.key for built in new.apps if built.build.wrong_charts != earlier.get(built.key)}
     for cluster in (old, new):
         for built in (one for app in cluster.apps for one in (app, *app.previews)):
-            if (
-                built.app.plain_name if built.app.is_release else cluster.name_app(built)
-            ) in touched:
+            name = built.app.plain_name if built.app.is_release else cluster.name_app(built)
+            if name in touched or built.key in bumped:
                 for warning in sorted(built.build.wrong_charts, key=str):
                     yield f"The plan may be wrong, since {warning.message}."
     for name, release in releases.items():

@@ -45,7 +45,8 @@ def _keep_shared_objects(built: BuiltApp, other: BuiltApp) -> BuiltApp:
     if resources or not built.build.resources:
         return built._replace(build=built.build._replace(resources=resources))
     gap = Gap(
-        "it can be rendered either before or after the change, but not both", built.build.inputs
+        "it can be rendered at only one of the two revisions that the plan compares",
+        built.build.inputs,
     )
     return built._replace(build=Build(gap=gap))
 

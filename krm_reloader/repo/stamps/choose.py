@@ -259,13 +259,15 @@ def _combine_values(name: str, values: list[tuple[int, str]], users: list[Deploy
     """Each of `values` follows the index in `users` of the workload that wants that value."""
     if name == VARIABLES:
         return join_annotations([value for _, value in values])
-    is_shared = len(values) == len(users) and len({value for _, value in values}) == 1
-    if not is_shared and users[0].cluster.settings.edition >= RULE_EDITIONS["hash-for-each-app"]:
-        # A set of values would hide that one app takes on another app's value. The value for a
-        # missing source is the committed stamp, and hashing that would change it on every run.
-        known = {i: value for i, value in values if not _lacks_source(users[i], name)}
-        if known:
-            return combined_hash((str(i), known.get(i, "")) for i in range(len(users)))
+    values_differ = len({value for _, value in values}) > 1
+    # The value for a missing source is the committed stamp. A hash of it would never settle.
+    known = {i: value for i, value in values if not _lacks_source(users[i], name)}
+    is_by_app = values_differ and len(known) < len(values)
+    if users[0].cluster.settings.edition >= RULE_EDITIONS["hash-for-each-app"]:
+        # A set of values would hide that one app takes on another app's value.
+        is_by_app = values_differ or len(values) < len(users)
+    if is_by_app and known:
+        return combined_hash((str(i), known.get(i, "")) for i in range(len(users)))
     return combined_hash((name, value) for _, value in values)
 
 
@@ -307,7 +309,8 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
                 message = (
                     f"is built from the same files by {apps}, but their ConfigMaps or Secrets "
                     "differ. A config change in one app restarts the workload in all of these "
-                    "apps; give each app its own kustomization"
+                    "apps, and so can adding, removing or ignoring an app; give each app its own "
+                    "kustomization"
                 )
                 yield resource.warning("stamps-combined", message)
         elif selected and {*_combine_stamps((u, u.workload.stamps) for u in users)} != (

@@ -85,7 +85,8 @@ def test_the_advice_of_restart_early_passes_check_and_restarts_once(tmp_path):
         repository.commit()
 
 
-def test_the_table_names_each_cluster_and_does_not_repeat_a_warning(tmp_path):
+def test_the_table_names_each_cluster_and_does_not_repeat_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.isatty", lambda descriptor: descriptor == 1)
     files = cluster(kustomization("shop")) | cluster(kustomization("shop"), name="test")
     files |= folder("shop", {"all.yaml": dump(workload(), config_map(), helm_release())})
     done = Repository(tmp_path, files | baselines.config(3)).run("plan")
