@@ -32,8 +32,11 @@ class Part(NamedTuple):
 class Condition(NamedTuple):
     """A test of an object's fields, and what to say when it is met.
 
-    `every` is two fields: each item whose first is set, and not 0, must have the second.
-    `holds_some` says that the other pods still restart.
+    A `skipWhen` or `warnWhen` item in the `kinds` setting can also have these fields:
+
+    - `every: {with: A, has: B}` is met if some list items set field A to a value other than 0, and
+      all of those items also have field B.
+    - `holdsSome: true` says that the condition stops only some of the pods from restarting.
     """
 
     path: Path
@@ -67,9 +70,12 @@ class Condition(NamedTuple):
 class RolloutRules(NamedTuple):
     """What a kind's controller does with a new pod template.
 
-    `keeps_pods` says why it replaces no pod, if it replaces none. `is_batch` says that the pods end
-    by themselves, and `compares_text` that `1Gi` and `1073741824` are different templates to it.
-    `pod_fields` are the only fields that reach the pods, if they differ from the targets.
+    These are the options under `rollout` in the `kinds` setting:
+
+    - `keepsPods` is the reason to print if the controller replaces no running pod.
+    - `batch: true` says that the pods run to completion, as a Job's pods do.
+    - `comparesText: true` says that the controller treats `1Gi` and `1073741824` as different.
+    - `podFields` lists the only fields that reach the pods, if they differ from the targets.
     """
 
     keeps_pods: str = ""
