@@ -124,8 +124,8 @@ class Why(StrEnum):
         "version {version}"
     )
     WRONG_CHART = (
-        "its chart's version changes, but the plan has only the version that --checkout supplies, "
-        "so it cannot compare the two"
+        "its chart's version changes, but the plan has only one local copy of the chart, from "
+        "--checkout, and cannot compare the two versions"
     )
     OLD_CHART = (
         "Flux deploys no edit of the chart's files until the version in Chart.yaml changes, so "

@@ -35,9 +35,9 @@ _NO_TEMPLATE = (
 )
 _ENCRYPTED = "it is encrypted with SOPS, and adding a stamp would break the SOPS checksum"
 _RESTARTS_TWICE = (
-    "is stamped with an annotation, which the Reloader controller does not recognize, so while "
-    "the controller runs each config change restarts this workload twice; list the workload in "
-    "the setting ignoreWorkloads, or stop the controller from watching the workload"
+    "restarts twice for each config change while Reloader runs: once for its stamp, which has to "
+    "be an annotation, and once for the env var that Reloader adds; list the workload in the "
+    "setting ignoreWorkloads, or stop Reloader from watching the workload"
 )
 _NOT_RECREATED = (
     "its pod template is immutable, so the object must be recreated to change a stamp; make it a "

@@ -1,7 +1,11 @@
 """Parse YAML: by lines where that is certain to be right, and else with libyaml."""
 
+import re
+
 from krm_reloader.yamltext.nodes import Document
 from krm_reloader.yamltext.parse_simple import parse_simple
+
+_ONLY_COMMENTS = re.compile(r"(?: *+(?:#[ -~]*+)?\n){0,20}")
 
 
 def parse_yaml(text: str, offset: int = 0, *, depth: int = 0) -> list[Document]:
@@ -16,6 +20,8 @@ def parse_yaml(text: str, offset: int = 0, *, depth: int = 0) -> list[Document]:
 
 def parse_in_full(text: str, offset: int, depth: int) -> list[Document]:
     """Parse a text that is known not to be simple."""
+    if _ONLY_COMMENTS.fullmatch(text):
+        return []
     # Loading PyYAML is a quarter of a small run.
     from krm_reloader.yamltext.parse_events import parse_events
 

@@ -8,16 +8,19 @@ range last led to.
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from krm_reloader.render.archives import ArchiveError, unpack
 from krm_reloader.render.charts.addresses import Address, ChartUnavailable, chart_unavailable
-from krm_reloader.render.charts.downloads import NO_SUCH_VERSION, Downloader, Index
 from krm_reloader.render.charts.folders import read_field
 from krm_reloader.render.charts.versions import is_exact, pick_version
 from krm_reloader.render.model import ChartFiles, Policy, RemoteChart
 from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError
+
+if TYPE_CHECKING:
+    from krm_reloader.render.charts.downloads import Downloader, Index
 
 _T = TypeVar("_T")
 
@@ -83,9 +86,14 @@ class _Lookup:
     ) -> None:
         self._charts, self._store = charts, charts.store
         self._remote, self._repository, self._policy = remote, repository, policy
-        self._downloader = Downloader(remote, policy.timeout, charts.uses_logins)
         self.is_pinned = bool(remote.digest) or is_exact(remote.version)
         self.answer_key = self._key("answer", remote.digest or remote.version, remote.semver_filter)
+
+    @cached_property
+    def _downloader(self) -> "Downloader":
+        from krm_reloader.render.charts.downloads import Downloader
+
+        return Downloader(self._remote, self._policy.timeout, self._charts.uses_logins)
 
     def load(self) -> Found | None:
         """Return the chart that the cache has for the version, range or digest."""
@@ -124,6 +132,8 @@ class _Lookup:
 
     def fetch_from_repository(self) -> Found:
         """Pick the version from the index, and download it unless the cache has it."""
+        from krm_reloader.render.charts.downloads import NO_SUCH_VERSION
+
         remote = self._remote
         urls = self._read_index().get(remote.name, {})
         version = pick_version(remote.version, urls, self._policy.timeout)
@@ -136,7 +146,7 @@ class _Lookup:
         self._remember(version, version)
         return Found(files)
 
-    def _read_index(self) -> Index:
+    def _read_index(self) -> "Index":
         repository = self._repository
         try:
             return self._charts.once.do(repository, lambda: self._downloader.read_index(repository))

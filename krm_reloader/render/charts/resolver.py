@@ -107,7 +107,7 @@ class ChartResolver:
         names_a_version = remote.version and not is_tag(remote.version)
         if not names_a_version or pick_version(remote.version, [chart.version], policy.timeout):
             return chart
-        cure = "check out the version that is deployed"
+        cure = "that is not the version that the app asks for, so check out the right version"
         message = (
             f"{describe(remote)} is read from {path}, which has version {chart.version}; {cure}"
         )

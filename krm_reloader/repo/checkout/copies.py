@@ -224,7 +224,10 @@ class Checkout:
             path: None if content is None else File.from_content(self.copies.scratch, path, content)
             for path, content in changes.items()
         }
-        return replace(self, files=self.files.edit(edited))
+        version = replace(self, files=self.files.edit(edited))
+        if all(file and path in self.files for path, file in edited.items()):
+            version._sorted, version._listing = self._sorted, self._listing
+        return version
 
     def without(self, hides: Callable[[str], bool]) -> "Checkout":
         """Return a view that lacks some paths. `hides` is asked only about paths that are used."""
@@ -259,7 +262,7 @@ class Checkout:
 
     @cached_property
     def _sorted(self) -> list[str]:
-        return sorted(self.files)
+        return sorted(iter(self.files))
 
     @cached_property
     def _listing(self) -> str:

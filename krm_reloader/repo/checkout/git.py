@@ -108,8 +108,9 @@ def list_files(top: Path) -> tuple[dict[str, str], list[Entry]]:
     # A row is `H MODE BLOB STAGE\tPATH`. With a tag other than H, Git does not look at the file.
     tab = rows[0].index("\t") if rows else 0
     unchanged = {row[tab + 1 :]: row[9 : tab - 2] for row in rows if row.startswith(_REGULAR)}
-    for row in (row for row in rows if not row.startswith(_REGULAR)):
-        others[row[tab + 1 :]] = row[2:8], row[9 : tab - 2], row[tab + 1 :]
+    for row in rows if len(unchanged) < len(rows) else ():
+        if not row.startswith(_REGULAR):
+            others[row[tab + 1 :]] = row[2:8], row[9 : tab - 2], row[tab + 1 :]
     others |= {path: ("", unchanged.pop(path), path) for path in doubted if path in unchanged}
     return unchanged, list(others.values())
 

@@ -7,8 +7,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import yaml
-
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import Text
@@ -163,22 +161,23 @@ def _combine_inputs(spec: Data, providers: list[Resource], namespace: str) -> li
     ]
 
 
-class _Dumper(yaml.SafeDumper):
-    """Writes YAML in the styles that Go chooses. They decide the type of a filled-in value."""
+def _dump(resource: Data) -> str:
+    """Write YAML in the styles that Go chooses. They decide the type of a filled-in value."""
+    import yaml
 
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in data else None
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+    class Dumper(yaml.SafeDumper):
+        def represent_str(self, data: str) -> yaml.ScalarNode:
+            style = "|" if "\n" in data else None
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
-
-_Dumper.add_representer(str, _Dumper.represent_str)
+    Dumper.add_representer(str, Dumper.represent_str)
+    return yaml.dump(as_json(resource), Dumper=Dumper, width=math.inf, allow_unicode=True)
 
 
 def _list_templates(spec: Data) -> Iterator[str]:
     for at, step in [(_SPEC, spec), *fields.mappings(spec, "steps", _SPEC)]:
         for _, resource in fields.mappings(step, "resources", at):
-            text = yaml.dump(as_json(resource), Dumper=_Dumper, width=math.inf, allow_unicode=True)
-            yield change_delimiters(text)
+            yield change_delimiters(_dump(resource))
         if text := fields.text(step, "resourcesTemplate", at):
             yield change_delimiters(text)
 

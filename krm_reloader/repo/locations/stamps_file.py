@@ -122,12 +122,12 @@ def _remove_orphans(draft: Draft) -> None:
 def _read_patches(text: Text) -> list[StampPatch]:
     patches = []
     try:
-        for document in parse_yaml(text.text):
+        for document in Manifest(text.text, text.file).documents:
             target, body = (value_at(document.root, (field,)) for field in ("target", "patch"))
             if not isinstance(target, dict) or not isinstance(body, str):
                 raise _refuse_damage(text.file)
             patches += [StampPatch(target, inner.root) for inner in parse_yaml(body)]
-    except TextError:
+    except (TextError, ReloaderError):
         raise _refuse_damage(text.file) from None
     return patches
 

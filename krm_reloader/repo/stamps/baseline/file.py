@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-import yaml
-
 from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.reading import Manifest
@@ -114,6 +112,8 @@ def _refuse(problem: str) -> ReloaderError:
 
 def write_text(entries: Iterable[Entry]) -> str:
     """Write a baseline: one line for each entry, sorted."""
+    import yaml
+
     lines = []
     for entry in sorted(set(entries)):
         fields = {k: v for k, v in entry._asdict().items() if v or k not in _OPTIONAL}
