@@ -90,6 +90,20 @@ def _own_cache(monkeypatch):
     monkeypatch.setenv("KRM_RELOADER_CACHE", f"{_shared_cache.name}/{next(_numbers)}")
 
 
+@pytest.fixture
+def shared_builds(monkeypatch):
+    """Let runs in this process use the builds of earlier tests. Each test keeps its own charts."""
+    from krm_reloader.render.cache import BuildCache
+    from krm_reloader.render.store import Store
+
+    (Path(_shared_cache.name) / "builds/entries").mkdir(parents=True, exist_ok=True)
+    shared = Store(Path(_shared_cache.name) / "builds")
+    monkeypatch.setattr(
+        "krm_reloader.repo.repository.BuildCache",
+        lambda store: BuildCache(shared if store.folder else store),
+    )
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """A real control plane. It stops after each file, because even an idle one slows the rest."""

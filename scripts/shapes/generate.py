@@ -3,7 +3,7 @@
 In shapes.json, `kinds` maps a group, kind and version to an entry of `types`. Types and merge keys
 come from OpenAPI, and defaults from dry runs. A type with other defaults in another place has
 variants, such as `JobSpec/2`. After an upgrade of Kubernetes, run `make shapes`, read the diff, and
-run tests/plan/apiserver/test_control_plane.py.
+run tests/e2e/run test_plan.py.
 """
 
 import json

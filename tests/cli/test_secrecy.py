@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.in_process import run_here
 from tests.support.objects import container, dump, key_ref, template, workload
 from tests.support.programs import cli, run
 
@@ -51,7 +52,7 @@ def test_no_command_shows_the_value(tmp_path, body):
         (tmp_path / "new.yaml").write_bytes(
             f"{USER}---\n{HEAD}{body}".encode(errors="surrogateescape")
         )
-        done = cli(*command, "new.yaml", "--verbose", cwd=tmp_path, code=None)
+        done = run_here(*command, "new.yaml", "--verbose", cwd=tmp_path, code=None)
         assert done.returncode in (0, 1, 3)
         shown += done.stdout + done.stderr
     assert "new.yaml" in shown

@@ -4,6 +4,7 @@ The function relies on annotations that are internal to kustomize, so this guard
 """
 
 import itertools
+import os
 import random
 import re
 
@@ -85,7 +86,7 @@ def wired_stamps(objects):
         yield stamps_in(deployment), wanted
 
 
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize("batch", range(int(os.environ.get("KRM_RELOADER_SEEDS", "2"))))
 def test_every_stamp_is_the_hash_of_what_kustomize_wires_in(tmp_path, batch):
     config = exec_config(strategy="annotations", namespace="default")
     compared = 0

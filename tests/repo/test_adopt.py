@@ -17,6 +17,8 @@ from tests.support.flux_repos import CONFIG, WEB, Repository, cluster, folder, k
 from tests.support.objects import container, dump, load, secret, template, thing, workload
 from tests.support.releases import release
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 OUR_CONFIG = ".krm-reloader.yaml"
 CHART_URL = "oci://127.0.0.1:1/stakater/charts/reloader"
 VALUES = {

@@ -7,6 +7,8 @@ from tests.support.argocd_repos import Repository, application, config_map, depl
 from tests.support.objects import dump, load, secret, stamps_in
 from tests.support.programs import cli, read_tree, replace_in, require
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 KEY = {"KRM_RELOADER_HMAC_KEY": "golden"}
 CONFIG = "apiVersion: krm-reloader.dev/v1\nkind: Reloader\nmetadata: {name: r}\nspec: "
 SECRET_USER = deployment(uses="db").replace("configMapRef", "secretRef")

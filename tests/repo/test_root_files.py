@@ -6,6 +6,8 @@ from tests.support.argocd_repos import application, source
 from tests.support.flux_repos import STAMPS, Repository, cluster, folder, kustomization
 from tests.support.objects import config_map, dump, thing
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 TAB = "\n\tbroken: [\n"
 APPS = folder("prod") | folder("stg")
 # Each controller's root file for an app of one name.

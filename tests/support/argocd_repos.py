@@ -1,21 +1,11 @@
 """Small Git repositories that Argo CD would deploy, and the repo commands run in them."""
 
-import contextlib
-import functools
 import json
-import os
-import subprocess
-import tempfile
 
-import typer.main
 import yaml
 
-from krm_reloader.cli.app import run_app
-from krm_reloader.cli.console import Console
+from tests.support.in_process import run_here
 from tests.support.programs import cli, run, write_tree
-
-# Typer would build the same parser again for each of the thousands of runs in this process.
-typer.main.get_command = functools.cache(typer.main.get_command)
 
 URL = "https://git.example/shop/deploy.git"
 IN_CLUSTER = "https://kubernetes.default.svc"
@@ -75,18 +65,6 @@ def application(name, *sources, namespace="shop", destination=None, **spec):
     return yaml.safe_dump(document, explicit_start=True)
 
 
-@contextlib.contextmanager
-def _captured(descriptor):
-    saved = os.dup(descriptor)
-    with tempfile.TemporaryFile("w+") as file:
-        os.dup2(file.fileno(), descriptor)
-        try:
-            yield file
-        finally:
-            os.dup2(saved, descriptor)
-            os.close(saved)
-
-
 class Repository:
     """A repository with one commit of `files`."""
 
@@ -108,13 +86,7 @@ class Repository:
         """Run a command. With no `env` or `stdin` it runs in this process, which is quicker."""
         if options:
             return cli("repo", *arguments, cwd=self.folder / cwd, code=code, **options)
-        words, console = ["repo", *map(str, arguments)], Console()
-        with contextlib.chdir(self.folder / cwd), _captured(1) as out, _captured(2) as errors:
-            found = console.guard(lambda: run_app(words, console.say))
-            out.seek(0), errors.seek(0)
-            done = subprocess.CompletedProcess(words, found, out.read(), errors.read())
-        assert code in (None, found), done.stdout + done.stderr
-        return done
+        return run_here("repo", *arguments, cwd=self.folder / cwd, code=code)
 
     def json(self, *arguments):
         return json.loads(self.run(*arguments, "--format", "json").stdout)

@@ -186,7 +186,7 @@ def test_a_base_outside_is_refused_at_any_depth(sidecar, text):
 
 def test_a_base_cannot_hide_in_base64(sidecar):
     message = sidecar.error({"kustomization.yaml": "resources: [!!binary Li4vLi4vLi4=]"})
-    assert message.startswith("kustomization.yaml: has a YAML tag on a key or a path")
+    assert message.startswith("kustomization.yaml: has a YAML tag on a key or a file path")
 
 
 def test_only_the_sidecars_flag_lifts_the_load_restrictions(sidecar):

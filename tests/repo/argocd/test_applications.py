@@ -18,6 +18,8 @@ from tests.support.argocd_repos import (
 from tests.support.chart_servers import serving
 from tests.support.programs import cli, read_tree, require, run, write_tree
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 STAMP = "configmap.krm-reloader.dev/settings"
 WEB = {"web/app.yaml": deployment(), "web/settings.yaml": config_map()}
 KUSTOMIZED = {**WEB, "web/kustomization.yaml": "resources: [app.yaml, settings.yaml]\n"}

@@ -13,6 +13,8 @@ from tests.support.flux_repos import Repository
 from tests.support.objects import config_map, dump, thing
 from tests.support.programs import require, run
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 STAMP = "configmap.krm-reloader.dev/tiny"
 DEFAULTS = "level: info\npodAnnotations: {} # for the pods\n"
 
@@ -260,7 +262,8 @@ def test_an_app_from_a_parent_chart(tmp_path):
     }
     repository = Repository(tmp_path, config() | chart() | parent)
     repository.write({"parent/values-staging.yaml": "level: trace\n"})
-    assert "the apps of parent/values-staging.yaml, whose" in repository.run("stamp").stderr
+    apps = "the apps generated with the values file parent/values-staging.yaml, whose"
+    assert apps in repository.run("stamp").stderr
     (tmp_path / "parent/values-staging.yaml").unlink()
     assert stamp_once(repository) == ["chart/values.yaml"]
 

@@ -26,6 +26,8 @@ from tests.support.objects import (
 )
 from tests.support.releases import ReleaseRepository, release
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 EXEMPT = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
 AWKWARD = ["a: b # 8080 'x", 'say "hi"', "8080", "true", "", "one\ntwo", "  x ", "\\n {[&*!|>"]
 

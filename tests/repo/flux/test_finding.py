@@ -21,6 +21,8 @@ from tests.support.flux_repos import (
 from tests.support.objects import config_map, dump, reloader_config, thing
 from tests.support.programs import write_tree
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 APP = kustomization("app")
 STAMPED = [f"app/{STAMPS}", "app/kustomization.yaml"]
 COLORED = folder("app") | {"app/cfg.yaml": CONFIG.replace("red", "${COLOR}")}

@@ -9,6 +9,8 @@ from tests.support.objects import config_map, dump, load, secret, sha, thing
 from tests.support.programs import read_tree, run
 from tests.support.releases import OWN_CONFIG, WORKLOADS, ReleaseRepository, chart, release
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 AUTO = {"reloader.stakater.com/auto": "true"}
 PORTS = [{"name": "http", "containerPort": 80}, {"name": "metrics", "containerPort": 80}]
 URL = "oci://registry.invalid/charts/shop"

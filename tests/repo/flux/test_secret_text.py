@@ -20,6 +20,8 @@ from tests.support.objects import (
 from tests.support.programs import read_tree
 from tests.support.releases import ReleaseRepository, release
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 # Each operator below leaves "zq" or "xj" of both values, in some case. No message has either.
 OLD, NEW = "zqzq.oldxj.zqxj", "zqxj.newzq.xjzq"
 OPERATORS = ["", "//./-", "^^", "^", ":1:7", "%%.*", "##*.", ":=fallback"]

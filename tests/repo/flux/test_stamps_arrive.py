@@ -18,6 +18,8 @@ from tests.support.flux_repos import (
 )
 from tests.support.objects import config_map, container, dump, load, sha, template, thing, workload
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 RELEASE = {"release.yaml": dump(helm_release()), "cfg.yaml": CONFIG}
 COMPONENT = {"apiVersion": "kustomize.config.k8s.io/v1alpha1", "kind": "Component"}
 OWN_RENDERER = [{"kustomize": {"patches": [merge_patch("Deployment", replicas=2)]}}]

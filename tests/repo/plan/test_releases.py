@@ -14,6 +14,8 @@ from tests.support.releases import (
     release,
 )
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 TEMPLATE = "chart/templates/workloads.yaml"
 RUNNING = WORKLOADS.replace("replicas: 0", "replicas: 1")
 EDITION_2 = {".krm-reloader.yaml": EDITION_3.replace("edition: 3", "edition: 2")}

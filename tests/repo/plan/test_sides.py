@@ -9,6 +9,8 @@ from tests.support.flux_repos import Repository, cluster, folder, helm_release, 
 from tests.support.objects import config_map, dump, thing, workload
 from tests.support.plan_pairs import edited
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 FLUX = "kustomize.toolkit.fluxcd.io"
 AUTOMATED = {"automated": {"prune": True}}
 POD = {"restartPolicy": "Never", "containers": [{"name": "main", "image": "app:1"}]}

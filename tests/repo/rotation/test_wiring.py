@@ -35,6 +35,8 @@ from tests.support.programs import ROOT, require
 from tests.support.rotation_repos import chart, config
 from tests.support.rotation_repos import release as any_release
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 APP = kustomization("app", targetNamespace="shop")
 DB = external_secret("db", OWN_DATA)
 GENERATOR = {"sourceRef": {"generatorRef": {"kind": "Password", "name": "db"}}}

@@ -20,6 +20,8 @@ from tests.support.flux_repos import (
 from tests.support.objects import config_map, container, dump, load, template, workload
 from tests.support.programs import read_tree
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 SHOP, BLOG = (kustomization(name, targetNamespace=name) for name in ("shop", "blog"))
 TWO_APPS = cluster(SHOP, BLOG) | folder("shop") | folder("blog")
 PLUGIN = {"generators": ["plugin.yaml"]}

@@ -33,6 +33,8 @@ from tests.support.objects import (
 from tests.support.programs import run
 from tests.support.releases import release
 
+pytestmark = pytest.mark.usefixtures("shared_builds")
+
 CFG = "app/cfg.yaml"
 
 
