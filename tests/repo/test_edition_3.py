@@ -14,7 +14,7 @@ from tests.support.flux_repos import (
     helm_release,
     kustomization,
 )
-from tests.support.objects import dump, sha
+from tests.support.objects import config_map, dump, sha
 
 
 def generated(tmp_path, literal, **spec):
@@ -86,3 +86,16 @@ def test_a_combined_stamp_settles_while_one_source_is_unseen(tmp_path, edition):
     repository.run("check", *flags)
     repository.edit("cfg-n0/cfg.yaml")
     repository.run("check", *flags, code=3)
+
+
+def test_the_first_warning_of_a_combined_stamp_names_the_app_that_needs_no_stamp(tmp_path):
+    files = with_colors("red", "blue")
+    ignored = config_map(
+        data={"color": "blue"}, annotations={"reloader.stakater.com/ignore": "true"}
+    )
+    repository = Repository(tmp_path, files | {"cfg-n1/cfg.yaml": dump(ignored)})
+    first, second = (
+        repository.run(command, "--edition=3").stderr for command in ("stamp", "check")
+    )
+    assert "by flux-system/app (clusters/n0), flux-system/app (clusters/n1), but" in first
+    assert first == second

@@ -52,6 +52,8 @@ class Placement(NamedTuple):
     location: StampLocation
     edit: StampEdit
     users: list[Deployed]
+    # The workloads that other apps build from the same object, and that want no stamp.
+    stampless: list[Deployed]
 
 
 class Choice(NamedTuple):
@@ -188,7 +190,7 @@ def _try_out(
     values = charts.choose(deployed)
     deployed = [_spare_submodule(user, checkout) for user in values.deployed]
     users = {user.workload.resource.place: user for user in deployed}
-    for location, edit, written in _place(deployed, set()) if shares_locations else ():
+    for location, edit, written, _ in _place(deployed, set()) if shares_locations else ():
         if not isinstance(location, InChartValues):
             users |= {u.workload.resource.place: u._replace(stamps=edit.stamps) for u in written}
     by_location: dict[Hashable, list[Deployed]] = {}
@@ -239,9 +241,10 @@ def _place(deployed: list[Deployed], kustomizations: set[str]) -> Iterator[Place
         written = [user for user in users if user.kept is not Kept.LEFT_ALONE] or users
         first = next((user for user in written if user.kept), written[0])
         if first.location.path in kustomizations or any(u.built.is_selected for u in users):
-            wanted = ((user, user.stamps) for user in (*written, *bare.get(key, ())))
+            stampless = bare.get(key, [])
+            wanted = ((user, user.stamps) for user in (*written, *stampless))
             stamps = first.stamps if first.kept else _combine_stamps(wanted)
-            yield Placement(first.location, first.make_edit(stamps), written)
+            yield Placement(first.location, first.make_edit(stamps), written, stampless)
 
 
 def _combine_stamps(wanted: Iterable[tuple[Deployed, list[Stamp]]]) -> list[Stamp]:
@@ -300,7 +303,8 @@ def _warn_uncommitted(uncommitted: dict[Cluster, list[Unseen]]) -> Iterator[Resu
 
 def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
     """Warn where several apps build one object, and it cannot get the stamps that each wants."""
-    for location, edit, users in placements:
+    for location, edit, stamped, stampless in placements:
+        users = [*stamped, *stampless]
         resource = users[0].workload.resource
         apps = ", ".join(user.app_label for user in users)
         selected = [u for u in users if u.kept in (None, Kept.SHARED_WITH_UNSEEN)]

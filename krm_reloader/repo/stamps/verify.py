@@ -75,7 +75,11 @@ def verify_edits(repository: Repository, choice: Choice, edits: list[FileEdit]) 
 def _compare_builds(
     checkout: Checkout, choice: Choice, rebuilt: Sequence[BuiltApp]
 ) -> Iterator[Result]:
-    wanted = {u.workload.resource.place: p.edit.stamps for p in choice.placements for u in p.users}
+    wanted = {
+        user.workload.resource.place: placement.edit.stamps
+        for placement in choice.placements
+        for user in (*placement.users, *placement.stampless)
+    }
     after = {built.key: built.build.resources for built in rebuilt}
     known = {built.key for built in choice.apps}
     workloads = {user.workload.resource.place: user for user in choice.deployed}
