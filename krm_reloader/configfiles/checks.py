@@ -81,8 +81,8 @@ def _mistyped(rule: FileRule, file: File, others: list[str]) -> Iterator[Result]
             continue
         if near := get_close_matches(path, others, 1, _NEAR):
             message = (
-                f"{path} is not in {rule.key}, but the similar {near[0]} is, and changing "
-                f"{near[0]} will not restart pods; fix the path, or list {near[0]} under dynamic "
-                "(the parameters that need no restart)"
+                f"{path} is not in {rule.key}, and may be a typo for {near[0]}. Changing "
+                f"{near[0]} will not restart pods; fix the typo, or add {near[0]} to the rule's "
+                "dynamic list if the program needs no restart for that parameter"
             )
             yield rule.result("warning", "config-static-mistyped", message, "static", index)

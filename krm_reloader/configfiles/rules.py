@@ -72,7 +72,7 @@ class FileRule:
         if "values" in self.given and not self.templates:
             yield (
                 (
-                    'has no effect, because "values" is input for templates and this rule has no '
+                    'has no effect, because only templates read "values", and this rule has no '
                     'templates; add "templates", or use "set" to override parameters in the file'
                 ),
                 ("values",),

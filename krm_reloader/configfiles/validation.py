@@ -73,7 +73,8 @@ def faults(tree: Any, schema: Any, format_name: str, is_stream: bool = False) ->
         raise FileError("has a $ref that leads back to itself; break the cycle") from None
     except (re.error, ArithmeticError, AttributeError, TypeError, ValueError) as error:
         cure = (
-            "check the schema's patterns and numbers, and check that each $ref points at a schema"
+            "check that each pattern is a valid regular expression, that keywords such as "
+            "multipleOf have valid numbers, and that each $ref points at a schema"
         )
         raise FileError(f"cannot be applied ({str(error)[:_LONGEST]}); {cure}") from None
 

@@ -137,8 +137,8 @@ class Why(StrEnum):
         "yourself"
     )
     NO_CHART_HISTORY = (
-        "Flux also deploys any chart edit made since the version in {file} last changed, and this "
-        "clone lacks the Git history to find such edits"
+        "Flux packages the chart again, which also deploys all chart edits since the last version "
+        "change in {file}. This clone has too little Git history to list those edits"
     )
     STAND_IN = "the plan may miss a restart, since {why}"
     EVERY_COMMIT = "it uses reconcileStrategy: Revision, so every commit upgrades the Helm release"

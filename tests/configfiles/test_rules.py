@@ -101,7 +101,7 @@ def test_an_absent_config_map_or_key_follows_on_missing(rule, message):
         ),
         (
             [PORT | {"values": {}}],
-            'configFiles[0].values: has no effect, because "values" is input for templates',
+            'configFiles[0].values: has no effect, because only templates read "values"',
         ),
         ([RULE | {"dynamic": ["a", "b[x]"]}], "configFiles[0].dynamic[1]: is not a path"),
         (

@@ -15,7 +15,8 @@ from krm_reloader.stamping.hashes import combined_hash
 
 _KEPT = "which this run excludes; include both workloads, or exclude both"
 _OWN_CHART_CURE = (
-    "add a value such as podAnnotations that the chart uses only for the pod template's annotations"
+    "give the chart a Helm value, such as podAnnotations, and copy that value only into the pod "
+    "template's annotations"
 )
 _OTHER_CHART_CURE = (
     "use the krm-reloader Argo CD plugin in the Application, or deploy the output of repo render"
