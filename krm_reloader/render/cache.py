@@ -20,13 +20,21 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from krm_reloader.manifests.files import Text
-from krm_reloader.render import jsonnet
 from krm_reloader.render.charts import get_chart
 from krm_reloader.render.charts.remote_charts import Once
 from krm_reloader.render.dispatch import render_twice
 from krm_reloader.render.fingerprints import digest, flatten, identify_own_code, identify_program
 from krm_reloader.render.kustomize_guard import KustomizeGuard
-from krm_reloader.render.model import App, Chart, Helm, Kustomize, Policy, RemoteChart, Unavailable
+from krm_reloader.render.model import (
+    JSONNET_SUFFIX,
+    App,
+    Chart,
+    Helm,
+    Kustomize,
+    Policy,
+    RemoteChart,
+    Unavailable,
+)
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.store import Store
@@ -52,7 +60,7 @@ class Rendered(NamedTuple):
     """An app's manifests, the paths that were looked at for them, and Helm's second render."""
 
     texts: Sequence[Text]
-    inputs: frozenset[Path] = frozenset()
+    inputs: Sequence[str] = ()
     again: Sequence[Text] = ()
     # The charts that the render got from outside its repository.
     charts: Sequence[RemoteChart] = ()
@@ -164,12 +172,13 @@ class BuildCache:
         trace = _Trace(key, roots, describe, with_entries)
         for inputs, entry in self._find(trace):
             if self._is_current(output := _Output(*entry), policy):
-                return _unpack(output, frozenset(roots[n] / path for n, path in inputs))
+                paths = [f"{roots[n]}/{path}".removesuffix("/.") for n, path in inputs]
+                return _unpack(output, paths)
         read = set(app.options.value_paths) if isinstance(app.options, Helm) else set[Path]()
         output = self._build(app, policy, read, may_use_remotes=may_use_remotes)
         is_lasting = not may_use_remotes and all(output.programs.values())
         self._keep(trace, read, output, is_lasting=is_lasting)
-        return _unpack(output, frozenset(read))
+        return _unpack(output, list(map(str, read)))
 
     def _find(self, trace: _Trace) -> Iterator[tuple[list[_Input], Any]]:
         """Yield each earlier output whose inputs are as they were, after those inputs."""
@@ -260,11 +269,11 @@ def _list_programs(app: App, read: set[Path], *, has_second_render: bool) -> Ite
         yield "helm"
     if isinstance(app.options, Kustomize):
         yield "kustomize"
-    elif not isinstance(app.options, Helm) and any(p.suffix == jsonnet.SUFFIX for p in read):
+    elif not isinstance(app.options, Helm) and any(p.suffix == JSONNET_SUFFIX for p in read):
         yield "jsonnet"
 
 
-def _unpack(output: _Output, inputs: frozenset[Path]) -> Rendered:
+def _unpack(output: _Output, inputs: Sequence[str]) -> Rendered:
     if output.errors:
         raise _make_error(output.errors)
     texts = [Text(*text) for text in output.texts]

@@ -8,13 +8,13 @@ from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.render import jsonnet
 from krm_reloader.render.globs import GOBWAS, matcher
-from krm_reloader.render.model import Directory
+from krm_reloader.render.model import JSONNET_SUFFIX, Directory
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.results import ReloaderError
 
 SKIP_MARKER = "+argocd:skip-file-rendering"
 
-_SUFFIXES = (".yaml", ".yml", ".json", jsonnet.SUFFIX)
+_SUFFIXES = (".yaml", ".yml", ".json", JSONNET_SUFFIX)
 _SIGNS = ("apiVersion:", "kind:", "metadata:")
 
 
@@ -35,9 +35,9 @@ def read(guard: PathGuard, folder: Path, options: Directory, timeout: float) -> 
             raise files.too_large(text.file)
         if SKIP_MARKER in text.text:
             continue
-        if path.name.endswith(jsonnet.SUFFIX) or _is_meant_as_manifest(text):
+        if path.name.endswith(JSONNET_SUFFIX) or _is_meant_as_manifest(text):
             texts[path] = text
-    if programs := [path for path in texts if path.name.endswith(jsonnet.SUFFIX)]:
+    if programs := [path for path in texts if path.name.endswith(JSONNET_SUFFIX)]:
         texts |= jsonnet.evaluate(guard, folder, programs, options, timeout)
     return list(texts.values())
 

@@ -18,8 +18,6 @@ from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.results import ReloaderError, Result, failure
 from krm_reloader.yamltext.render import dump
 
-SUFFIX = ".jsonnet"
-
 
 def evaluate(
     guard: PathGuard, folder: Path, paths: Sequence[Path], options: Directory, timeout: float

@@ -9,6 +9,7 @@ from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.results import ReloaderError, Result
 
 CHART_FILE = "Chart.yaml"
+JSONNET_SUFFIX = ".jsonnet"
 
 # The content of each file of a chart, by its path from the chart's top folder.
 ChartFiles = Mapping[str, bytes]

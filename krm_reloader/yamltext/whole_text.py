@@ -8,7 +8,6 @@ from typing import Any
 from krm_reloader.yamltext.nodes import Document, TextError
 from krm_reloader.yamltext.parse import parse_yaml
 from krm_reloader.yamltext.readings import replayed
-from krm_reloader.yamltext.verify import checked_edit
 
 BOM = "\ufeff"
 
@@ -78,6 +77,8 @@ class WholeText:
         self, changes: Iterable[tuple[Document, Any]], *, is_manifest: bool = False
     ) -> Iterator[str]:
         """Do the same, and give the text a part at a time. Any error comes before the first."""
+        from krm_reloader.yamltext.verify import checked_edit
+
         splices: list[tuple[int, int, str]] = []
         keep_last_break = False
         for read, new in changes:

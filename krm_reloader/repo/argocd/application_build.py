@@ -208,7 +208,7 @@ class _SourceRenderer:
         plugins = workspace.settings.repo.get("plugins", {})
         app, plugin = read_source(app_source, policy, environment, self._refs, plugins)
         texts, inputs, again, _ = rendered = workspace.render(app, policy)
-        self.read |= inputs
+        self.read.update(map(Path, inputs))
         self.wrong_charts |= rendered.find_wrong_charts(policy)
         if not isinstance(app.options, Directory):
             texts = [text._replace(file=f"<{self._app.name}>") for text in texts]

@@ -10,11 +10,8 @@ from typing import Any
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.argocd.applications import list_value_files
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.checkout.urls import Address, RepositoryTop, UrlResolver
+from krm_reloader.repo.checkout.urls import THIS_CHECKOUT, Address, RepositoryTop, UrlResolver
 from krm_reloader.yamltext.nodes import value_at
-
-# The URL of an app that we make up for a folder of the checkout. No Application can have it.
-THIS_CHECKOUT = "\0"
 
 _PATTERN = re.compile(r"[*?[]|\{\{")
 _PINNED = re.compile(r"[0-9a-f]{7,64}|(?:.*[/@_-])?v?\d+\.\d+\.\d+.*|v\d+(?:\.\d+)?|refs/tags/.*")

@@ -18,8 +18,8 @@ from krm_reloader.repo.apps.root_files import (
 )
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.argocd.applications import APPLICATION, GROUP, declares_apps
-from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
 from krm_reloader.repo.checkout.copies import Checkout
+from krm_reloader.repo.checkout.urls import THIS_CHECKOUT
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import value_at
 

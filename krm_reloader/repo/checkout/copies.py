@@ -262,7 +262,7 @@ class Checkout:
 
     @cached_property
     def _sorted(self) -> list[str]:
-        return sorted(iter(self.files))
+        return sorted(self.files)
 
     @cached_property
     def _listing(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, filterfalse
+from typing import Any
 
 from krm_reloader.repo.checkout.files import File, Origin
 
@@ -42,13 +43,13 @@ class Listing(Mapping[str, File]):
             raise KeyError(path)
         return file
 
-    def __contains__(self, path: object) -> bool:
-        assert isinstance(path, str)
-        return bool(self.changes.get(path, path in self.unchanged.blobs))
+    def __contains__(self, path: Any) -> bool:
+        return bool(self.changes[path]) if path in self.changes else path in self.unchanged.blobs
 
     def __iter__(self) -> Iterator[str]:
         untouched = filterfalse(self.changes.__contains__, self.unchanged.blobs)
         return chain(untouched, (path for path, file in self.changes.items() if file))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        changes, blobs = self.changes, self.unchanged.blobs
+        return len(blobs) + sum(bool(file) - (path in blobs) for path, file in changes.items())

@@ -12,7 +12,6 @@ from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.versions import open_revision
-from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.baseline import BaselineChange, compare_baselines
 from krm_reloader.repo.plan.early_restarts import find_early_restarts, find_unpackaged_edits
 from krm_reloader.repo.plan.releases import (
@@ -34,6 +33,7 @@ from krm_reloader.repo.stamps.draft import draft_edits
 from krm_reloader.repo.stamps.run import survey_repository
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import ReloaderError, Result
+from krm_reloader.settings.table import Settings
 
 _MOST_APPS = 3
 _CURE = "run krm-reloader repo stamp"
@@ -52,13 +52,7 @@ def plan_repository(
     failed = _explain_failures(news, choice)
     changed = git.list_changed(repository.top, commit)
     checkout = open_revision(repository.top, commit, repository.checkout, changed)
-    settings = repository.settings
-    # The change may be the one that fixes the config.
-    with suppress(ReloaderError):
-        settings = repository.load_settings(checkout)
-    entries = repository.list_entries(settings)
-    present = [entry for entry in entries if checkout.list_under(entry)]
-    olds = repository.walk(checkout, settings, present) if present or not entries else []
+    settings, olds = _build_base(repository, checkout)
     results = list(_warn_of_incomplete_base(repository, commit, changed, olds))
     olds = [built._replace(build=Build()) if built.errors else built for built in olds]
     olds = match_renamed_clusters(olds, news)
@@ -78,6 +72,17 @@ def plan_repository(
     results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
     notes = [*whole.notes, *baseline.list_notes(), *(n for _, n in stale if notes_stale_files)]
     return whole._replace(results=results, notes=notes), failed
+
+
+def _build_base(repository: Repository, base: Checkout) -> tuple[Settings, list[BuiltApp]]:
+    """Return the settings and the apps of the base revision."""
+    settings = repository.settings
+    # The change may be the one that fixes the config.
+    with suppress(ReloaderError):
+        settings = repository.load_settings(base)
+    entries = repository.list_entries(settings)
+    present = [entry for entry in entries if base.list_under(entry)]
+    return settings, repository.walk(base, settings, present) if present or not entries else []
 
 
 def _plan_cluster(
@@ -213,7 +218,9 @@ def _warn_of_stale_files(
             names = join_names(sorted(apps or paths), _MOST_APPS)
             message = f"committed stamps{whose} are stale or missing ({names}); {_CURE}"
             yield Result("warning", f"the {message}").with_code("stamps-stale"), f"The {message}."
-    for cluster in choice.clusters:
+    for cluster in (cluster for cluster in choice.clusters if cluster.locks):
+        from krm_reloader.repo.locks import refresh_locks
+
         for edit in refresh_locks(
             cluster, repository.checkout, repository.request.hmac_key, results
         ):

@@ -9,8 +9,6 @@ from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.model import Build, Gap, Lookup, RepoApp, name_remote_cluster
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux.artifacts import Artifacts
-from krm_reloader.repo.flux.releases.chart import find_chart
-from krm_reloader.repo.flux.releases.rendering import render_release
 from krm_reloader.results import ReloaderError, first_fault
 from krm_reloader.yamltext.nodes import value_at
 
@@ -53,6 +51,9 @@ class HelmReleases(NamedTuple):
 
         A chart may fail here and not in the cluster, where `lookup` and more APIs are at hand.
         """
+        from krm_reloader.repo.flux.releases.chart import find_chart
+        from krm_reloader.repo.flux.releases.rendering import render_release
+
         try:
             chart = find_chart(app, lookup, self.artifacts, self.workspace)
             return render_release(app, chart, lookup, self.workspace)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.repo.apps.model import AppKey, BuiltApp
-from krm_reloader.repo.argocd.repo_urls import THIS_CHECKOUT
 from krm_reloader.repo.checkout.copies import Checkout, is_within
+from krm_reloader.repo.checkout.urls import THIS_CHECKOUT
 from krm_reloader.repo.locations.chart_values.places import (
     DeclaredSource,
     ValuesPlace,
