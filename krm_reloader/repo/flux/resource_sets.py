@@ -115,7 +115,8 @@ def _find_providers(spec: Data, in_namespace: Sequence[Resource]) -> list[Resour
             and selects(selector, fields.mapping(provider.metadata, "labels", ()))
         }
         if not found:
-            raise unavailable(f"its {PROVIDER} {name or 'by labels'} is not in Git; commit it")
+            wanted = f"is named {name}" if name else "matches its selector"
+            raise unavailable(f"no {PROVIDER} in Git {wanted}; commit the provider's manifest")
         providers |= found
     for name, provider in providers.items():
         if (kind := value_at(provider.data, ("spec", "type"))) != "Static":

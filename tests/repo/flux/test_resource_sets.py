@@ -45,7 +45,7 @@ def test_the_apps_of_a_set_are_stamped_and_planned(tmp_path, others):
     ("providers", "reason"),
     [
         ([provider("a", "GitHubPullRequest")], "its inputs come from the GitHubPullRequest"),
-        ([], "its ResourceSetInputProvider a is not in Git"),
+        ([], "no ResourceSetInputProvider in Git is named a"),
         ([provider("a")], "it uses inputs.id from a Static ResourceSetInputProvider"),
     ],
 )

@@ -143,8 +143,8 @@ class ValuesPlaces:
             is_reader = not set(readers).isdisjoint(built.build.charts)
             if not is_reader and _reads_indirectly(built, place.path):
                 return (
-                    f"is also read by {built.name}, which does not get its stamps from chart "
-                    f"values; {_OWN_FILE}"
+                    f"is also read by the app {built.name}, so adding stamps to this file could "
+                    f"change that app too; {_OWN_FILE}"
                 )
         above = layers[next(i for i, other in enumerate(layers) if other is layer) + 1 :]
         if any(_hides(other.values, stamps) for other in above):
