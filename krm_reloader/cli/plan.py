@@ -21,8 +21,8 @@ FailOnOption = Annotated[
     FailOn | None,
     typer.Option(
         help=(
-            "When to exit with status 3. With refused, exit 3 if the API server would reject a "
-            "change. With restart, also exit 3 if any pod will or may restart."
+            'When to exit with status 3. With the value "refused", exit 3 if the API server would '
+            'reject a change. With "restart", also exit 3 if any pod will or may restart.'
         )
     ),
 ]
@@ -72,8 +72,8 @@ def plan(
             min=1,
             max=LATEST,
             help=(
-                "The edition that OLD is stamped with, to preview a change of edition. NEW is "
-                "stamped again with the current settings."
+                "Preview a change of edition: N is the edition of the stamping rules that OLD is "
+                "stamped with. NEW is stamped again with the current settings."
             ),
         ),
     ] = None,
@@ -82,8 +82,8 @@ def plan(
         typer.Option(
             metavar="FILE",
             help=(
-                "The config file that OLD is stamped with, to preview a change of settings. NEW "
-                "is stamped again with the current settings."
+                "Preview a change of settings: FILE is the config file that OLD is stamped with. "
+                "NEW is stamped again with the current settings."
             ),
         ),
     ] = None,
@@ -92,8 +92,8 @@ def plan(
         typer.Option(
             metavar="FILE",
             help=(
-                "A lock file that OLD is stamped with, to preview an update of the lock. NEW is "
-                "stamped again with the current settings. Repeatable."
+                "Preview an update of a lock file: FILE is the lock file that OLD is stamped with. "
+                "NEW is stamped again with the current settings. Repeatable."
             ),
         ),
     ] = None,

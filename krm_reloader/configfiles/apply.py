@@ -149,7 +149,7 @@ class _RuleRunner:
             )
             self.results += rule.absent("config-output-edited", f"{message}; {cure}", "templates")
         elif any(template and template.resource.is_local for template in found):
-            message += "; add the template to the input, or remove it from the rule"
+            message += "; add the missing templates to the input, or remove them from the rule"
             self.results += rule.absent("config-template-missing", message, "templates")
         else:
             self.results.append(rule.result("info", "", message, "templates"))

@@ -42,9 +42,9 @@ def schema_results(
     present = file.tree if named and isinstance(file.tree, dict) else {}
     if present and set(map(file.fold, present)).isdisjoint(map(file.fold, named or ())):
         message = (
-            f"matches no top-level name in {rule.key} in {target}, so the schema may check "
-            "nothing; under the schema's properties, list the file's top-level names, such as "
-            f"{', '.join(list(present)[:3])}"
+            f"describes none of the top-level names of the file {rule.key} in {target}, so the "
+            "schema may check nothing; under the schema's properties, list the file's top-level "
+            f"names, such as {', '.join(list(present)[:3])}"
         )
         yield rule.result("warning", "config-schema-unmatched", message, "schema", "properties")
 
@@ -81,8 +81,9 @@ def _mistyped(rule: FileRule, file: File, others: list[str]) -> Iterator[Result]
             continue
         if near := get_close_matches(path, others, 1, _NEAR):
             message = (
-                f"{path} is not in {rule.key}, and may be a typo for {near[0]}. Changing "
-                f"{near[0]} will not restart pods; fix the typo, or add {near[0]} to the rule's "
-                "dynamic list if the program needs no restart for that parameter"
+                f"{path} is not in {rule.key}, and may be a typo for {near[0]}. As the static list "
+                f"is written, changing {near[0]} will not restart pods; fix the typo, or add "
+                f"{near[0]} to the rule's dynamic list if the program needs no restart for that "
+                "parameter"
             )
             yield rule.result("warning", "config-static-mistyped", message, "static", index)

@@ -46,9 +46,9 @@ class TemplateRenderer:
             if set(earlier_names(resource)) - {resource.name}:
                 message = (
                     f"ConfigMap {name} is not in the input, and krm-reloader cannot create it, "
-                    "because it would lack the prefix or suffix that kustomize added to "
-                    f"{resource.ref}; add an empty ConfigMap {name} to the kustomization's "
-                    "resources"
+                    "because the new ConfigMap's name would lack the prefix or suffix that "
+                    f"kustomize added to {resource.ref}; add an empty ConfigMap {name} to the "
+                    "kustomization's resources"
                 )
                 raise rule.error("config-rule-invalid", message, "configMap")
         namespace = rule.namespace or (users or [template])[0].namespace

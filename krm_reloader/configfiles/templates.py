@@ -35,9 +35,9 @@ def render(template: str, context: Data, one_line: bool) -> str:
     def printed(value: Any) -> Any:
         if risky and type(value) is str and _BREAKS.search(value):
             raise FileError(
-                f"prints a multi-line value, possibly {field_path(risky)}, whose extra lines "
-                "could add parameters to the file; quote the value with | tojson, or add | safe "
-                "to print the lines unchanged"
+                f"prints a multi-line value (possibly {field_path(risky)}), and the extra lines "
+                "could add parameters to the file; quote the value with | tojson, or add | safe to "
+                "print the lines unchanged"
             )
         if value is None or isinstance(value, bool):
             return "" if value is None else str(value).lower()

@@ -111,7 +111,10 @@ def _amounts(resources: Data, field: str, at: Route) -> dict[str, float]:
             continue
         found = quantity(fields.text(given, name, at))
         if not isinstance(found, Quantity):
-            cure = "write it like 512Mi or 250m, because a configFiles template may read this value"
+            cure = (
+                "write it like 512Mi or 250m (the value is checked because a configFiles template "
+                "may read it)"
+            )
             raise FieldError((*at, str(name)), f"is not a quantity; {cure}")
         amount = found.amount
         amounts[str(name)] = float(amount) if name == "cpu" and amount % 1 else math.ceil(amount)

@@ -106,7 +106,13 @@ def _described(error: ValidationError) -> Iterator[Fault]:
     elif schema == NOTHING:
         yield Fault(path, "is forbidden by the schema; remove it")
     elif error.validator is None:
-        yield Fault(path, f"contains {_shown(value)}, which the schema forbids (false); remove it")
+        yield Fault(
+            path,
+            (
+                f"contains {_shown(value)}, which is forbidden because its schema is false; remove "
+                "that value"
+            ),
+        )
     else:
         # In draft 4, a flag beside a bound makes it exclusive.
         if schema.get(f"exclusive{keyword.title()}") is True:

@@ -151,9 +151,9 @@ def check_producer(row: Data, at: Route) -> Data:
     if is_source != ("mirror" in row):
         raise FieldError(
             at,
-            'the field "mirror", which describes a controller that copies objects, is required if '
-            'kind is ConfigMap or Secret, and not allowed for any other kind; change "mirror" or '
-            '"kind"',
+            'must have the field "mirror" (which describes a controller that copies objects) if '
+            '"kind" is ConfigMap or Secret, and must not have that field for any other kind; '
+            'change "mirror" or "kind"',
         )
     if not is_source and ("keys" in row) == any(key in row for key in ("hashed", "unordered")):
         raise FieldError(

@@ -13,7 +13,7 @@ def lock_entry(source: Source, namespace: str, hmac_key: bytes) -> LockEntry:
         if shown_key(key) != key:
             message = (
                 "has a data key that Kubernetes would reject; check for a missing space after a "
-                "colon, as in {password:value}"
+                "colon, such as {password:value} instead of {password: value}"
             )
             raise source.resource.error("field-invalid", message)
         digests[key] = digest(source.kind, namespace, source.name, key, value, hmac_key)

@@ -85,8 +85,8 @@ def exported_entries(
             left_out.append(
                 resource.warning(
                     "not-locked",
-                    f"{message}, so it is left out of the lock file; lock an export of the "
-                    "real object",
+                    f"{message}, so it is left out of the lock file; export the real object with "
+                    "kubectl get -o yaml, and lock that export",
                 )
             )
             continue

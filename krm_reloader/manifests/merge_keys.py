@@ -11,9 +11,9 @@ from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.readings import Forked, after_edit, first_fork, is_same, readings
 
 _AMBIGUOUS = (
-    "has a YAML merge key (`<<`) that kubectl and kustomize read differently, so the stamps are "
-    "computed from both readings; move the `<<` above the mapping's other keys, or replace it "
-    "with the keys that it merges"
+    "has a YAML merge key (`<<`) that kubectl and kustomize read differently, so the stamps cover "
+    "the values as each of the two tools reads them; move the `<<` above the mapping's other keys, "
+    "or replace it with the keys that it merges"
 )
 
 

@@ -83,7 +83,7 @@ class Why(StrEnum):
         "avoid a restart"
     )
     RESTART_STAMP = (
-        "its config has changed since the baseline file recorded it at adoption, so the workload "
+        "its config no longer matches the config recorded in the baseline file, so the workload "
         "now gets a stamp, which restarts its pods"
     )
     # What the apply does
@@ -128,13 +128,13 @@ class Why(StrEnum):
         "--checkout, and cannot compare the two versions"
     )
     OLD_CHART = (
-        "Flux deploys no edit of the chart's files until the version in Chart.yaml changes, so "
-        "this change may not be applied"
+        "Flux does not deploy edits to the chart's files until the version in Chart.yaml changes, "
+        "so this change may not be applied"
     )
     LATE_CHART_EDITS = (
-        "Flux may deploy earlier edits of {files:3} with this new chart version, and the plan "
-        "cannot show those edits; if they change only a ConfigMap or Secret, restart the pods "
-        "yourself"
+        "this new chart version may also deploy edits that earlier commits made to {files:3}, and "
+        "the plan cannot show those edits; if those edits change only a ConfigMap or Secret, "
+        "restart the pods yourself"
     )
     NO_CHART_HISTORY = (
         "Flux packages the chart again, which also deploys all chart edits since the last version "
@@ -156,8 +156,8 @@ class Why(StrEnum):
         "new pods can start before {source} is updated and keep running with its old content, "
         "because {why}"
     )
-    PRODUCED_LATER = "a controller updates it later from the {kind}"
-    APPLIED_LATER = "the app {app} applies it on a separate schedule"
+    PRODUCED_LATER = "a controller writes the new content only after the {kind} is applied"
+    APPLIED_LATER = "another app, {app}, applies the new content on a separate schedule"
     # Who else may restart pods
     OPERATOR = "the {kind}'s operator may restart pods because of this change"
     ONLY_OPERATOR = (

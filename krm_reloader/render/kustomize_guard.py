@@ -124,7 +124,10 @@ class KustomizeGuard:
         """A patch could put any path or URL into a plugin's config, where we would not see it."""
         policy = self._policy
         if policy.load_anywhere or policy.helm_charts or not policy.remote:
-            cure = "list the final configs under resources, without patches"
+            cure = (
+                "edit the config files directly instead of patching them, and list the files under "
+                "resources"
+            )
             message = (
                 "modifies generator or transformer configs, so krm-reloader cannot check which "
                 f"files they read; {cure}"

@@ -93,9 +93,9 @@ def warn_incomplete(clusters: Iterable[Cluster]) -> Iterator[Result]:
             elif build.variables.sops_words or build.variables.unfilled:
                 message = (
                     "uses variables that are encrypted or not in Git, so the rendered file still "
-                    "contains their placeholders. Before you apply the file, substitute those "
-                    "variables by name. Do not substitute every ${...}, because each escaped "
-                    "$${ is already written as ${"
+                    "contains their placeholders. Before you apply the file, substitute only those "
+                    "variables. Leave every other ${...} unchanged, because text that you escaped "
+                    "as $${...} also appears as ${...} in the rendered file"
                 )
                 yield app.declaration.warning("placeholders-kept", message)
 

@@ -161,9 +161,9 @@ class Repository:
                 raise failure("no-apps", f'--apps "{glob}" matches no app; {cure}')
         if not apps and not self.request.allow_empty:
             message = (
-                "contains no Flux Kustomization, Argo CD Application or ApplicationSet; pass "
-                "your root apps as ENTRY arguments, or for plain manifests use stamp and check "
-                "instead of repo stamp and repo check"
+                "contains no Flux Kustomization, Argo CD Application or ApplicationSet; pass your "
+                "root apps as ENTRY arguments. For plain manifests, run krm-reloader stamp or "
+                'krm-reloader check, without "repo"'
             )
             error = failure("no-apps", message, file=", ".join(entries) or str(self.top))
             raise ReloaderError(*self.results, *error.results)
@@ -276,8 +276,8 @@ class Repository:
             folder = _find_path(self.top, self.top, given)
             if folder is None and name not in mapped:
                 message = (
-                    "is outside the repository, and a path in the config file must be inside it; "
-                    f"pass --checkout {name}=PATH on the command line instead"
+                    "is outside the repository, which is not allowed for a path in the config "
+                    f"file; pass --checkout {name}=PATH on the command line instead"
                 )
                 at = ("repo", "checkouts", name)
                 raise ReloaderError(settings.result("error", "path-outside", at, message))

@@ -124,14 +124,14 @@ def _describe_cause(
         cure = [f"  Fix: {spell('fetch', '--allow-remote')}"]
         cure += [
             (
-                f"    To allow only the {len(hosts)} hosts that are needed, run repo fetch to list "
-                "them."
+                f"    Or run repo fetch to list the {len(hosts)} hosts, and pass --allow-host for "
+                "each."
             )
         ]
     elif hosts:
         cure = [f"  Fix: {spell('fetch', *(w for h in hosts for w in ('--allow-host', h)))}"]
     if hosts:
-        cure += ["    Offline, use a local copy with --checkout REPOSITORY/CHART=PATH."]
+        cure += ["    If you are offline, use a local copy with --checkout REPOSITORY/CHART=PATH."]
 
     def describe(count: int) -> list[str]:
         listed = examples[:count]

@@ -151,8 +151,8 @@ class BlockerSearch:
             values = (value for source in sources for value in source.content.among(keys).values())
             if not all(_GENERATED.fullmatch(value.strip()) for value in values):
                 reason = (
-                    "a key is not hashed because its value differs on each render, so a config "
-                    "change in that key does not change the stamp"
+                    "one key's value differs on each render, so that key is not hashed, and a "
+                    "config change in that key does not change the stamp"
                 )
                 yield Blocker("source-random", reason, True, row.label)
 

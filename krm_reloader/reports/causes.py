@@ -37,8 +37,8 @@ _NOT_RENDERED = Cause(
 )
 _OTHER_NAMESPACE = Cause(
     "An app or chart that is not rendered may also deploy outside its target namespace",
-    "check where the app or chart deploys and list it in the repo.reviewed setting, or run repo "
-    "explain for all namespaces to see how to render it",
+    "check which namespaces the app or chart deploys to, and list the app or chart in the "
+    "repo.reviewed setting. To see how to render it instead, run repo explain for all namespaces",
 )
 _OTHER = Cause("A stamp may not be enough", "run explain --format table for details", True)
 
@@ -129,7 +129,7 @@ _CAUSES = {
         "A workload is in the baseline file, which defers its stamps, so a change outside Git "
         "cannot restart it",
         "run repo stamp --drop-baseline, which restarts each workload in the baseline once. To "
-        "restart fewer, add --apps or --namespaces",
+        "restart fewer workloads, add --apps or --namespaces",
     ),
     "chart-not-rendered": Cause("A HelmRelease's chart is not rendered", _EDITION_3),
     "chart-not-rendered/edition-3": Cause(

@@ -60,7 +60,10 @@ def _findings(workload: Workload, settings: Settings) -> list[Result]:
     namespace = settings.namespace_of(resource)
     if workload.claimed:
         findings.append(
-            _finding(resource, f"missing owner annotation for the config {settings.id}")
+            _finding(
+                resource,
+                f"missing owner annotation; expected krm-reloader.dev/owner: {settings.id}",
+            )
         )
     strategy = workload.kind.strategy or settings.strategy
     for target, dependencies, stamps in workload.targets:

@@ -66,9 +66,9 @@ def doubts(outcome: Outcome) -> list[Result]:
         if other.stamps != workload.stamps:
             message = (
                 f"has the same name as a workload in the namespace {other.resource.namespace}. If "
-                "an overlay builds one of the two from the other, kustomize applies both patches "
-                "to the overlay's copy; set no namespace in their shared base, and run check on "
-                "the patched build"
+                "an overlay makes one workload as a copy of the other, kustomize applies the stamp "
+                "patches of both workloads to the copy; remove the namespace from their shared "
+                "base, and run krm-reloader check on the patched build"
             )
             return [resource.warning("patch-namesake", message)]
     return []

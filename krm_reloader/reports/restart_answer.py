@@ -48,7 +48,10 @@ def _restart_paragraphs(report: Report) -> Iterator[Paragraph]:
     unstamped = (row.unseen for row in whole.unseen if row.unseen.is_unchecked)
     if others := [entry for entry in unstamped if entry.resource not in named]:
         yield (
-            (f"These objects may also use it, but their pods are not visible: {by_kind(others)}."),
+            (
+                "These objects may also use it, but krm-reloader cannot see their pods: "
+                f"{by_kind(others)}."
+            ),
             [],
         )
     if report.unread:

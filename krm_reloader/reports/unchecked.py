@@ -110,7 +110,10 @@ def summary(
         among = " in the rendered manifests" if unstamped else ""
         first = f"Workloads checked: 0. No workload{among} can be stamped."
     elif any(gap.code == _UNBUILT for gap in unread):
-        first = f"Workloads checked: {checked}, as written and not as kustomize builds them."
+        first = (
+            f"Workloads checked: {checked}. The files were read directly, without a kustomize "
+            "build."
+        )
     elif kept:
         first = f"Workloads checked: {checked}. The stamps that could be checked are current."
     elif gaps:

@@ -138,7 +138,7 @@ def _conflicts(settings: Settings) -> Iterable[tuple[str, str]]:
             )
             yield (
                 "configFiles",
-                f"dynamic and static cannot be combined with hash: reloader, {cure}",
+                f"a rule's dynamic and static lists cannot be combined with hash: reloader, {cure}",
             )
     elif settings.hmac and not settings.hmac_key:
         yield (

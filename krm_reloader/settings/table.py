@@ -231,7 +231,8 @@ _ROWS = (
     Setting(
         "annotationKeys",
         values.ANNOTATION_KEYS,
-        "Read Stakater Reloader's annotations under other names, such as auto=example.com/auto.",
+        "Custom keys for Stakater Reloader's annotations. For example, auto=example.com/auto reads "
+        "example.com/auto instead of reloader.stakater.com/auto.",
     ),
     Setting(
         "id",
@@ -271,8 +272,8 @@ _ROWS = (
     Setting(
         "ignoreChanges",
         list_of(values.read_change, "GLOB"),
-        "Fields whose changes the plan command reports as cosmetic. Write each as "
-        "Kind/name:field.path.",
+        "Fields whose changes the plan command treats as cosmetic, so that they do not trigger "
+        "--fail-on restart. Write each as Kind/name:field.path.",
     ),
     Setting(
         "repo",

@@ -41,8 +41,8 @@ _RESTARTS_TWICE = (
 )
 _NOT_RECREATED = (
     "its pod template is immutable, so the object must be recreated to change a stamp; make it a "
-    "Helm or Argo CD hook, or have Argo CD (Force=true,Replace=true) or Flux (force: enabled) "
-    "recreate it"
+    "Helm or Argo CD hook, or have it recreated with Argo CD's sync options "
+    "Force=true,Replace=true or Flux's annotation kustomize.toolkit.fluxcd.io/force: enabled"
 )
 
 

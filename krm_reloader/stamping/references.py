@@ -229,7 +229,11 @@ def _normalised(path: str) -> str:
 
 def _read_mount(mount: Data, at: Route, container: int | None) -> _Mount:
     sub_path = _normalised(fields.text(mount, "subPath", at))
-    frozen = "mounts it in an init container, which may copy it" if container == INIT else ""
+    frozen = (
+        "mounts it in an init container, which may copy the file once at startup"
+        if container == INIT
+        else ""
+    )
     if fields.text(mount, "subPathExpr", at):
         return _Mount(container, "", "mounts it through subPathExpr")
     if sub_path in ("", "."):

@@ -46,15 +46,17 @@ class Scope:
             return (
                 ""
                 if owner == settings.id
-                else f"its owner is {owner}, which differs from this run's id setting",
+                else (
+                    f"its owner is {owner} according to the annotation krm-reloader.dev/owner, but "
+                    f"this run's id setting is {settings.id}"
+                ),
                 False,
             )
         if settings.id == "default" or settings.namespaces:
             return "", settings.id != "default"
         return (
-            "it has no krm-reloader.dev/owner annotation, so only a run whose id setting is "
-            f"default stamps it; to stamp it in this run, list {namespace} in the setting "
-            "namespaces"
+            "it has no krm-reloader.dev/owner annotation, so it is stamped only by a run with the "
+            f'id "default"; to stamp it in this run, add {namespace} to the "namespaces" setting'
         ), False
 
     def find_ignored(self, objects: list[Resource]) -> str:

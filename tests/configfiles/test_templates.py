@@ -94,7 +94,10 @@ def test_a_template_prints_plain_data(source, text):
         ("{{ values.keys }}", "is undefined"),
         ("{{ values.__class__ }}", "is undefined"),
         ("{{ values.items.append(1) }}", "no method named append"),
-        ("A={{ values.lines }}", "possibly values.lines, whose extra lines could add parameters"),
+        (
+            "A={{ values.lines }}",
+            r"possibly values.lines\), and the extra lines could add parameters",
+        ),
         ("{% include 'other' %}", "cannot include"),
         ("{{ now() }}", "now is unknown"),
         ("{{ [1] | random }}", "random is unknown"),

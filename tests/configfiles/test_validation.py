@@ -103,7 +103,10 @@ def test_each_fault_names_its_parameter_the_rule_and_a_cure():
         ({"$ref": "#/title", "title": "text"}, "each .ref points at a schema"),
         ({"properties": {"a": {"type": "int"}}}, "not a valid JSON Schema at properties.a.type"),
         ({"properties": {"a": {"pattern": "("}}}, "at properties.a.pattern: missing"),
-        ({"properties": {"a": {"pattern": "a{99999999999}"}}}, "check the schema's patterns"),
+        (
+            {"properties": {"a": {"pattern": "a{99999999999}"}}},
+            "check that each pattern is a valid regular expression",
+        ),
         ({"$schema": 7}, "not a valid JSON Schema"),
     ],
 )
@@ -127,9 +130,9 @@ def test_a_name_that_the_schema_spells_in_two_ways_is_checked_under_both():
 def test_a_schema_that_starts_at_the_wrong_level_is_warned_about():
     rule = {"configMap": "cfg", "key": "my.cnf", "schema": {"properties": {"mysqld.port": False}}}
     assert Run(config_map(data={"my.cnf": "[mysqld]\nport=1"}), configFiles=[rule]).warnings == [
-        "setting configFiles[0].schema.properties: matches no top-level name in my.cnf in "
-        "ConfigMap cfg, so the schema may check nothing; under the schema's properties, list the "
-        "file's top-level names, such as mysqld"
+        "setting configFiles[0].schema.properties: describes none of the top-level names of the "
+        "file my.cnf in ConfigMap cfg, so the schema may check nothing; under the schema's "
+        "properties, list the file's top-level names, such as mysqld"
     ]
 
 

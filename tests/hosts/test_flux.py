@@ -186,5 +186,5 @@ def test_a_copy_in_a_namespace_keeps_its_own_stamp(tmp_path):
 def test_namesakes_that_may_share_a_patch_get_a_warning_that_check_settles(tmp_path):
     both = base_and_copy(tmp_path, "staging")
     done = cli("stamp", "--output=patches", stdin=build(both).stdout)
-    assert "kustomize applies both patches to the overlay's copy" in done.stderr
+    assert "kustomize applies the stamp patches of both workloads to the copy" in done.stderr
     cli("check", "--strategy=annotations", stdin=build(wrap(both)).stdout, code=3)

@@ -167,7 +167,8 @@ def test_two_locks_may_hold_different_keys_and_must_agree():
     assert Run(part, lock(), WHOLE_USER).stamps == Run(lock(), WHOLE_USER).stamps
     for other in (lock({"password": TWO, "unused": TWO}), lock({"password": ONE})):
         error = error_of(dump(lock(), other, USER))
-        assert "has different hashes for Secret/shop/sec than <text>:" in error
+        assert "disagrees with <text>:" in error
+        assert "about the hashes of Secret/shop/sec;" in error
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_a_source_in_another_app_can_come_late():
     restart, _ = final_plan(stamped(CFG, workload()), stamped(NEW_CFG, workload())).changes
 
     assert sentences(restart)[-1].endswith(
-        "the app prod/configmaps applies it on a separate schedule"
+        "another app, prod/configmaps, applies the new content on a separate schedule"
     )
 
 

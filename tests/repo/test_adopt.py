@@ -97,8 +97,8 @@ def test_a_releases_values_are_copied_without_its_chart(tmp_path):
     printed = repository.run("init").stdout
     assert settings(repository) == COPIED
     assert (
-        "Not covered, because krm-reloader cannot render them yet: 1 release (shop/watcher)"
-        in printed
+        "Not in the baseline file, because krm-reloader cannot render them yet: 1 release "
+        "(shop/watcher)" in printed
     )
     assert "krm-reloader repo stamp --no-restart --allow-host=127.0.0.1:1\n" in printed
     assert "Can I remove the controller?" in printed

@@ -105,7 +105,7 @@ def test_a_charts_template_of_a_kustomization_is_passed_over(tmp_path):
 def test_a_generator_with_no_type_leaves_only_its_set_unseen(tmp_path):
     files = {"roots/a.yaml": ROOTS["Argo CD"]("prod"), "roots/b.yaml": application_set({})}
     done = Repository(tmp_path, files | APPS).run("stamp")
-    assert "cannot be checked: its spec.generators[0] has no generator type" in done.stderr
+    assert "cannot be checked: its spec.generators[0] does not name a generator type" in done.stderr
     assert f"prod/{STAMPS}: created" in done.stdout
 
 

@@ -65,7 +65,10 @@ def test_a_config_file_that_is_out_of_date_is_a_finding():
 def test_a_claim_that_is_not_written_is_a_finding():
     text = dump(config_map(), secret(), STAMPED)
     done = cli("check", "--id=team", "--namespaces=default", stdin=text, code=3)
-    assert "Deployment/web: missing owner annotation for the config team\n" in done.stdout
+    assert (
+        "Deployment/web: missing owner annotation; expected krm-reloader.dev/owner: team\n"
+        in done.stdout
+    )
 
 
 CURRENT = dump(config_map(), secret(), STAMPED)

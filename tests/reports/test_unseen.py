@@ -80,8 +80,11 @@ def test_what_looks_like_a_name_is_not_printed():
 @pytest.mark.parametrize(
     ("asking", "cure"),
     [
-        (agent(annotations=AUTO), "add an entry for it to the setting kinds"),
-        (agent(annotations={"secret.reloader.stakater.com/reload": "db"}), "to the setting kinds"),
+        (agent(annotations=AUTO), 'add an entry for the kind to the "kinds" setting'),
+        (
+            agent(annotations={"secret.reloader.stakater.com/reload": "db"}),
+            'to the "kinds" setting',
+        ),
         (
             helm_release(podAnnotations=AUTO),
             "set edition: 2, which adds support for stamping a HelmRelease",
@@ -140,8 +143,8 @@ def test_an_edit_may_restart_the_unseen():
     naming = agent(spec={"configMapRef": {"name": "cfg"}})
     report = only_source(report_on(*SEEN, naming, helm_release()), "cfg")
     assert table(report, of_source=True).endswith(
-        "These objects refer to it, so their pods may restart:\n  Agent/agent\n"
-        "These objects may also use it, but their pods are not visible: 1 HelmRelease.\n"
+        "These objects refer to it, so their pods may restart:\n  Agent/agent\nThese objects may "
+        "also use it, but krm-reloader cannot see their pods: 1 HelmRelease.\n"
     )
 
 

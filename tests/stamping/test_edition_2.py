@@ -289,8 +289,8 @@ def test_a_users_producer(edition, row, content):
         ({"keys": ["a"], "each": "b[]"}, 'lacks the field "name"'),
         (
             {"mirror": {"from": "a"}},
-            '"mirror", which describes a controller that copies objects, is required if kind '
-            "is ConfigMap or Secret",
+            'must have the field "mirror" (which describes a controller that copies objects) if '
+            '"kind" is ConfigMap or Secret',
         ),
         ({"hashed": ["a"], "edition": 4}, "use one of: 1, 2, 3"),
     ],

@@ -137,7 +137,7 @@ def test_ownership(own, lock, settings, stamped, owner_after):
         why = (
             f"its owner is {own or lock}"
             if own or lock
-            else "only a run whose id setting is default"
+            else 'stamped only by a run with the id "default"'
         )
         assert why in run.infos[0]
 

@@ -203,10 +203,10 @@ def _check_set(spec: Data, blocks: Data) -> None:
         )
     if not is_safe_to_embed(blocks, spec.get("generators")):
         reason = (
-            "a template in its helm, kustomize or directory block depends on indentation or "
-            "writes several lines, so it could break inside a plugin parameter"
+            "a {{ template }} expression in its helm, kustomize or directory block depends on "
+            "indentation or writes several lines, so it could break inside a plugin parameter"
         )
-        raise CannotSwitch(f"{reason}; convert it by hand")
+        raise CannotSwitch(f"{reason}; convert the ApplicationSet by hand")
 
 
 def _generator_templates(node: Any) -> Iterator[Any]:

@@ -91,7 +91,10 @@ def _read(
         app = App(folder, options_of(name, block, environment, refs))
     if place["chart"]:
         if not isinstance(app.options, Helm):
-            raise unavailable(f'the chart "{place["chart"]}" is not rendered by Helm')
+            raise unavailable(
+                f'the source names the chart "{place["chart"]}", but is set up to use a tool '
+                "other than Helm"
+            )
         chart = RemoteChart(place["repoURL"], place["chart"], place["targetRevision"])
         app = App(folder, replace(app.options, chart=chart))
     return SourceApp(app, parameters)

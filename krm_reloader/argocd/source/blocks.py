@@ -74,8 +74,7 @@ def _helm(block: Data, environment: BuildEnvironment, refs: Mapping[str, Path]) 
                 "commands with a checkout of that source"
             )
             raise unavailable(
-                f'the file "{path}" is in the source ${ref}, another of the Application\'s '
-                f"sources; {cure}"
+                f'the file "{path}" is in another of the Application\'s sources (${ref}); {cure}'
             )
         return HelmFile(environment.substitute(inner), refs[ref])
 

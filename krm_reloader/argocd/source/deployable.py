@@ -24,9 +24,9 @@ def refuse_other_documents(manifest: Manifest) -> None:
             message = "is not a Kubernetes object; give it an apiVersion and a kind, or remove it"
         elif _no_cluster_takes(Resource(str(api_version), str(kind), root, place)):
             message = (
-                f"is a {kind}, which cannot be applied to a cluster; move the file out of the "
-                "app's folder, or, if the file is meant to build the app, set the app's path to "
-                "the folder that contains the file"
+                f"is a {kind}, which cannot be applied to a cluster; if this file is meant to "
+                "build the app, set the app's path to the file's folder. Otherwise, move the file "
+                "out of the app's folder"
             )
         else:
             continue

@@ -35,14 +35,17 @@ _FLAGS = {
     "entries": typer.Argument(
         metavar="ENTRY",
         help=(
-            "Files and folders that declare your root apps. Default: the setting repo.entries, or "
-            "else the root apps are found automatically."
+            "Files and folders that declare your root apps. Default: the setting repo.entries. "
+            "Without that setting, the root apps are found automatically."
         ),
     ),
     "apps": typer.Option(
         "--apps",
         metavar="GLOB",
-        help="Write and report only these apps, as NAMESPACE/NAME. Repeatable.",
+        help=(
+            "Write files and report results only for the apps whose NAMESPACE/NAME matches GLOB. "
+            "Repeatable."
+        ),
     ),
     "ignored_apps": typer.Option(
         "--ignore-apps",

@@ -108,7 +108,7 @@ def _describe_baseline(adoption: Adoption, later: Invocation) -> Iterator[str]:
         if apps:
             names = join_names(sorted({built.app.plain_name for built in apps}), _MOST_NAMES)
             yield (
-                "Not covered, because krm-reloader cannot render them yet: "
+                "Not in the baseline file, because krm-reloader cannot render them yet: "
                 f"{counted(len(apps), noun)} ({names})."
             )
     if unseen:
@@ -135,7 +135,8 @@ def _list_steps(adoption: Adoption, later: Invocation, *, has_answer: bool) -> I
     steps += [
         f"Before each commit, run: {later.spell_command('stamp')}",
         f"In CI, run: {later.spell_command('check')}",
-        f"{remove} once the answer above is yes. Until then, a change can restart a pod twice."
+        f'{remove} once the answer to "Can I remove the controller?" is yes. Until then, a change '
+        "can restart a pod twice."
         if has_answer
         else f"To list the changes that stamps cannot cover, run: {later.spell_command('explain')}",
     ]

@@ -31,8 +31,8 @@ def run_unstamp(invocation: Invocation) -> int:
     if edits and unseen:
         counts = " and ".join(counted(count, noun) for noun, count in unseen.items())
         lines.append(
-            f"krm-reloader cannot render {counts}. Committing this also restarts every workload "
-            "that had stamps there."
+            f"krm-reloader cannot render {counts}. If any of their workloads had stamps, "
+            "committing this also restarts those workloads."
         )
     invocation.say("".join(f"{printable(line)}\n" for line in lines))
     return 0

@@ -128,8 +128,8 @@ class File(ABC):
         elif rest and not isinstance(parent, dict | None):
             raise PathError(
                 f"cannot be set, because {self.spell(route) or 'the file'} is a single value and "
-                "has no fields; set that value instead, or, if the dots are part of a name, write "
-                'the name as ["a.b"]'
+                "has no fields; replace that whole value instead. If a name in the path contains "
+                'dots, write the name as ["a.b"]'
             )
         return route + rest
 

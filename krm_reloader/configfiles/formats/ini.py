@@ -163,8 +163,8 @@ class IniFile(LineFile):
     def _check_section(self, name: str) -> None:
         if (self.fold(name),) in self.lines:
             raise PathError(
-                f"cannot be set, because {name} is a single value and not a section; if the dots "
-                'are part of a name, write the name as ["a.b"]'
+                f"cannot be set, because {name} is a single value and not a section; if a name in "
+                'the path contains dots, write the name as ["a.b"]'
             )
         if not name.isprintable() or "]" in name or name != name.strip():
             raise PathError("is not a valid section name; remove brackets and line breaks")

@@ -30,8 +30,8 @@ _AMBIGUOUS = (
     "change the wrong item; {cure}, and check the result"
 )
 _CLASH = (
-    "{field:path} would have both {other} and {added}, since the apply does not remove {other}; "
-    "only one is allowed, so remove {other} from the object in the cluster first"
+    "{field:path} would have both {other} and {added}, which is not allowed. Applying the manifest "
+    "does not remove {other}; remove {other} from the object in the cluster first"
 )
 _MOST_ANNOTATION_BYTES = 262_144
 # With one of these options, Argo CD writes no last-applied annotation.
@@ -76,7 +76,9 @@ def find_doubts(update: Update) -> Iterator[Reason]:
     elif update.lacks_last_applied:
         for clash in _find_clashes(update):
             yield make_reason(
-                "if your last apply did not set the old field, {clash}", Rank.CAUTION, clash=clash
+                "if the field to be replaced was not set by your last apply, {clash}",
+                Rank.CAUTION,
+                clash=clash,
             )
 
 

@@ -20,7 +20,9 @@ _ORPHAN = (
 _RERUN = "give the Job a new name, delete it first, or make it a Helm or Argo CD hook"
 _MIGRATE = "create a new PersistentVolumeClaim and copy the data to it"
 _NEW_VOLUME = "create a new PersistentVolume and move the claim to it"
-_APPLY_NULL = "run one client-side apply with rollingUpdate: null"
+_APPLY_NULL = (
+    "set rollingUpdate: null in the manifest, and apply the manifest once with a client-side apply"
+)
 _FIXED = "{fields:3} cannot change"
 
 

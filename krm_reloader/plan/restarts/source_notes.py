@@ -104,7 +104,10 @@ class SourceNotes:
         if source.is_stand_in and not is_source(source.resource):
             return Why.PRODUCED_LATER(kind=source.resource.kind)
         if isinstance(source, Mirror):
-            return "it is a copy that a controller updates only after the original changes"
+            return (
+                "the content is a copy of another object, and a controller updates the copy only "
+                "after the original changes"
+            )
         if app == self._new.app_of(workload):
             return why_applied_later(source.resource, workload)
         return "" if self._new.waits_for(workload, source.resource) else Why.APPLIED_LATER(app=app)

@@ -57,7 +57,8 @@ _FAILURES: list[tuple[str, Cause, str]] = [
     (
         r"x509:|tls:",
         "unreachable",
-        "is on {host}, which has no TLS certificate that Helm trusts; set SSL_CERT_FILE",
+        "is on {host}, which has no TLS certificate that Helm trusts; set SSL_CERT_FILE to a file "
+        "that contains the server's CA certificate",
     ),
     (
         r"dial tcp|proxyconnect|connection reset|: EOF|Client.Timeout",

@@ -107,7 +107,10 @@ class ChartResolver:
         names_a_version = remote.version and not is_tag(remote.version)
         if not names_a_version or pick_version(remote.version, [chart.version], policy.timeout):
             return chart
-        cure = "that is not the version that the app asks for, so check out the right version"
+        cure = (
+            f"the app asks for {remote.version}, so point --checkout at a matching version of the "
+            "chart"
+        )
         message = (
             f"{describe(remote)} is read from {path}, which has version {chart.version}; {cure}"
         )

@@ -25,7 +25,7 @@ def select_locks(cluster: str, settings: Settings) -> Settings:
 
 def refuse_foreign_locks(cluster: str, settings: Settings) -> list[Result]:
     """Return an error for each lock that a plugin app names, and that is another cluster's."""
-    cure = "use a separate lock file for each cluster's app"
+    cure = "give each cluster its own lock file, and use that file in the cluster's apps"
     return [
         lock.result("error", "lock-cluster", f"is not for the cluster {cluster}; {cure}")
         for lock in settings.locks

@@ -18,14 +18,17 @@ from krm_reloader.yamltext.nodes import Route, value_at
 _DEFAULT_BRANCHES = {"HEAD", "main", "master"}
 _POD_ANNOTATIONS = ("spec", "template", "metadata", "annotations")
 _IGNORED = {
-    "kept": (Verdict.NO, "matches the stamp's field, so a new stamp is never applied"),
+    "kept": (
+        Verdict.NO,
+        "ignores the field that contains the stamp, so a new stamp is never applied",
+    ),
     "no-sync": (
         Verdict.UNKNOWN,
-        "matches the stamp's field, so a change to only the stamp does not trigger a sync",
+        "ignores the field that contains the stamp, so a new stamp alone does not trigger a sync",
     ),
     "unknown": (
         Verdict.UNKNOWN,
-        "may match the stamp's field, in which case a new stamp is not applied",
+        "may ignore the field that contains the stamp, in which case a new stamp is not applied",
     ),
 }
 
@@ -77,9 +80,10 @@ def _check_patch(built: BuiltApp, workload: Resource) -> str:
     if any(value_at(r.data, _POD_ANNOTATIONS) is not None for r in rendered):
         return ""
     return (
-        "is stamped with a patch that makes every Helm upgrade fail if the chart starts to "
-        f"render pod annotations. That can happen because {chart.may_differ}; add any pod "
-        "annotation in the HelmRelease's values, and run repo stamp again"
+        "is stamped with a patch that works only while the chart renders no pod annotations. If "
+        "the chart starts to render any, every Helm upgrade fails. That can happen because "
+        f"{chart.may_differ}; add any pod annotation in the HelmRelease's values, and run repo "
+        "stamp again"
     )
 
 

@@ -163,8 +163,8 @@ class _Walker:
             if len(started) > _MOST_APPS:
                 message = f"the repository has more than {_MOST_APPS:,} apps"
                 cure = (
-                    f"see whether {app.name} creates copies of itself, or pass fewer root apps as "
-                    "ENTRY arguments"
+                    f"check whether the app {app.name} creates copies of itself, or pass fewer "
+                    "root apps as ENTRY arguments"
                 )
                 raise failure("input-too-large", f"{message}; {cure}")
 

@@ -51,7 +51,10 @@ from krm_reloader.stamping.provenance import Provenance
 _OTHER_ROUTES = (
     "use the krm-reloader Argo CD plugin in the Application, or deploy the output of repo render"
 )
-_CHART = f"writing stamps to a chart's values requires edition 3; set edition: 3, {_OTHER_ROUTES}"
+_CHART = (
+    "writing stamps to a chart's values requires edition 3; set edition: 3. Alternatively, "
+    f"{_OTHER_ROUTES}"
+)
 _JSONNET = f"stamps cannot be written to Jsonnet files; {_OTHER_ROUTES}"
 _ELSEWHERE = "its files are in another repository; run repo stamp there"
 _PLUGIN = "the Argo CD plugin adds its stamps"

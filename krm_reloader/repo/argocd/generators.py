@@ -140,7 +140,8 @@ def read_generator(item: Data, at: Route) -> tuple[str, Data]:
     if not names:
         cure = "if an overlay fills in the generator, pass that overlay as an ENTRY argument"
         raise UnansweredError(
-            f"its {field_path(at)} has no generator type, such as list or git; {cure}"
+            f"its {field_path(at)} does not name a generator type (list or git, for example); "
+            f"{cure}"
         )
     if len(names) > 1:
         raise FieldError(

@@ -44,7 +44,8 @@ class BaselineChange(NamedTuple):
         """Count the workloads that this change spares."""
         added = {(e.cluster, e.workload) for e in self.new - self.old}
         spared = counted(len(added), "workload")
-        return [f"The baseline records the config of {spared}, with no restart."] if added else []
+        note = f"The baseline file now records the config of {spared}. Recording restarts no pods."
+        return [note] if added else []
 
 
 def _is_restart_stamp(reason: Reason) -> bool:

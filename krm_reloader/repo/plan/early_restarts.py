@@ -38,8 +38,8 @@ def find_early_restarts(before: Cluster, after: Cluster) -> Iterator[Result]:
             if provider.name in before.list_awaited_apps(olds[built.key]):
                 continue
             cure = (
-                "use two commits: commit the result of repo stamp --no-restart first, and run "
-                "repo stamp --drop-baseline after that commit is deployed"
+                "use two commits: first run repo stamp --no-restart and commit. After that commit "
+                "is deployed, run repo stamp --drop-baseline and commit again"
             )
             if provider.name != built.name and not provider.is_bootstrap:
                 depends = f"add {provider.name} to the dependsOn of {built.name}"

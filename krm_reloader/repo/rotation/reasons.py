@@ -50,7 +50,10 @@ TEXTS = {
         "which chart value sets pod annotations"
     ),
     "several-producers": "more than one object writes the Secret",
-    "pushed": "the PushSecret {} would push the hash that is added to the Secret to a secret store",
+    "pushed": (
+        "krm-reloader would add a hash to the Secret, and the PushSecret {} would then push that "
+        "hash to a secret store"
+    ),
     "no-release": (
         "the workload is not part of a HelmRelease, so the Secret's hash cannot be passed to it "
         "through valuesFrom"
@@ -69,11 +72,12 @@ TEXTS = {
     ),
     "waits-for-release": (
         "the ExternalSecret, its store or External Secrets Operator depends on this HelmRelease. "
-        "If the HelmRelease also needed the Secret, a new cluster would deadlock"
+        "If the HelmRelease also read the Secret through valuesFrom, each would wait forever for "
+        "the other on a new cluster"
     ),
     "may-be-absent": (
-        "the Secret is optional for the pod, but valuesFrom would make the HelmRelease fail "
-        "without it"
+        "the Secret is optional for the pod, but a HelmRelease that reads the Secret through "
+        "valuesFrom would fail whenever the Secret is missing"
     ),
     "shared": (
         "the app {} builds the same files with a different result, so one patch cannot work "
@@ -87,7 +91,9 @@ TEXTS = {
     "not-committed": "the patch cannot be committed: {}",
     "left-for-later": "this run excludes the HelmRelease or its ExternalSecret",
     # These say why a restart is wider.
-    "some-keys": "the pod uses only some keys of the Secret, but a change to any key restarts it",
+    "some-keys": (
+        "the pod uses only some keys of the Secret, but a change to any key restarts the pod"
+    ),
     "shared-path": "one chart value sets the pod annotations of both this workload and {}",
     "fields-unknown": (
         "krm-reloader cannot tell which fields the ExternalSecret's template reads, so a change "

@@ -196,7 +196,7 @@ def _list_additions(applied: Resource, written: Resource, inputs: HashInputs) ->
         return secret_patch.list_additions(applied, written, inputs)
     except CannotFollowError as error:
         message = (
-            "must keep writing the hash to its Secret, because a HelmRelease outside this run "
-            f"reads that hash, but {error.reason}"
+            "must keep writing a hash to its Secret, because a HelmRelease that this run excludes "
+            f"reads that hash. krm-reloader cannot keep the hash there, because {error.reason}"
         )
         raise applied.error("stamp-not-applied", message) from None

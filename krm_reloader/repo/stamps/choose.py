@@ -311,10 +311,10 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
         if not any(user.kept for user in users):
             if any(set(user.stamps) != set(edit.stamps) for user in users):
                 message = (
-                    f"is built from the same files by {apps}, but their ConfigMaps or Secrets "
-                    "differ. A config change in one app restarts the workload in all of these "
-                    "apps, and so can adding, removing or ignoring an app; give each app its own "
-                    "kustomization"
+                    f"is built from the same files by {apps}, but these apps have different "
+                    "ConfigMaps or Secrets. A config change in one app restarts the workload in "
+                    "all of these apps. Adding, removing or ignoring an app can also restart the "
+                    "workload; give each app its own kustomization"
                 )
                 yield resource.warning("stamps-combined", message)
         elif selected and {*_combine_stamps((u, u.workload.stamps) for u in users)} != (
@@ -323,8 +323,8 @@ def _warn_shared(placements: list[Placement], view: View) -> Iterator[Result]:
             if unseen := view.hidden.get(location.holder) or view.hidden.get(location.path):
                 apps += f" and possibly {unseen} (which krm-reloader cannot render)"
             message = (
-                "may have stale stamps. They were not updated, because the workload is built "
-                f"from the same files by {apps}; to update the stamps, run repo stamp with --apps "
-                "for each of these apps that can be rendered"
+                "may have stale stamps. They were not updated, because the workload is built from "
+                f"the same files by {apps}; to update the stamps, run repo stamp once, with an "
+                "--apps option for every listed app that krm-reloader can render"
             )
             yield resource.warning("stamps-kept", message)

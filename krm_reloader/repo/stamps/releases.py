@@ -99,8 +99,8 @@ def warn_dropped_items(built: BuiltApp) -> Iterator[Result]:
     for resource in list_patched_workloads(built):
         if has_repeated_items(resource.data):
             message = (
-                "its stamps are applied with a merge patch, which drops a duplicate port, env "
-                f"var or host alias from {resource.kind} {resource.name}; set edition: 3, whose "
-                "patches only add the stamps"
+                "its stamps are applied with a merge patch, which drops a duplicate port, env var "
+                f"or host alias from {resource.kind} {resource.name}; set edition: 3, which adds "
+                "the stamps without changing anything else"
             )
             yield release.warning("stamp-drops-items", message)

@@ -71,9 +71,9 @@ def _refresh_locks(
     if repository.request.baseline is not BaselineMode.TAKE:
         return edits
     message = (
-        "is out of date, but was not updated, because --no-restart cannot prevent restarts in "
-        "apps that use the Argo CD plugin; run repo stamp, which updates the lock and restarts "
-        "those workloads"
+        "is out of date, but was not updated, because --no-restart cannot prevent restarts in apps "
+        "that use the Argo CD plugin; run repo stamp, which updates this lock file and restarts "
+        "the affected workloads in those apps"
     )
     results += [Result("warning", message, file=e.path).with_code("stamps-stale") for e in edits]
     return []

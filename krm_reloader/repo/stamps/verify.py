@@ -36,9 +36,9 @@ _NEW_APP = (
     "file. No files were written; narrow the generator's pattern"
 )
 _ALTERED = (
-    "would change in other fields besides its stamps, so no files were written; look for a stamp "
-    "patch whose target matches this object's name or namespace before kustomize renames it, or "
-    "exclude the workload with ignoreWorkloads"
+    "would change in fields other than its stamps, so no files were written; look in the stamps "
+    "files for a patch whose target matches the name or namespace that this object has before "
+    "kustomize renames it, or exclude the workload with ignoreWorkloads"
 )
 
 
@@ -180,8 +180,8 @@ def _warn_other_overlays(
     for path in sorted(stamps_file.list_stamped(checkout) - choice.kustomizations):
         if shared := paths & list_inputs(checkout, posixpath.dirname(path)):
             message = (
-                f"is a kustomization outside this run, but includes {min(shared)}, which this run "
-                "changes. The kustomization's own stamps may no longer apply; run repo stamp "
-                "with all your root apps as ENTRY arguments"
+                f"is a kustomization that this run did not build, but it includes {min(shared)}, "
+                "which this run changes. The kustomization's own stamps may no longer apply; run "
+                "repo stamp with all your root apps as ENTRY arguments"
             )
             yield Result("warning", message, file=path).with_code("stamps-stale")

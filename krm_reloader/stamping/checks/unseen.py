@@ -48,8 +48,8 @@ DEPLOYERS |= dict.fromkeys(
     (KIND_UNKNOWN, "the objects that it deploys are not rendered"),
 )
 _NO_SOURCE_CURE = (
-    "its Helm values do not refer to any ConfigMap or Secret in the input, so add the ConfigMap "
-    "or Secret that the chart uses to the input, or remove the annotation"
+    "its Helm values do not refer to any ConfigMap or Secret in the input. Pass in the ConfigMap "
+    "or Secret that the chart uses, or remove the annotation"
 )
 
 # These name Secrets that a controller reads through the API, and run no pod that mounts them.
@@ -221,7 +221,7 @@ def _cure(resource: Resource, edition: int) -> str:
         return f"set edition: {needed}, which adds support for stamping a {resource.kind}"
     if (resource.group, resource.kind) in DEPLOYERS:
         return "stamp the workloads that it deploys, by using repo stamp or the Argo CD plugin"
-    return "to stamp this kind of object, add an entry for it to the setting kinds"
+    return 'to stamp this kind of object, add an entry for the kind to the "kinds" setting'
 
 
 def _candidates(

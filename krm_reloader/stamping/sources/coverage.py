@@ -88,10 +88,10 @@ class SourceHasher:
             if keys := self.random_among(source, coverage):
                 has_random = True
                 message = (
-                    f"{', '.join(map(shown_key, keys))} is left out of the stamps, because its "
-                    "value is random or contains the chart version or the release revision; to "
-                    "track the key, give it a fixed value in the chart's values, or point the "
-                    "chart at an existing ConfigMap or Secret"
+                    f"the stamps leave out {', '.join(map(shown_key, keys))}, because they skip "
+                    "any key whose value is random or contains the chart version or the release "
+                    "revision; to track such a key, give it a fixed value in the chart's values, "
+                    "or point the chart at an existing ConfigMap or Secret"
                 )
                 self._results.append(source.resource.warning("source-random", message))
         return has_random and not any(self.covered(source, coverage) for source in sources)

@@ -133,7 +133,7 @@ def _joined(earlier: Locked, entry: LockEntry, lock: Resource, index: int) -> Lo
         place = earlier.resource.place
         where = f"{place.file}:{place.line(())}" if place else "another lock file"
         message = (
-            f"has different hashes for {entry.label} than {where}; update both lock files, or "
+            f"disagrees with {where} about the hashes of {entry.label}; update both lock files, or "
             "keep only one of them"
         )
         raise lock.error("locks-disagree", message, ("sources", index))

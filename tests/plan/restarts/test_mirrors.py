@@ -11,6 +11,6 @@ def test_pods_can_start_before_a_mirror_is_written():
         for a in "12"
     )
     assert (
-        "a copy that a controller updates only after"
+        "a copy of another object, and a controller updates the copy only after"
         in said(old, new, edition=2)["restart Deployment web"][-1]
     )

@@ -294,7 +294,7 @@ def test_a_producer_is_named_with_the_field_that_changes():
     assert said([old, web], [new, web])["restart Deployment web"] == [
         "Secret sec (from ExternalSecret sec): field spec.data changes",
         "new pods can start before Secret sec is updated and keep running with its old content, "
-        "because a controller updates it later from the ExternalSecret",
+        "because a controller writes the new content only after the ExternalSecret is applied",
     ]
 
 

@@ -98,9 +98,9 @@ def test_an_annotation_that_the_user_adds_later_stays():
         ("a.c", "a: &x {mine: x}\nb:\n  <<: *x\n", "anchor"),
         ("b.c", "a: &x {c: {mine: x}}\nb:\n  <<: *x\n", "anchor"),
         ("a", "a: &x\nb: *x\n", "block-style"),
-        ("a.b", "a: [1]\n", "the wrong type"),
+        ("a.b", "a: [1]\n", "the wrong YAML type"),
         ("a.b", "a: {b: {}, c: 1}\n", "block-style"),
-        ("a", "- a\n", "the wrong type"),
+        ("a", "- a\n", "the wrong YAML type"),
     ],
 )
 def test_refusals(path, text, reason):

@@ -13,7 +13,10 @@ def plan(repository, *arguments):
 def test_a_plan_follows_a_workload_into_the_baseline_and_out_of_it(tmp_path):
     repository = InStampsFile(tmp_path)
     restarts, printed = plan(repository, "--no-restart")
-    assert (restarts, "The baseline records the config of 1 workload" in printed) == ([], True)
+    assert (restarts, "The baseline file now records the config of 1 workload" in printed) == (
+        [],
+        True,
+    )
     repository.edit(repository.source, "red", "blue")
     restarts, printed = plan(repository)
     assert (restarts, "it is removed from the baseline" in printed) == (["web"], True)

@@ -114,8 +114,8 @@ class _Finder(NamedTuple):
             if resource.name == flux_source.name:
                 return resource
         raise unavailable(
-            f"its {flux_source} is not in any app that krm-reloader rendered; add that object to "
-            "an app in this repository"
+            f"its chart's source, {flux_source}, is not in any app that krm-reloader rendered; add "
+            "that source to an app in this repository"
         )
 
 

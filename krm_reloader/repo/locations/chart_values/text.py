@@ -133,7 +133,8 @@ def _add_at(text: str, index: int, route: Route, path_stamps: PathStamps) -> str
         return _edit_block(text, index, route, lambda body: _replace_stamp_lines(body, value))
     if old and (not isinstance(old, dict) or (present == route and path_stamps.is_text)):
         raise UneditableError(
-            "has a value of the wrong type at or above the chart value that sets pod annotations"
+            "has the wrong YAML type for the chart value that sets pod annotations, or for one of "
+            "that value's parent keys"
         )
     if old and present == route:
         value = _drop_stamps(old) | entries

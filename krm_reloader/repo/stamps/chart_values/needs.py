@@ -70,7 +70,10 @@ def find_chart_need(
     paths = {ref: path for ref, path in found.items() if isinstance(path, ValuesPath)}
     cure = _OWN_CHART_CURE if chart.folder else _OTHER_CHART_CURE
     obstacles = {
-        ref: f"{why}; name the chart's pod annotations value in repo.valuesPaths, or {cure}"
+        ref: (
+            f"{why}; in the setting repo.valuesPaths, name the chart value that sets pod "
+            f"annotations, or {cure}"
+        )
         for ref, why in found.items()
         if ref not in paths
     }

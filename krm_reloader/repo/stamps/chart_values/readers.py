@@ -160,8 +160,9 @@ class ValuesPlaces:
         text = self.checkout.read(place.path)
         if _replaces_text(chart, place, stamps):
             return (
-                "cannot hold the stamps, because they would replace a string of pod annotations "
-                "that is set in other values; copy that string into this file"
+                "cannot hold the stamps, because the app's other Helm values set the pod "
+                "annotations as one string, which the stamps would replace; copy that string into "
+                "this file"
             )
         try:
             place.write_stamps(text, stamps)
