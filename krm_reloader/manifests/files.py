@@ -98,7 +98,7 @@ def _is_manifest(name: str) -> bool:
 def _refuse_special_file(path: str) -> None:
     """Reading a pipe or a device can block for ever, and leaving it out could lose manifests."""
     if not os.path.isfile(path) and os.path.exists(path) and not os.path.samefile(path, os.devnull):
-        cure = "skip it with --exclude, or pass its path on the command line to read it anyway"
+        cure = "to skip it, pass --exclude. To read it, pass its path on the command line"
         raise failure("file-unreadable", f"is not a regular file; {cure}", file=path)
 
 

@@ -14,9 +14,10 @@ class Cause(NamedTuple):
 
 
 LOCK = "run repo lock --export FILE --update LOCK, and list the file LOCK in the repo.locks setting"
-_REVIEW = "check each HelmRelease yourself and list it in the repo.reviewed setting"
+_REVIEW = "confirm that the HelmRelease does not need Reloader and list it in repo.reviewed"
 _SEE_REASON = (
-    "fix the reason shown, or check the app yourself and list it in the repo.reviewed setting"
+    "fix the reason shown, or confirm that the app does not need Reloader and list it in the "
+    "repo.reviewed setting"
 )
 _EDITION_3 = "set edition: 3, and run repo stamp --no-restart"
 
@@ -146,8 +147,8 @@ _CAUSES = {
     "variables-unseen": Cause("An app may get variables from outside Git", _SEE_REASON, True),
     "kind-unknown": Cause(
         "An object of an unknown kind may run pods",
-        "describe the kind in the kinds setting, or check the object yourself and list it in the "
-        "repo.reviewed setting",
+        "add the kind and the path of its pod template to the kinds setting, or confirm that the "
+        "object does not need Reloader and list it in the repo.reviewed setting",
     ),
 }
 

@@ -104,8 +104,8 @@ def _rows(dependency: Dependency, pointer: Pointer | None, catalog: Catalog) -> 
     yield SourceRow(dependency._replace(coverage=stable), pointer, parameters)
     left_out = excluded(dependency, frozenset(random), "source-random")
     reason = (
-        "the values of these keys are random, or contain the chart's version or the release's "
-        "revision"
+        "these keys can change with no config edit, because their values are random or contain a "
+        "Helm chart version or release revision"
     )
     yield SourceRow(left_out._replace(hashes=frozenset(), reason=reason), None, {})
 

@@ -204,8 +204,11 @@ def test_a_pod_that_cannot_see_a_live_edit_gets_the_hash_of_the_bytes(pods, more
 def test_a_static_path_is_warned_about_if_it_nearly_names_a_parameter():
     static = ["s.port", "s.unset", "s.buffer_pol_size"]
     [warning] = stamped("ini", "[s]\nport=1\nbuffer_pool_size=1\n", static=static).warnings
-    assert "static[2]: s.buffer_pol_size is not in f, and may be a typo for" in warning
-    assert "s.buffer_pool_size is, and changing s.buffer_pool_size will not restart pods" in warning
+    assert (
+        "static[2]: s.buffer_pol_size is not in f, and may be a typo for s.buffer_pool_size."
+        in warning
+    )
+    assert "changing s.buffer_pool_size will not restart pods" in warning
 
 
 @pytest.mark.parametrize("static", [["port"], []])

@@ -121,8 +121,8 @@ def _find_providers(spec: Data, in_namespace: Sequence[Resource]) -> list[Resour
     for name, provider in providers.items():
         if (kind := value_at(provider.data, ("spec", "type"))) != "Static":
             cure = (
-                "check the ResourceSet's workloads yourself, and list the ResourceSet in the "
-                "repo.reviewed setting"
+                "confirm that the ResourceSet's workloads do not need Reloader, and list the "
+                "ResourceSet in the repo.reviewed setting"
             )
             raise unavailable(
                 f"its inputs come from the {kind} provider {name}, which krm-reloader does not "

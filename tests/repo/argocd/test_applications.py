@@ -399,7 +399,7 @@ def test_many_apps_with_one_fault_give_a_short_report(repository):
     assert "and 2 more messages with this code" in explained.stderr
     assert "(and 7 more)" in explained.stdout
     assert "The stamps cannot be committed (12):" in explained.stdout
-    assert "cannot see their pods" not in explained.stdout
+    assert "pods not visible" not in explained.stdout
     assert repo.run("check", "--verbose").stderr.count("is not in the input") == 12
 
 
