@@ -2,12 +2,11 @@
 
 import gc
 import os
-import signal
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 
 from krm_reloader.cli.console import Console, UsageError
+from krm_reloader.signals import handle_signals
 
 
 def main() -> None:
@@ -15,7 +14,7 @@ def main() -> None:
     # A run makes many objects and hardly a cycle, so collecting only costs time. So does
     # tearing the interpreter down.
     gc.disable()
-    _handle_kills(_interrupt)
+    handle_signals()
     code = Console().guard(_run)
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError, OSError):
@@ -23,23 +22,6 @@ def main() -> None:
     if processes := sys.modules.get("krm_reloader.processes"):
         processes.end_watchdogs()
     os._exit(code)
-
-
-def _handle_kills(handler: Callable[[int, object], None]) -> None:
-    """Set the handler of the signals that end a run, unless they are ignored, as under nohup."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, handler)
-
-
-def _interrupt(_number: int, _frame: object) -> None:
-    """End the run with every clean-up. A closing terminal can send SIGHUP twice."""
-    _handle_kills(lambda _number, _frame: None)
-    # A thread that waits for a program would hold up the clean-up until the program's time limit.
-    if processes := sys.modules.get("krm_reloader.processes"):
-        processes.interrupt()
-    raise KeyboardInterrupt
 
 
 def _run() -> int:

@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from krm_reloader import signals
 from krm_reloader.manifests import files
 from krm_reloader.results import ReloaderError, Result
 
@@ -156,10 +157,15 @@ def _exchange(
         selector.register(process.stdin, selectors.EVENT_WRITE)
         selector.register(process.stdout, selectors.EVENT_READ, stdout)
         selector.register(process.stderr, selectors.EVENT_READ, stderr)
-        while selector.get_map():
+        pipes = set(selector.get_map())
+        if signals.wakeup_pipe is not None:
+            selector.register(signals.wakeup_pipe, selectors.EVENT_READ)
+        while not pipes.isdisjoint(selector.get_map()):
             if (seconds_left := deadline - time.monotonic()) <= 0:
                 raise subprocess.TimeoutExpired(name, 0)
             for key, _ in selector.select(min(seconds_left, DEFAULT_TIMEOUT)):
+                if key.fd == signals.wakeup_pipe:
+                    raise KeyboardInterrupt
                 if key.fileobj is process.stdin:
                     try:
                         unsent = unsent[os.write(key.fd, unsent[:_CHUNK]) :]

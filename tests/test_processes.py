@@ -16,17 +16,25 @@ from krm_reloader.results import ReloaderError
 # The grandchild holds a named pipe open for as long as it lives.
 FAMILY = ["sh", "-c", '(echo up; exec sleep 600) > "$0" & wait']
 IN_A_THREAD = """
-import sys
+import signal, sys
 from concurrent.futures import ThreadPoolExecutor
 from krm_reloader import __main__, processes
 
 def command():
     with ThreadPoolExecutor() as pool:
-        return pool.submit(processes.run, sys.argv[1:], "sh", timeout=600).result()
+        return pool.submit(processes.run, sys.argv[1:], "sh", timeout=60).result()
 
 __main__._run = command
 __main__.main()
 """
+# The worker starts first, so only the worker receives the signal, and the main thread sleeps on.
+MISSING_THE_SIGNAL = IN_A_THREAD.replace(
+    "        return pool",
+    """\
+        pool.submit(int).result()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGINT])
+        return pool""",
+).replace("ThreadPoolExecutor()", "ThreadPoolExecutor(1)")
 
 
 @pytest.fixture
@@ -59,9 +67,10 @@ def test_a_timeout_kills_the_grandchild_and_no_other_program(pipe):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-def test_the_grandchild_ends_with_our_process(pipe, number):
+@pytest.mark.parametrize("code", [IN_A_THREAD, MISSING_THE_SIGNAL], ids=["plain", "missed"])
+def test_the_grandchild_ends_with_our_process(pipe, number, code):
     with subprocess.Popen(
-        [sys.executable, "-c", IN_A_THREAD, *FAMILY, pipe],
+        [sys.executable, "-c", code, *FAMILY, pipe],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as ours:
         with pipe.open("rb") as stream:
@@ -69,6 +78,12 @@ def test_the_grandchild_ends_with_our_process(pipe, number):
             ours.send_signal(number)
             assert is_closed(stream)
         assert ours.wait(30) == (-9 if number == signal.SIGKILL else 130)
+
+
+def test_the_pipe_for_signals_is_not_read_in_place_of_a_closed_stdin():
+    words = ["sh", "-c", "exec krm-reloader <&-"]
+    done = subprocess.run(words, capture_output=True, text=True, timeout=30)
+    assert (done.returncode, "<stdin>: cannot be read" in done.stderr) == (1, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has prctl")
