@@ -3,7 +3,11 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 # Python runs a signal's handler only in the main thread. If the signal comes just as that thread
 # starts to wait for a worker, the handler does not run until the worker is done. A worker that
@@ -27,12 +31,30 @@ def handle_signals() -> None:
         signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
 
 
-def _set_handlers(handler: Callable[[int, object], None]) -> None:
-    """Set the handler of each signal, unless the signal is ignored, as under nohup."""
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) != signal.SIG_IGN:
+@contextmanager
+def hold_signals() -> Iterator[None]:
+    """Hold back Ctrl-C and a polite kill until the block ends.
+
+    A signal mask would not do: any other thread could still receive the signal.
+    """
+    held: list[int] = []
+    handlers = _set_handlers(lambda caught, _: held.append(caught))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
             signal.signal(number, handler)
+        for caught in held:
+            signal.raise_signal(caught)
+
+
+def _set_handlers(handler: Callable[[int, object], None]) -> dict[int, Any]:
+    """Handle each signal, unless it is ignored, as under nohup. Return the earlier handlers."""
+    return {
+        number: signal.signal(number, handler)
+        for number in _STOP_SIGNALS
+        if signal.getsignal(number) != signal.SIG_IGN
+    }
 
 
 def _interrupt(_number: int, _frame: object) -> None:

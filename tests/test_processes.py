@@ -80,6 +80,20 @@ def test_the_grandchild_ends_with_our_process(pipe, number, code):
         assert ours.wait(30) == (-9 if number == signal.SIGKILL else 130)
 
 
+def test_an_ignored_signal_during_a_write_does_not_stop_the_next_program():
+    code = """
+import signal
+from krm_reloader import processes, signals
+signal.signal(signal.SIGHUP, signal.SIG_IGN)
+signals.handle_signals()
+with signals.hold_signals():
+    signal.raise_signal(signal.SIGHUP)
+print(processes.run(["echo", "next"], "echo").stdout)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "b'next\\n'\n"
+
+
 def test_the_pipe_for_signals_is_not_read_in_place_of_a_closed_stdin():
     words = ["sh", "-c", "exec krm-reloader <&-"]
     done = subprocess.run(words, capture_output=True, text=True, timeout=30)

@@ -2,18 +2,17 @@
 
 import os
 import re
-import signal
 import stat
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from krm_reloader.results import ReloaderError, failure
+from krm_reloader.signals import hold_signals
 
 # A temporary file's name holds the id of the process that wrote it, except in release 0.1.0.
 _TEMPORARY = re.compile(r"\.krm-reloader-(?:([0-9]{1,9})-)?[a-z0-9_]{8}\.tmp")
-_STOP_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 class FileChange(NamedTuple):
@@ -51,10 +50,10 @@ def replace_files(changes: Sequence[FileChange]) -> None:
         swaps = [_prepare(change, temporary) for change in changes if change.new != change.old]
         for change in changes:
             _check_unedited(change)
-        with _hold_signals():
+        with hold_signals():
             _swap(swaps)
     finally:
-        with _hold_signals():
+        with hold_signals():
             for path in temporary:
                 with suppress(OSError):
                     os.unlink(path)
@@ -125,7 +124,7 @@ def _write_beside(
     path: str, status: os.stat_result | None, content: bytes, temporary: list[str]
 ) -> str:
     """Write a temporary file with the mode and owner in `status`, or those of any new file."""
-    with _hold_signals():
+    with hold_signals():
         prefix = f".krm-reloader-{os.getpid()}-"
         handle, copy = tempfile.mkstemp(".tmp", prefix, os.path.dirname(path) or ".")
         temporary.append(copy)
@@ -179,23 +178,3 @@ def _make_unwritable_error(file: str, error: OSError) -> ReloaderError:
     cure = "check the permissions of the file and its folder, and the free disk space"
     message = f"cannot be written ({error.strerror}), so krm-reloader wrote no files; {cure}"
     return failure("file-unwritable", message, file=file)
-
-
-@contextmanager
-def _hold_signals() -> Iterator[None]:
-    """Hold back Ctrl-C and a polite kill until the block ends.
-
-    A signal mask would not do: any other thread could still receive the signal.
-    """
-    held: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda caught, _: held.append(caught))
-        for number in _STOP_SIGNALS
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        for caught in held:
-            signal.raise_signal(caught)
