@@ -10,6 +10,7 @@ from krm_reloader.reports.earlier_names import with_guessed_names
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import STRATEGIES, Settings
 from krm_reloader.stamping.dependencies import Dependency, by_name
+from krm_reloader.stamping.scope import OWNER
 from krm_reloader.stamping.sources.resolving import stem
 from krm_reloader.stamping.stamps import Stamp, is_recorded, stamp_names
 from krm_reloader.stamping.workloads import Workload
@@ -60,10 +61,7 @@ def _findings(workload: Workload, settings: Settings) -> list[Result]:
     namespace = settings.namespace_of(resource)
     if workload.claimed:
         findings.append(
-            _finding(
-                resource,
-                f"missing owner annotation; expected krm-reloader.dev/owner: {settings.id}",
-            )
+            _finding(resource, f"missing owner annotation; expected {OWNER}: {settings.id}")
         )
     strategy = workload.kind.strategy or settings.strategy
     for target, dependencies, stamps in workload.targets:

@@ -47,7 +47,7 @@ class Scope:
                 ""
                 if owner == settings.id
                 else (
-                    f"its owner is {owner} according to the annotation krm-reloader.dev/owner, but "
+                    f"its owner is {owner} according to the annotation {OWNER}, but "
                     f"this run's id setting is {settings.id}"
                 ),
                 False,
@@ -55,7 +55,7 @@ class Scope:
         if settings.id == "default" or settings.namespaces:
             return "", settings.id != "default"
         return (
-            "it has no krm-reloader.dev/owner annotation, so it is stamped only by a run with the "
+            f"it has no {OWNER} annotation, so it is stamped only by a run with the "
             f'id "default"; to stamp it in this run, add {namespace} to the "namespaces" setting'
         ), False
 

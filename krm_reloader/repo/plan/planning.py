@@ -12,6 +12,7 @@ from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.versions import open_revision
+from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.plan.baseline import BaselineChange, compare_baselines
 from krm_reloader.repo.plan.early_restarts import find_early_restarts, find_unpackaged_edits
 from krm_reloader.repo.plan.releases import (
@@ -218,9 +219,7 @@ def _warn_of_stale_files(
             names = join_names(sorted(apps or paths), _MOST_APPS)
             message = f"committed stamps{whose} are stale or missing ({names}); {_CURE}"
             yield Result("warning", f"the {message}").with_code("stamps-stale"), f"The {message}."
-    for cluster in (cluster for cluster in choice.clusters if cluster.locks):
-        from krm_reloader.repo.locks import refresh_locks
-
+    for cluster in choice.clusters:
         for edit in refresh_locks(
             cluster, repository.checkout, repository.request.hmac_key, results
         ):

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.locations.location import FileEdit
+from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.repository import BaselineMode, Repository
+from krm_reloader.repo.stamps.baseline.refusal import refuse_stale_workloads
 from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
 from krm_reloader.repo.stamps.unchecked import refuse_unchecked_stamps
+from krm_reloader.repo.stamps.verify import verify_edits
 from krm_reloader.results import ReloaderError, Result
 
 
@@ -37,18 +40,14 @@ def stamp_repository(
         for error in refuse_unchecked_stamps(repository.checkout, cluster, choice.baseline.entries)
     ]
     if repository.request.baseline is BaselineMode.TAKE and not repository.request.apps:
-        from krm_reloader.repo.stamps.baseline.refusal import refuse_stale_workloads
-
         errors += refuse_stale_workloads(repository, choice)
     if errors and not is_dry_run:
         raise ReloaderError(*errors)
     edits, results = [*other_edits, *draft_edits(repository.checkout, choice)], list[Result]()
     for cluster in choice.clusters:
-        if cluster.locks and all(b.is_selected for b in cluster.apps if b.build.plugin_runs):
+        if all(built.is_selected for built in cluster.apps if built.build.plugin_runs):
             edits += _refresh_locks(repository, cluster, results)
     if edits and not is_dry_run:
-        from krm_reloader.repo.stamps.verify import verify_edits
-
         # A warning that `deny` lists stops the run before anything is written.
         repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
         results += repository.settings.judged(verify_edits(repository, choice, edits))
@@ -65,8 +64,6 @@ def survey_repository(repository: Repository) -> Choice:
 def _refresh_locks(
     repository: Repository, cluster: Cluster, results: list[Result]
 ) -> list[FileEdit]:
-    from krm_reloader.repo.locks import refresh_locks
-
     edits = list(refresh_locks(cluster, repository.checkout, repository.request.hmac_key, results))
     if repository.request.baseline is not BaselineMode.TAKE:
         return edits
