@@ -21,6 +21,7 @@ from typing import Any
 from krm_reloader import signals
 from krm_reloader.manifests import files
 from krm_reloader.results import ReloaderError, Result
+from krm_reloader.turns import give_up_turn
 
 DEFAULT_TIMEOUT = 120
 
@@ -76,6 +77,7 @@ def start(words: Sequence[str], **options: Any) -> Iterator["subprocess.Popen[by
         pipe = subprocess.PIPE
         process = subprocess.Popen(words, stdin=pipe, stdout=pipe, process_group=group, **options)
         try:
+            give_up_turn()
             yield process
         finally:
             if process.returncode is None:

@@ -6,11 +6,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import MAX_DEPTH, Route
 
 Fold = Callable[[str], str]
 
-_STEP = re.compile(r'\[(?:([0-9]{1,9})|(\*)|("(?:[^"\\]|\\.)*"))\]|(?:^(?!\.)|(?!^)\.)([^.\[\]]+)')
+_STEP = regex(r'\[(?:([0-9]{1,9})|(\*)|("(?:[^"\\]|\\.)*"))\]|(?:^(?!\.)|(?!^)\.)([^.\[\]]+)')
 _NOT_A_PATH = 'is not a path; write it like server.port, hosts[0] or labels["example.com/tier"]'
 
 

@@ -1,19 +1,18 @@
 """Step 1: render a rule's templates into its ConfigMap, which is created if need be."""
 
-import re
-
 from krm_reloader.configfiles.configmaps import ConfigMap, ConfigMaps, in_namespace
 from krm_reloader.configfiles.formats.base import File, FileError
 from krm_reloader.configfiles.rules import FileRule
 from krm_reloader.configfiles.users import ConfigMapUse, ConfigMapUses
 from krm_reloader.configfiles.worker import Worker
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.results import ReloaderError, suggestion
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.sources.resolving import earlier_names
 
 _NOBODY: list[ConfigMapUse | None] = [None]
-_READS_WORKLOAD = re.compile(r"\b(?:workload|containers)\b")
+_READS_WORKLOAD = regex(r"\b(?:workload|containers)\b")
 
 
 class TemplateRenderer:

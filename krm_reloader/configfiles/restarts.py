@@ -46,10 +46,11 @@ from collections.abc import Iterator
 from krm_reloader.configfiles import parameter_paths as paths
 from krm_reloader.configfiles.formats.base import File, Parameter
 from krm_reloader.configfiles.rules import FileRule
+from krm_reloader.regex import regex
 from krm_reloader.stamping.hashes import netstrings
 from krm_reloader.stamping.sources.coverage import Parameters
 
-_MENTION = re.compile(r"\$\{([^${}]*+)|\$(\w++)|%\(([^%()]*+)\)", re.ASCII)
+_MENTION = regex(r"\$\{([^${}]*+)|\$(\w++)|%\(([^%()]*+)\)", re.ASCII)
 
 
 def needing_restart(file: File, rule: FileRule) -> Parameters:

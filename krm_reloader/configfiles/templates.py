@@ -10,6 +10,7 @@ from minijinja import Environment, TemplateError
 from krm_reloader.configfiles.formats.base import MAX_BYTES, TOO_LARGE, FileError
 from krm_reloader.configfiles.undefined import undefined_names
 from krm_reloader.manifests.fields import Data
+from krm_reloader.regex import regex
 from krm_reloader.results import field_path
 from krm_reloader.yamltext.nodes import Route
 
@@ -25,7 +26,7 @@ _MESSAGES = {
     "TemplateNotFound": _NO_FILES,
     "BadInclude": _NO_FILES,
 }
-_BREAKS = re.compile("[\n\r\x85\u2028\u2029]")
+_BREAKS = regex("[\n\r\x85\u2028\u2029]")
 
 
 def render(template: str, context: Data, one_line: bool) -> str:

@@ -1,18 +1,18 @@
 """Replace, create and delete files so that either all of them change or none does."""
 
 import os
-import re
 import stat
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from krm_reloader.regex import regex
 from krm_reloader.results import ReloaderError, failure
 from krm_reloader.signals import hold_signals
 
 # A temporary file's name holds the id of the process that wrote it, except in release 0.1.0.
-_TEMPORARY = re.compile(r"\.krm-reloader-(?:([0-9]{1,9})-)?[a-z0-9_]{8}\.tmp")
+_TEMPORARY = regex(r"\.krm-reloader-(?:([0-9]{1,9})-)?[a-z0-9_]{8}\.tmp")
 
 
 class FileChange(NamedTuple):

@@ -5,13 +5,15 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
+from krm_reloader.regex import regex
+
 _BINARY = ("", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 _DECIMAL = ("m", "", "k", "M", "G", "T", "P", "E")
 _FACTORS = {
     **{suffix: Fraction(1024) ** power for power, suffix in enumerate(_BINARY)},
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(("n", "u", *_DECIMAL), -3)},
 }
-_QUANTITY = re.compile(
+_QUANTITY = regex(
     r"([-+]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30}))(?:[eE]([-+]?\d{1,2})|([KMGTPE]i|[numkMGTPE]?))",
     re.ASCII,
 )

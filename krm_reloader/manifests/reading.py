@@ -27,7 +27,8 @@ class Manifest:
 
     With `wanted`, which can be a plain set of kinds, `resources` gives only those objects. The
     syntax of the others is checked all the same. `documents` may then lack those, and may have
-    positions only through `Document.placed`.
+    positions only through `Document.placed`. That is also true with `is_read_only`, which is
+    quicker for a text that will probably not be edited.
     """
 
     # A shorter text is parsed sooner than skimming's patterns are compiled.
@@ -37,7 +38,12 @@ class Manifest:
     LEAN_FROM = 8_000_000
 
     def __init__(
-        self, text: str, file: str, wanted: Wanted | Container[GroupKind] | None = None
+        self,
+        text: str,
+        file: str,
+        wanted: Wanted | Container[GroupKind] | None = None,
+        *,
+        is_read_only: bool = False,
     ) -> None:
         self.file = file
         self.source = WholeText(text)
@@ -46,7 +52,7 @@ class Manifest:
         self._wanted = wanted.within(text) if wanted else None
         self._resources: list[Resource] | None = None
         self._skims = wanted is not None and len(text) >= self.SKIM_FROM
-        self._is_lean = len(text) >= self.LEAN_FROM
+        self._is_lean = is_read_only or (self._skims and len(text) >= self.LEAN_FROM)
         self._items: dict[Document, list[Document]] = {}
         self._skipped = 0
         try:
@@ -103,7 +109,7 @@ class Manifest:
 
     def _parse_wanted(self, piece: str, offset: int, depth: int) -> list[Document]:
         """Parse a piece in the quickest way that can read it, and drop it if it is not wanted."""
-        placed = not self._skims or (not self._is_lean and "containers:" in piece)
+        placed = not self._is_lean and (not self._skims or "containers:" in piece)
         is_short = len(piece) < _SHORT_PIECE
         document = parse_simple(piece, offset, placed=placed) if is_short else None
         if self._skims:

@@ -65,7 +65,7 @@ class ApplyRules(NamedTuple):
 
     def for_object(self, resource: Resource, live: Resource | None = None) -> "ApplyRules":
         """Return the rules for one object. `live` is the version that the cluster has now."""
-        both, rules = [resource, live or resource], self
+        both, rules = [resource, live] if live else [resource], self
         if self.tool == "Flux":
             skip = _find_mark(both, f"{_FLUX}/reconcile", "disabled")
             skip = skip or _find_mark(both, f"{_FLUX}/ssa", "Ignore")
@@ -122,6 +122,8 @@ def _find_mark(resources: Sequence[Resource], key: str, value: str) -> str:
     """Return "KEY has VALUE" if one of the objects has that annotation. Flux also reads labels."""
     for resource in resources:
         label = value_at(resource.metadata, ("labels", key)) if key.startswith(_FLUX) else None
+        if not (label or key in resource.annotations):
+            continue
         words = f"{resource.annotations.get(key)},{label}".lower().split(",")
         if value.lower() in map(str.strip, words):
             return f"{key} is set to {value}"

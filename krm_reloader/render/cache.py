@@ -9,9 +9,7 @@ What a build reads is known only after the build. So there are two kinds of entr
 A path is stored from the root of its repository, so a clone in another folder has the same keys.
 """
 
-import json
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,9 +18,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from krm_reloader.manifests.files import Text
+from krm_reloader.regex import regex
 from krm_reloader.render.charts import get_chart
-from krm_reloader.render.charts.remote_charts import Once
 from krm_reloader.render.dispatch import render_twice
+from krm_reloader.render.entries import Entries
 from krm_reloader.render.fingerprints import digest, flatten, identify_own_code, identify_program
 from krm_reloader.render.kustomize_guard import KustomizeGuard
 from krm_reloader.render.model import (
@@ -35,6 +34,7 @@ from krm_reloader.render.model import (
     RemoteChart,
     Unavailable,
 )
+from krm_reloader.render.once import Once
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.store import Store
@@ -50,7 +50,7 @@ _T = TypeVar("_T")
 _MOST_INPUT_LISTS = 8
 # Helm's words when the fault is in the chart or its values. Any other failure, such as a full disk,
 # may not happen again, and is never kept.
-_CHART_FAULT = re.compile(
+_CHART_FAULT = regex(
     r"helm: Error: (?:execution error at|parse error at|template: |YAML parse error on"
     r"|values don't meet the specifications|\S+/templates/\S+:\d+)"
 )
@@ -117,13 +117,13 @@ class _ChartRecorder:
         return chart
 
 
-@dataclass(eq=False)
 class BuildCache:
     """The builds of this run, and those in `store`. Any thread may use it."""
 
-    store: Store = field(default_factory=Store)
-    _entries: dict[str, Any] = field(default_factory=dict)
-    _once: Once = field(default_factory=Once)
+    def __init__(self, store: Store | None = None) -> None:
+        self.store = store or Store()
+        self.entries = Entries(self.store)
+        self._once = Once()
 
     def render(self, app: App, policy: Policy, describe: Describe) -> Rendered:
         """Return what `render_twice` would return, or raise what it would raise."""
@@ -155,10 +155,10 @@ class BuildCache:
         """Return the JSON data that `make` gives, which depends only on `request` and `program`."""
         version = self._identify(program, timeout) if program else "no program"
         key = digest((identify_own_code(), version, request))
-        found: list[_T] | None = self._load(key)
+        found: list[_T] | None = self.entries.load(key)
         if found is None:
             found = [make()]
-            self._save(key, found, is_lasting=bool(version))
+            self.entries.save(key, found, is_lasting=bool(version))
         return found[0]
 
     def _render(
@@ -166,7 +166,8 @@ class BuildCache:
     ) -> Rendered:
         roots = list(dict.fromkeys([policy.root, *_list_refs(app)]))
         rules = (may_use_remotes, policy.helm_charts, policy.load_anywhere, policy.shown_from)
-        key = digest((identify_own_code(), flatten((app, rules), partial(_name_path, roots))))
+        request = flatten((type(app.options).__name__, app, rules), partial(_name_path, roots))
+        key = digest((identify_own_code(), request))
         # Without Helm, kustomize reads only the files that a kustomization names.
         with_entries = policy.helm_charts or not isinstance(app.options, Kustomize)
         trace = _Trace(key, roots, describe, with_entries)
@@ -183,19 +184,21 @@ class BuildCache:
     def _find(self, trace: _Trace) -> Iterator[tuple[list[_Input], Any]]:
         """Yield each earlier output whose inputs are as they were, after those inputs."""
         for inputs in self._load_input_lists(trace):
-            if entry := self._load(trace.key_output(inputs)):
+            if entry := self.entries.load(trace.key_output(inputs)):
                 yield inputs, entry
 
     def _keep(self, trace: _Trace, read: set[Path], output: object, *, is_lasting: bool) -> None:
         inputs = sorted(_name_path(trace.roots, path) for path in read)
         if any(index < 0 or trace.misses(index, path) for index, path in inputs):
             return
-        self._save(trace.key_output(inputs), output, is_lasting=is_lasting)
+        self.entries.save(trace.key_output(inputs), output, is_lasting=is_lasting)
         if inputs not in (known := self._load_input_lists(trace)):
-            self._save(trace.key, [inputs, *known][:_MOST_INPUT_LISTS], is_lasting=is_lasting)
+            self.entries.save(
+                trace.key, [inputs, *known][:_MOST_INPUT_LISTS], is_lasting=is_lasting
+            )
 
     def _load_input_lists(self, trace: _Trace) -> list[list[_Input]]:
-        return [[(n, path) for n, path in inputs] for inputs in self._load(trace.key) or ()]
+        return [[(n, path) for n, path in inputs] for inputs in self.entries.load(trace.key) or ()]
 
     def _build(
         self, app: App, policy: Policy, read: set[Path], *, may_use_remotes: bool
@@ -237,16 +240,6 @@ class BuildCache:
         if self.store.folder is None:
             return ""
         return self._once.do(program, lambda: identify_program(program, self.store, timeout))
-
-    def _load(self, key: str) -> Any:
-        if key not in self._entries and (data := self.store.get(f"build {key}")):
-            self._entries[key] = json.loads(data)
-        return self._entries.get(key)
-
-    def _save(self, key: str, value: object, *, is_lasting: bool) -> None:
-        self._entries[key] = value
-        if is_lasting and self.store.folder:
-            self.store.put(f"build {key}", json.dumps(value).encode())
 
 
 def _name_path(roots: Sequence[Path], path: Path) -> _Input:

@@ -5,13 +5,13 @@ Helm follows a `$ref` in `values.schema.json` to any file or URL, and has no opt
 
 import json
 import posixpath
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from krm_reloader.manifests import files
+from krm_reloader.regex import regex
 from krm_reloader.render.archives import read_members
 from krm_reloader.render.model import ChartFiles
 from krm_reloader.render.path_guard import PathGuard
@@ -21,7 +21,7 @@ _SCHEMA, _ARCHIVE = "values.schema.json", ".tgz"
 _HEADER_SIZE = 512
 _LINKS = ("$ref", "$dynamicRef", "$recursiveRef", "$schema")
 # A place in the schema itself, or a draft of JSON Schema, which Helm has built in.
-_HARMLESS = re.compile(r"#|https?://json-schema\.org/|\Z")
+_HARMLESS = regex(r"#|https?://json-schema\.org/|\Z")
 _CURE = "set skipSchemaValidation to true, so that Helm does not read the schema"
 
 

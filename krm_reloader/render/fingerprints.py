@@ -1,6 +1,5 @@
 """Digests for the keys of the cache: of options, of our own code, and of other programs."""
 
-import dataclasses
 import hashlib
 import os
 import shutil
@@ -30,18 +29,16 @@ def flatten(value: object, name_path: Callable[[Path], object]) -> object:
 
     The class of a scalar is kept, since it is all that tells YAML's `true` from `"true"`.
     """
-    if type(value) is str:
+    if type(value) in (str, bool, int):
         return value
+    if isinstance(value, (list, tuple)):
+        return [flatten(item, name_path) for item in value]
     if isinstance(value, SecretText):
         return "secret", flatten(value.real, name_path), ascii(value)
     if isinstance(value, Path):
         return name_path(value)
-    if isinstance(value, list | tuple):
-        return [flatten(item, name_path) for item in value]
     if isinstance(value, Mapping):
         return "mapping", [(flatten(k, name_path), flatten(v, name_path)) for k, v in value.items()]
-    if dataclasses.is_dataclass(value):
-        return type(value).__name__, flatten(vars(value), name_path)
     return type(value).__name__, getattr(value, "tag", ""), ascii(value)
 
 

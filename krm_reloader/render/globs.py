@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from krm_reloader.regex import regex
 from krm_reloader.render.path_guard import PathGuard
 
-_TOKEN = re.compile(r"(?s)\\.|\[[!^]?(?:\\.|[^\]\\])+\]|(?<![^/{,])\*\*(?:/|(?![^,}]))|.")
+_TOKEN = regex(r"(?s)\\.|\[[!^]?(?:\\.|[^\]\\])+\]|(?<![^/{,])\*\*(?:/|(?![^,}]))|.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,6 @@ A chart in the repository that needs no change is rendered in place. Any other c
 in memory, and written to a private folder.
 """
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
+from krm_reloader.regex import regex
 from krm_reloader.render import helm_values
 from krm_reloader.render.archives import ArchiveError, unpack
 from krm_reloader.render.chart_schemas import check_schemas
@@ -30,8 +30,8 @@ from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import Scratch, scratch
 from krm_reloader.results import failure
 
-_REVISION = re.compile(rb"(?<![$\w.)])[$\w.]*\.Release\.Revision\b")
-_RELEASE_NAME = re.compile(r"[a-z0-9](?:[a-z0-9.-]{0,51}[a-z0-9])?")
+_REVISION = regex(rb"(?<![$\w.)])[$\w.]*\.Release\.Revision\b")
+_RELEASE_NAME = regex(r"[a-z0-9](?:[a-z0-9.-]{0,51}[a-z0-9])?")
 
 
 class _OpenChart(NamedTuple):

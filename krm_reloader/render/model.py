@@ -1,7 +1,6 @@
 """What to render, and what a render may touch. All of it is plain data."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -74,8 +73,7 @@ class Policy(NamedTuple):
     fill: Callable[[str], None] | None = None
 
 
-@dataclass(frozen=True)
-class Kustomize:
+class Kustomize(NamedTuple):
     """A kustomization, and the changes to make in a copy of it first.
 
     `replace` sets fields, and removes a field that it gives as None. `append` adds to lists. An
@@ -84,8 +82,8 @@ class Kustomize:
     `resources`. `kube_version` and `api_versions` are for `helmCharts`.
     """
 
-    replace: Mapping[str, Any] = field(default_factory=dict)
-    append: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    replace: Mapping[str, Any] = {}
+    append: Mapping[str, Sequence[Any]] = {}
     images: Sequence[Mapping[str, Any]] = ()
     edits: Sequence[Sequence[str]] = ()
     ignore_missing_components: bool = False
@@ -103,8 +101,7 @@ class HelmFile(NamedTuple):
     checkout: Path | None = None
 
 
-@dataclass(frozen=True)
-class Helm:
+class Helm(NamedTuple):
     """The options of `helm template`.
 
     `value_files` may be globs or URLs, and a repeated one keeps its first place. `value_paths`
@@ -122,9 +119,9 @@ class Helm:
     value_paths: Sequence[Path] = ()
     ignore_missing_value_files: bool = False
     values: str = ""
-    set_values: Mapping[str, str] = field(default_factory=dict)
-    set_strings: Mapping[str, str] = field(default_factory=dict)
-    set_files: Mapping[str, HelmFile] = field(default_factory=dict)
+    set_values: Mapping[str, str] = {}
+    set_strings: Mapping[str, str] = {}
+    set_files: Mapping[str, HelmFile] = {}
     skip_crds: bool = False
     skip_tests: bool = False
     skip_schema_validation: bool = False
@@ -149,8 +146,7 @@ class JsonnetVariable(NamedTuple):
     code: bool = False
 
 
-@dataclass(frozen=True)
-class Directory:
+class Directory(NamedTuple):
     """A folder of manifests and Jsonnet files.
 
     `include` and `exclude` are globs on the path from the folder. `skip` holds real paths that

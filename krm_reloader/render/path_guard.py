@@ -1,17 +1,17 @@
 """A repository's files, and the rule that no path leaves them."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.files import Text
+from krm_reloader.regex import regex
 from krm_reloader.render.model import Policy
 from krm_reloader.results import failure
 
-URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+URL = regex(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
 class PathGuard:

@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from krm_reloader.turns import give_up_turn
+
 MAX_BYTES = 1 << 30
 
 _DIGEST_SIZE = hashlib.sha256().digest_size
@@ -122,6 +124,7 @@ def _wait_for_lock(descriptor: int, timeout: float) -> None:
         with suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return
+        give_up_turn()
         time.sleep(0.05)
 
 

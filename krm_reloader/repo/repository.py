@@ -324,6 +324,7 @@ def open_repository(request: Request, tree: WorkTree | None = None) -> Iterator[
         tempfile.tempdir = scratch
         builds = BuildCache(open_store() if request.uses_cache else Store())
         checkout = open_work_tree(tree, Copies(Path(scratch).resolve(), builds))
+        stack.enter_context(builds.entries.bundle(checkout.search.key))
         temporary = checkout.list_ending(".tmp")
         checkout = checkout.edit({p: None for p in temporary if remove_leftover(str(top / p))})
         new_lock = request.new_lock and _find_path(top, request.folder, request.new_lock)

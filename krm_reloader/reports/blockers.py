@@ -1,11 +1,11 @@
 """Decide, for each object, whether it needs restarts and what keeps stamps from giving them."""
 
-import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.pipeline import Outcome
+from krm_reloader.regex import regex
 from krm_reloader.reports.explanation import OTHER_NAMESPACE, Blocker, Need, SourceRow, WorkloadRow
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.annotation_references import NAMING_ANNOTATIONS, WAVE_OPT_IN
@@ -32,7 +32,7 @@ _SELF_UPDATING = ("name-hashed", "reloader-sidecar", "watched-config")
 # An app that targets one of these namespaces usually declares more apps, for any namespace.
 _APP_NAMESPACES = ("argocd", "flux-system", "openshift-gitops")
 # A value that is only a token or a number, a UUID, a version, or PEM blocks.
-_GENERATED = re.compile(
+_GENERATED = regex(
     rb"[A-Za-z0-9+/]*=*|[-0-9a-f]{36}|v?\d+\.\d+\.\d+[-+.\w]*|-----BEGIN [-A-Za-z0-9+/=\s]*-----"
 )
 

@@ -1,8 +1,7 @@
 """Match a target's references, and the names and patterns that it lists, with sources."""
 
-import re
-
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.stamping.annotation_references import annotation_references
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.patterns import is_literal, is_name, matcher
@@ -17,7 +16,7 @@ from krm_reloader.yamltext.secret_text import reveal
 
 _Matched = dict[tuple[str, str], Dependency]
 
-_NAMESPACED = re.compile(r"[a-z0-9-]+/.")
+_NAMESPACED = regex(r"[a-z0-9-]+/.")
 
 
 def match_sources(

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from krm_reloader.kinds.rows import SOURCE_KINDS
+from krm_reloader.regex import regex
 from krm_reloader.stamping.carried import VARIABLES
 from krm_reloader.stamping.dependencies import Dependency, by_name
 from krm_reloader.stamping.hashes import combined_hash, sha256_hex
@@ -16,9 +17,9 @@ LAST_RELOADED_FROM = "reloader.stakater.com/last-reloaded-from"
 
 _PREFIXES = {kind: f"{kind.lower()}.krm-reloader.dev/" for kind in SOURCE_KINDS}
 _ANNOTATION_STARTS = tuple(_PREFIXES.values())
-_ENV_NAME = re.compile(r"STAKATER_[A-Z0-9_]*_(?:CONFIGMAP|SECRET|SECRETPROVIDERCLASS)")
-_NOT_IN_ENV_NAME = re.compile(r"[^A-Z0-9]+")
-_HASH = re.compile(r"[0-9a-fA-F]{40}(?:[0-9a-fA-F]{24})?")
+_ENV_NAME = regex(r"STAKATER_[A-Z0-9_]*_(?:CONFIGMAP|SECRET|SECRETPROVIDERCLASS)")
+_NOT_IN_ENV_NAME = regex(r"[^A-Z0-9]+")
+_HASH = regex(r"[0-9a-fA-F]{40}(?:[0-9a-fA-F]{24})?")
 _LONGEST_NAME = 63
 
 

@@ -2,13 +2,14 @@
 
 import re
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Collection, Document, Mapping, Sequence
 from krm_reloader.yamltext.render import Block, Flow
 
 BREAKS = "\n\r\x85\u2028\u2029"
 
-_KEY_OF_SEQUENCE = re.compile(r"\n( *+)((?:- )?)[\w./-]++:\r?\n\1( *+)- ")
-_FILLER = re.compile(r"(?>(?:[ \t\r\n]++|#[^\r\n]*+)*)")
+_KEY_OF_SEQUENCE = regex(r"\n( *+)((?:- )?)[\w./-]++:\r?\n\1( *+)- ")
+_FILLER = regex(r"(?>(?:[ \t\r\n]++|#[^\r\n]*+)*)")
 
 
 class Layout:

@@ -7,6 +7,7 @@ import re
 from json import loads
 from typing import Any
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import (
     MAX_DEPTH,
     Bare,
@@ -17,7 +18,7 @@ from krm_reloader.yamltext.nodes import (
     too_deep,
 )
 
-_TOKEN = re.compile(
+_TOKEN = regex(
     r"""[ \t\r\n]*+(
         "[^"\\\x00-\x1f]*+(?>(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*+)*)"
         | [][{}:,]

@@ -11,13 +11,14 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext import simple_values
 from krm_reloader.yamltext.nodes import Document, Mapping, Route, Sequence
 from krm_reloader.yamltext.scalars import unquoted
 from krm_reloader.yamltext.simple_values import KEY, QUOTED, NotSimpleError
 
 # At most two levels start in a column, so 80 columns stay within the limit on nesting.
-_LINE = re.compile(
+_LINE = regex(
     rf"""
     (\ {{0,80}}+) (-\ {{1,3}}+)? (?: ({KEY}) : (?:\ ++|$) )?
     (?: (?: ( (?:[^-?:,\[\]{{}}\#&*!|>'"%@`\ ]|[-?:](?=[^ ]))      # text with no quotes
@@ -29,7 +30,7 @@ _LINE = re.compile(
     """,
     re.VERBOSE,
 )
-_LINE_END = re.compile(r"(?: ++#.*+| *+)\n")
+_LINE_END = regex(r"(?: ++#.*+| *+)\n")
 _NO_KEY = object()
 
 # What a line holds, as a plain tuple, which unpacks faster than a named one:

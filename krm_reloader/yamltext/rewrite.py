@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from ruamel.yaml import YAML
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.layout import Layout
 from krm_reloader.yamltext.nodes import Document, TextError
 from krm_reloader.yamltext.parse import parse_yaml
 from krm_reloader.yamltext.readings import is_same, readings
 from krm_reloader.yamltext.splices import Splice
 
-_BLANK_LINES = re.compile(r"(?:[ \t]*+\r?\n)*")
-_TAB_ON_BLANK_LINE = re.compile(r"(?m)^ *+\t[ \t]*+$")
+_BLANK_LINES = regex(r"(?:[ \t]*+\r?\n)*")
+_TAB_ON_BLANK_LINE = regex(r"(?m)^ *+\t[ \t]*+$")
 
 
 class Rewritten(NamedTuple):

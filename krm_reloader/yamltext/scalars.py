@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Bare, Quoted, Tagged
 from krm_reloader.yamltext.secret_text import SecretText
 
@@ -22,7 +23,7 @@ WORDS: dict[str, Bare | None] = {
     "<<": MERGE,
 }
 
-_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z][\w./-]*", re.ASCII)
+_NEEDS_NO_QUOTES = regex(r"[A-Za-z][\w./-]*", re.ASCII)
 _ONE_WORD = r"(?a)<<|-?[\w.+][\w.+-]*(?:[: ][\w.+-]+)*"
 _INTEGERS = (
     (r"[-+]?0x[0-9a-fA-F]+", 16),

@@ -6,22 +6,23 @@ Each function returns a value with its end, exactly as libyaml reads it, or rais
 import re
 from typing import Any
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Mapping, Sequence
 from krm_reloader.yamltext.scalars import unquoted
 
 KEY = r"[\w.][\w./-]{0,300}+"
 QUOTED = r""""[^"\\\n]*+"|'[^'\n]*+'"""
 
-_LITERAL = re.compile(r"( ++)[^ \t\n].*+\n(?>(?:\1.*+\n|\n)*)(?! +\n)")
-_CONTINUATION = re.compile(r"( ++)[^ #\n].*+(?>(?:\n++\1[^ #\n].*+)*)")
-_LONG_QUOTED = re.compile(r"""(?:'(?>(?:[^']++|'')*)'|"(?>(?:[^"\\]++|\\["\\nt])*)")(?=\n)""")
-_BREAK = re.compile(r"\n(\n*+) *+")
+_LITERAL = regex(r"( ++)[^ \t\n].*+\n(?>(?:\1.*+\n|\n)*)(?! +\n)")
+_CONTINUATION = regex(r"( ++)[^ #\n].*+(?>(?:\n++\1[^ #\n].*+)*)")
+_LONG_QUOTED = regex(r"""(?:'(?>(?:[^']++|'')*)'|"(?>(?:[^"\\]++|\\["\\nt])*)")(?=\n)""")
+_BREAK = regex(r"\n(\n*+) *+")
 _ESCAPES = {'"': '"', "\\": "\\", "n": "\n", "t": "\t"}
-_IN_BRACKETS = re.compile(
+_IN_BRACKETS = regex(
     rf" *+(?:({KEY}): ++)?(?:((?:[\w./$]|-[\w-])(?>(?:[\w./$()=@*+-]++|[ :](?=[\w/]))*))"
     rf"|({QUOTED})|([\[{{]))"
 )
-_SEPARATOR = re.compile(r" *+([],}])")
+_SEPARATOR = regex(r" *+([],}])")
 _MOST_BRACKETS = 20
 
 

@@ -9,12 +9,13 @@ import re
 from functools import cache
 from itertools import pairwise
 
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import MAX_DEPTH, Document, Mapping, value_at
 from krm_reloader.yamltext.parse import parse_yaml
 
 Piece = tuple[int, str]
 
-_DOCUMENT_START = re.compile(r"\n---(?=[ \t\r\n])")
+_DOCUMENT_START = regex(r"\n---(?=[ \t\r\n])")
 _FIRST_KEY = r"(?:---(?= *\r?\n| +#))?(?>(?: *+(?:#.*+)?\r?\n)*)( *+)[A-Za-z]++:\s"
 _MAYBE_ALIAS = r"\*(?<![A-Za-z0-9] \*)(?<![A-Za-z0-9]\*)[\w-]"
 # A bracket that is not plainly closed before anything that could hide the closing one.

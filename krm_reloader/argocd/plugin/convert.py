@@ -21,6 +21,7 @@ from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.manifests.wanted import Wanted
 from krm_reloader.manifests.writing import write
+from krm_reloader.regex import regex
 from krm_reloader.render.path_guard import URL, PathGuard
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.yamltext.nodes import Route, value_at, with_value
@@ -34,7 +35,7 @@ _SPECS = {
     ("argoproj.io", "Application"): ("spec",),
     ("argoproj.io", "ApplicationSet"): ("spec", "template", "spec"),
 }
-_BLOCK_KEY = re.compile(rf"\b(?:{'|'.join(BLOCKS)}|sources)[\"']?\s*:")
+_BLOCK_KEY = regex(rf"\b(?:{'|'.join(BLOCKS)}|sources)[\"']?\s*:")
 
 
 class CannotSwitch(Exception):

@@ -4,17 +4,17 @@ The plugin has other defaults than the repo commands. Without these settings it 
 stamps than the committed ones, and the switch would restart every workload.
 """
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.fields import Data
+from krm_reloader.regex import regex
 from krm_reloader.settings.load import CONFIGS, config_layer_in, load
 from krm_reloader.yamltext.render import dump
 
-_STAMP = re.compile(rb"(?:configmap|secret|secretproviderclass)\.krm-reloader\.dev/")
+_STAMP = regex(rb"(?:configmap|secret|secretproviderclass)\.krm-reloader\.dev/")
 # These settings say where files are, or come from the app's destination.
 _NOT_CARRIED = ("repo", "exclude", "namespace")
 

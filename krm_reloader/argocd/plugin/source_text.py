@@ -7,12 +7,13 @@ from typing import Any
 
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.results import ReloaderError
 from krm_reloader.yamltext.nodes import Route, strings_in, value_at
 from krm_reloader.yamltext.render import dump
 
-_ACTION = re.compile(r"\{\{.*?\}\}", re.DOTALL)
-_DEPENDS_ON_LAYOUT = re.compile(
+_ACTION = regex(r"\{\{.*?\}\}", re.DOTALL)
+_DEPENDS_ON_LAYOUT = regex(
     r"\{\{-|-\}\}|\n|\\n|\b(?:n?indent|toYaml|toPrettyJson|mustToPrettyJson)\b"
 )
 _PLACEHOLDER = "krm-reloader-template-"

@@ -1,7 +1,6 @@
 """Read one source of an Application as the repo server does."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -96,7 +95,7 @@ def _read(
                 "other than Helm"
             )
         chart = RemoteChart(place["repoURL"], place["chart"], place["targetRevision"])
-        app = App(folder, replace(app.options, chart=chart))
+        app = App(folder, app.options._replace(chart=chart))
     return SourceApp(app, parameters)
 
 

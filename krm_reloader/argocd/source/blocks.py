@@ -10,6 +10,7 @@ from typing import Any
 from krm_reloader.argocd.source.build_environment import BuildEnvironment
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import KUSTOMIZATIONS
+from krm_reloader.regex import regex
 from krm_reloader.render.model import (
     CHART_FILE,
     Directory,
@@ -22,7 +23,7 @@ from krm_reloader.render.model import (
 from krm_reloader.yamltext.render import dump
 
 _HELM_VERSIONS = ("", "v3", "v4")
-_REF = re.compile(r"\$(?!ARGOCD_APP_)([\w-]+)/(.*)", re.DOTALL)
+_REF = regex(r"\$(?!ARGOCD_APP_)([\w-]+)/(.*)", re.DOTALL)
 _LABEL_FLAGS = {
     "forceCommonLabels": "--force",
     "labelWithoutSelector": "--without-selector",

@@ -1,11 +1,12 @@
 """What Argo CD tells a renderer about the app and its cluster."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from krm_reloader.regex import regex
+
 # Go's os.Expand: a name in braces, a stray `${`, one special character, or a bare name.
-_VARIABLE = re.compile(r"\$(?:\{([^}]*)\}|\{|([*#$@!?0-9-])|([A-Za-z_][A-Za-z0-9_]*))")
+_VARIABLE = regex(r"\$(?:\{([^}]*)\}|\{|([*#$@!?0-9-])|([A-Za-z_][A-Za-z0-9_]*))")
 
 
 class BuildEnvironment(NamedTuple):

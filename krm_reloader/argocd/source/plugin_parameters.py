@@ -1,7 +1,6 @@
 """Read the parameters that an Application gives our plugin."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -127,9 +126,9 @@ def read_parameters(
     locks = [_file(guard, folder, path, "the lock") for path in own.get("lock", ())]
     if isinstance(options, Helm):
         paths = [_file(guard, folder, path, "the value file") for path in value_files]
-        options = replace(options, value_paths=paths)
+        options = options._replace(value_paths=paths)
     elif isinstance(options, Directory):
-        options = replace(options, skip=[config, *locks] if config else locks)
+        options = options._replace(skip=[config, *locks] if config else locks)
     allow_empty = own.get("allowEmpty", False)
     return App(folder, options), PluginParameters(
         Layer(settings, _ORIGIN), config, allow_empty, locks

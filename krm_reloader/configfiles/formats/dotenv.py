@@ -6,9 +6,10 @@ from typing import Any
 from krm_reloader.configfiles.formats.base import FileError, Parameter
 from krm_reloader.configfiles.formats.lines import BREAK, CONTROL, END, Line, LineFile
 from krm_reloader.configfiles.parameter_paths import PathError
+from krm_reloader.regex import regex
 
 _NAME = r"[\w.-]++"
-_LINE = re.compile(
+_LINE = regex(
     rf"""[ \t]*+(?:\#[^\r\n]*+)?{END}
       | (?P<lead>[ \t]*+(?:export[ \t]++(?={_NAME}))?)
         (?P<name>{_NAME})

@@ -10,11 +10,12 @@ from krm_reloader.configfiles import parameter_paths as paths
 from krm_reloader.configfiles.formats.base import Changes, FileError, Parameter, Written
 from krm_reloader.configfiles.formats.lines import CONTROL, END, Line, LineEdit, LineFile
 from krm_reloader.configfiles.parameter_paths import Exact, PathError
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Route
 
 _QUOTED = r""""(?>(?:[^"\\\r\n]|\\[^\r\n])*)"|'(?>(?:[^'\\\r\n]|\\[^\r\n])*)'"""
 _NAME_PART = r"(?>(?:[^ \t\r\n=:\#]|:(?![ \t\r\n]|\Z))+)"
-_LINE = re.compile(
+_LINE = regex(
     rf"""(?P<lead>[ \t]*+)(?:
         (?:[\#;][^\r\n]*+)?{END}
       | \[(?P<section>[^\]\r\n]*+)\][ \t]*+(?:[\#;][^\r\n]*+)?{END}

@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Self
 from krm_reloader.configfiles import parameter_paths as paths
 from krm_reloader.configfiles.formats.base import Changes, File, FileError, Written
 from krm_reloader.configfiles.parameter_paths import PathError
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Route
 
 BREAK = r"(?:\r\n|\r|\n)"
 END = rf"(?:{BREAK}|\Z)"
 # Control characters except the tab. Some programs read them as line breaks.
-CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
+CONTROL = regex(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 class Line(NamedTuple):

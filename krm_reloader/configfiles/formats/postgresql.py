@@ -6,6 +6,7 @@ from typing import Any, Self
 from krm_reloader.configfiles.formats.base import FileError, Parameter
 from krm_reloader.configfiles.formats.lines import Line, LineFile
 from krm_reloader.configfiles.parameter_paths import PathError
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Route
 
 _LETTER = r"A-Za-z_\x80-\U0010ffff"
@@ -16,7 +17,7 @@ _QUOTED = r"'(?>(?:[^'\\\r\n]|\\[^\r\n]|'')*)'"
 _BARE = rf"""[-+]?(?:0x[0-9a-fA-F]++|[0-9]++)[A-Za-z]*+
     | [-+]?[0-9]*+\.[0-9]*+(?:[eE][-+]?[0-9]++)?
     | (?!{_WORD}\.{_WORD}(?![-.:/]))[{_LETTER}][-.:/0-9{_LETTER}]*+"""
-_LINE = re.compile(
+_LINE = regex(
     rf"""(?P<lead>[ \t]*+)
         (?:(?P<name>{_NAME})(?P<gap>[ \t]*+=?[ \t]*+)(?P<raw>{_QUOTED}|{_BARE}))?
         (?P<tail>[ \t]*+(?:\#[^\r\n]*+)?(?:\r?\n|\Z))""",

@@ -12,11 +12,12 @@ import javaproperties
 
 from krm_reloader.configfiles.formats.base import FileError, Parameter
 from krm_reloader.configfiles.formats.lines import BREAK, END, Line, LineFile
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Route
 
 _CONTINUATION = rf"\\{END}[ \t\f]*+"
 _BLANKS = rf"(?>(?:[ \t\f]|{_CONTINUATION})*)"
-_LINE = re.compile(
+_LINE = regex(
     rf"""(?P<lead>{_BLANKS})(?:
         (?P<comment>[\#!][^\r\n]*+)?{END}
       | (?P<name>(?>(?:(?>(?:{_CONTINUATION})*)(?:\\[^\r\n]|[^\\=: \t\f\r\n]))*))

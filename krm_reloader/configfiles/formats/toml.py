@@ -10,6 +10,7 @@ from typing import Any, Self
 from krm_reloader.configfiles.formats.base import Changes, File, FileError, Parameter
 from krm_reloader.configfiles.formats.toml_edits import KEY_PART, check_pieces, edit_with_tomlkit
 from krm_reloader.configfiles.parameter_paths import PathError
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import (
     MAX_DEPTH,
     TOO_DEEP,
@@ -20,7 +21,7 @@ from krm_reloader.yamltext.nodes import (
 )
 
 # tomllib takes quadratic time and memory over the parts of one key.
-_LONG_KEY = re.compile(rf"(?:\.[ \t]*+{KEY_PART}[ \t]*+){{{MAX_DEPTH}}}")
+_LONG_KEY = regex(rf"(?:\.[ \t]*+{KEY_PART}[ \t]*+){{{MAX_DEPTH}}}")
 _KINDS = {str: "string", bool: "boolean", int: "integer", float: "float"}
 
 

@@ -7,16 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from krm_reloader.configfiles.formats.base import Changes, FileError
+from krm_reloader.regex import regex
 from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.yamltext.nodes import with_value
 
 MAX_PIECES = 1000
 KEY_PART = r"""(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')"""
-_KEY = re.compile(
+_KEY = regex(
     rf"(?m)^[ \t]*+(\[{{0,2}})[ \t]*+({KEY_PART}(?>(?:[ \t]*+\.[ \t]*+{KEY_PART})*))[ \t]*+[\]=]"
 )
 _LINES = r"(?>(?:[ \t]*+\n)*)(?>(?:[ \t]*+#.*+\n)+)"
-_ABOVE = re.compile(rf"(?<=\n)(?:(?P<lines>{_LINES})(?P<header>[ \t]*+\[.*+)?|(?>(?:[ \t]*+\n)+))")
+_ABOVE = regex(rf"(?<=\n)(?:(?P<lines>{_LINES})(?P<header>[ \t]*+\[.*+)?|(?>(?:[ \t]*+\n)+))")
 
 
 def check_pieces(text: str) -> None:

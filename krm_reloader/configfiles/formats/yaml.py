@@ -1,11 +1,11 @@
 """YAML files, read and edited as the manifests around them are."""
 
-import re
 from functools import cache, partial
 from typing import Any, Self
 
 from krm_reloader.configfiles.formats.base import Changes, File, FileError, Parameter
 from krm_reloader.configfiles.parameter_paths import PathError
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import (
     Bare,
     Collection,
@@ -24,11 +24,9 @@ from krm_reloader.yamltext.render import dump
 from krm_reloader.yamltext.scalars import MERGE, spell, typed
 from krm_reloader.yamltext.whole_text import WholeText
 
-_PROPERTIES = re.compile(r"""(?:(?:&\S+|(?P<tag>!\S*))\s+(?:\#.*\s+)*)*(?P<quote>["'|>])?""")
+_PROPERTIES = regex(r"""(?:(?:&\S+|(?P<tag>!\S*))\s+(?:\#.*\s+)*)*(?P<quote>["'|>])?""")
 # Unquoted text that some reader takes for more than a string. This decides hashes: never change it.
-_NOT_ONLY_A_STRING = re.compile(
-    r"(?ai)[^a-z/_\x80-\U0010ffff]|(?:true|false|yes|no|on|off|y|n|null)\Z"
-)
+_NOT_ONLY_A_STRING = regex(r"(?ai)[^a-z/_\x80-\U0010ffff]|(?:true|false|yes|no|on|off|y|n|null)\Z")
 
 
 class YamlFile(File):

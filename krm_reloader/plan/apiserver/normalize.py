@@ -3,18 +3,18 @@
 Every normalized scalar is text: the number 1 is `"1"`, and the boolean is `"true"`.
 """
 
-import re
 from collections import Counter, OrderedDict
 from typing import Any
 
 from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.quantities import Quantity, quantity
 from krm_reloader.plan.apiserver.schema import FieldSchema
+from krm_reloader.regex import regex
 from krm_reloader.results import Item
 from krm_reloader.yamltext.nodes import Bare
 from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS, typed
 
-_NUMBER_OR_BOOLEAN = re.compile(r"true|false|-?[0-9][0-9.e+-]*")
+_NUMBER_OR_BOOLEAN = regex(r"true|false|-?[0-9][0-9.e+-]*")
 
 
 class RepeatedItem(Item):

@@ -10,6 +10,7 @@ from krm_reloader.plan.change import Change, Plan
 from krm_reloader.plan.output import sections
 from krm_reloader.plan.output.sections import MOST_REASONS, select_reasons
 from krm_reloader.plan.reasons import join_names
+from krm_reloader.regex import regex
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import printable
 
@@ -20,9 +21,9 @@ _LONGEST_REASON = 2_000
 _RESTART_LINES = 24
 # A plan of a repository gets this many lines before the details, and names this many in a line.
 _SCREEN_LINES, _MOST_NAMES = 30, 15
-_PROSE = re.compile(r"\(?(?:[A-Za-z]+(?:'s|-side)?|[0-9]{1,6}(?![.)]))[,;:.)]*")
+_PROSE = regex(r"\(?(?:[A-Za-z]+(?:'s|-side)?|[0-9]{1,6}(?![.)]))[,;:.)]*")
 # One of our commands is one word, so that it gets one code span.
-_WORD = re.compile(r"(?:krm-reloader )?repo (?:stamp|explain|fetch)(?: --[a-z-]+)*[,;.]?(?!\S)|\S+")
+_WORD = regex(r"(?:krm-reloader )?repo (?:stamp|explain|fetch)(?: --[a-z-]+)*[,;.]?(?!\S)|\S+")
 
 
 class _Listing(NamedTuple):

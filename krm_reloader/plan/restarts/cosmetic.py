@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Route
 
 _VERSION_KEYS = {
@@ -15,7 +16,7 @@ _VERSION_KEYS = {
 }
 _OWN_MAPS = (("metadata", "labels"), ("metadata", "annotations"))
 # A plan compares a source's keys by their bytes, whichever of these holds them.
-_CONTENT_FIELD = re.compile(r"\A(?:stringData|binaryData)(?=\.|\Z)")
+_CONTENT_FIELD = regex(r"\A(?:stringData|binaryData)(?=\.|\Z)")
 
 
 class CosmeticFields:

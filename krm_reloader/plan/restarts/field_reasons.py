@@ -1,6 +1,5 @@
 """Give a reason for each field that differs. Show a value only if it cannot be a password."""
 
-import re
 from dataclasses import replace
 
 from krm_reloader.manifests.quantities import Quantity
@@ -10,6 +9,7 @@ from krm_reloader.plan.apiserver.normalize import KeyedList
 from krm_reloader.plan.reasons import KEY_MAPS, Rank, Reason, Verb, Why, choose_verb
 from krm_reloader.plan.restarts.cosmetic import CosmeticFields
 from krm_reloader.plan.restarts.source_edits import are_ciphertext, describe_keys
+from krm_reloader.regex import regex
 from krm_reloader.stamping.sources.source import Source
 from krm_reloader.yamltext.secret_text import has_secret
 
@@ -24,9 +24,7 @@ _SHOWN_FIELDS = {
 }
 # In a custom resource, these fields are shown if they look like an image or a version.
 _IMAGE_FIELDS = {"image", "imageName", "semver", "tag", "targetRevision", "version"}
-_IMAGE = re.compile(
-    r"(?:[a-z0-9][-\w./:]*:)?v?[0-9]+(?:\.[0-9x]+)*(?:[-+][-\w.+]*)?(?:@sha256:\w+)?"
-)
+_IMAGE = regex(r"(?:[a-z0-9][-\w./:]*:)?v?[0-9]+(?:\.[0-9x]+)*(?:[-+][-\w.+]*)?(?:@sha256:\w+)?")
 
 
 def describe_field(difference: Difference, is_cosmetic: bool) -> Reason:

@@ -1,6 +1,5 @@
 """Find the changes that may restart pods, where Flux, Argo CD or an operator decides that."""
 
-import re
 from collections.abc import Container, Iterator
 
 from krm_reloader.kinds.producers import HASH_KEY
@@ -10,6 +9,7 @@ from krm_reloader.plan.apiserver.differences import Difference
 from krm_reloader.plan.apiserver.stamps import split_stamps
 from krm_reloader.plan.reasons import Reason, Why
 from krm_reloader.plan.sides import Side
+from krm_reloader.regex import regex
 from krm_reloader.stamping.checks.unseen import (
     CHART_NOT_RENDERED,
     KIND_UNKNOWN,
@@ -34,9 +34,7 @@ _POST_BUILD = ("spec", "postBuild")
 # These say when Flux acts, and not what it deploys.
 FLUX_TIMING = {("spec", name) for name in ("interval", "retryInterval", "timeout", "dependsOn")}
 # In an object of an unknown kind, a field with such a name suggests pods.
-_POD_FIELD = re.compile(
-    r"(?i)image|container|pod(spec|template)|version$|^(tag|template|env|args)$"
-)
+_POD_FIELD = regex(r"(?i)image|container|pod(spec|template)|version$|^(tag|template|env|args)$")
 
 
 class UnseenPods:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from krm_reloader.regex import regex
 from krm_reloader.render.model import RemoteChart, Unavailable
 from krm_reloader.results import Result
 
@@ -20,7 +21,7 @@ Cause = Literal[
 ]
 
 # Strict, so that Helm cannot find another host in an address than we do.
-_ADDRESS = re.compile(
+_ADDRESS = regex(
     r"(?P<scheme>https?|oci)://(?P<login>[^\s/?#\\@]*@)?"
     r"(?P<host>(?:[a-z0-9_.-]+|\[[0-9a-f:]+\])(?::\d+)?)"
     r"(?P<path>/[^\s?#\\]*)?(?P<query>\?[^\s#\\]*)?",

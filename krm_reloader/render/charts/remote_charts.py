@@ -5,42 +5,22 @@ registry, or its version in an HTTP repository. An *answer* holds the pin that a
 range last led to.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from krm_reloader.render.archives import ArchiveError, unpack
 from krm_reloader.render.charts.addresses import Address, ChartUnavailable, chart_unavailable
 from krm_reloader.render.charts.folders import read_field
 from krm_reloader.render.charts.versions import is_exact, pick_version
 from krm_reloader.render.model import ChartFiles, Policy, RemoteChart
+from krm_reloader.render.once import Once
 from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError
 
 if TYPE_CHECKING:
     from krm_reloader.render.charts.downloads import Downloader, Index
-
-_T = TypeVar("_T")
-
-
-class Once:
-    """Does each piece of work in the first thread that asks. The others wait for its outcome."""
-
-    def __init__(self) -> None:
-        self._outcomes: dict[Hashable, Future[Any]] = {}
-
-    def do(self, key: Hashable, work: Callable[[], _T]) -> _T:
-        """Return what the work returned, or raise what it raised."""
-        mine: Future[_T] = Future()
-        outcome: Future[_T] = self._outcomes.setdefault(key, mine)
-        if outcome is mine:
-            try:
-                mine.set_result(work())
-            except BaseException as error:
-                mine.set_exception(error)
-        return outcome.result()
 
 
 class Found(NamedTuple):

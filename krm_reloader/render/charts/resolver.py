@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from krm_reloader.regex import regex
 from krm_reloader.render.archives import ArchiveError, unpack
 from krm_reloader.render.chart_schemas import without_linked_schemas
 from krm_reloader.render.charts.addresses import (
@@ -18,15 +19,16 @@ from krm_reloader.render.charts.addresses import (
 )
 from krm_reloader.render.charts.dependencies import DependencyBuilder
 from krm_reloader.render.charts.folders import IGNORE_FILE, package, read_field, read_folder
-from krm_reloader.render.charts.remote_charts import Once, RemoteCharts
+from krm_reloader.render.charts.remote_charts import RemoteCharts
 from krm_reloader.render.charts.versions import is_exact, is_tag, pick_version
 from krm_reloader.render.model import Chart, ChartFiles, Policy, RemoteChart
+from krm_reloader.render.once import Once
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.results import Result
 
-_NAME = re.compile(r"\w[\w.+-]*(?:/\w[\w.+-]*)*", re.ASCII)
-_DIGEST = re.compile(r"(?:sha\d+:[0-9a-f]+)?", re.ASCII)
+_NAME = regex(r"\w[\w.+-]*(?:/\w[\w.+-]*)*", re.ASCII)
+_DIGEST = regex(r"(?:sha\d+:[0-9a-f]+)?", re.ASCII)
 
 
 def get_chart(remote: RemoteChart, policy: Policy) -> Chart:

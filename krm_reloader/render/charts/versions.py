@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterable
 
+from krm_reloader.regex import regex
 from krm_reloader.render.charts.folders import write_folder
 from krm_reloader.render.programs import ProgramError, scratch
 
-_VERSION = re.compile(r"v?\d+\.\d+\.\d+(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?", re.ASCII)
+_VERSION = regex(r"v?\d+\.\d+\.\d+(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?", re.ASCII)
 _NUMBER, _WORD = r"(?:0|[1-9]\d{0,17})", r"(?:0|[1-9]\d*|\d*[A-Za-z-][0-9A-Za-z-]*)"
 # The versions that no release of Helm refuses to compare.
 _COMPARABLE = (

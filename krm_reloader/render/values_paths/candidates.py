@@ -6,23 +6,22 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
+from krm_reloader.regex import regex
 from krm_reloader.render.values_paths.chart import Chart
 from krm_reloader.render.values_paths.schemas import allows
 
 ValuesRoute = tuple[str, ...]
 
 # These patterns are matched against the last two keys of a route, joined by a dot.
-_FOR_PODS = re.compile(r"(?i)pod\w*\.?\w*annotations$|annotations\.pods?$")
-_FOR_ANYTHING = re.compile(r"(?i)annotations$")
-_FOR_OTHER_KINDS = re.compile(
+_FOR_PODS = regex(r"(?i)pod\w*\.?\w*annotations$|annotations\.pods?$")
+_FOR_ANYTHING = regex(r"(?i)annotations$")
+_FOR_OTHER_KINDS = regex(
     r"(?i)(?:service|account|ingress|route|gateway|persistence|volume|claim|pvc|secret|configmap"
     r"|monitor|rule|rulegroup|rbac|crd|pdb|budget|autoscaling|policy|certificate|headless|common)"
     r"s?\.?annotations$"
 )
-_VALUE_IN_TEMPLATE = re.compile(r"\.Values((?:\.\w+)+)")
-_TEXT_IN_TEMPLATE = re.compile(
-    r"(?:\btpl|\{\{-?) +\$?\w*\.Values((?:\.\w+)+) *(?:[.$]|\| *n?indent)"
-)
+_VALUE_IN_TEMPLATE = regex(r"\.Values((?:\.\w+)+)")
+_TEXT_IN_TEMPLATE = regex(r"(?:\btpl|\{\{-?) +\$?\w*\.Values((?:\.\w+)+) *(?:[.$]|\| *n?indent)")
 # What a template reads from a variable, such as `$worker.podAnnotations`, and the route for that.
 _RELATIVE_READS = {
     re.compile(r'(?:\$\w+\.|[ (][."])podAnnotations\b'): ("podAnnotations",),

@@ -1,6 +1,5 @@
 """Render a chart with a marker in each likely value, and choose a value for each workload."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.values_paths.candidates import (
     Candidate,
@@ -29,7 +29,7 @@ MOST_RENDERS = 4
 # Extra values that change nothing. A render with these shows what changes with time, as `now` does.
 CONTROL_VALUES = "{}\n"
 
-_MARKER_ID = re.compile(r"marker-[0-9a-f]{12}")
+_MARKER_ID = regex(r"marker-[0-9a-f]{12}")
 
 
 class Release(NamedTuple):

@@ -1,7 +1,6 @@
 """Find Stakater Reloader among a repository's apps, and read its settings as ours."""
 
 import posixpath
-import re
 from argparse import ArgumentError, ArgumentParser
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.render.values_paths import parse_values
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
@@ -23,7 +23,7 @@ from krm_reloader.yamltext.nodes import overlaid, value_at, with_value
 from krm_reloader.yamltext.secret_text import has_secret
 
 # External Secrets has a project of the same name.
-_ADDRESS = re.compile(r"(?!.*external-secrets)(?:.*/)?reloader(?:[:@].*)?")
+_ADDRESS = regex(r"(?!.*external-secrets)(?:.*/)?reloader(?:[:@].*)?")
 # The settings that Reloader has under the same flag, with the chart's value for each.
 _SCOPES = {
     "namespaces": "namespaces",

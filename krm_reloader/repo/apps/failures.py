@@ -1,15 +1,15 @@
 """The errors of apps that would fail under their controller too."""
 
-import re
 from collections.abc import Iterable
 
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import Result
 
 _MOST_CAUSES = 4
 _MOST_LINES = 3
-_PARTICULARS = re.compile(r"""\"[^"]*"|'[^']*'|[^\s/.]*[/.][^\s]+|\d+""")
+_PARTICULARS = regex(r"""\"[^"]*"|'[^']*'|[^\s/.]*[/.][^\s]+|\d+""")
 
 
 def list_errors(apps: Iterable[BuiltApp], *, is_verbose: bool) -> list[Result]:

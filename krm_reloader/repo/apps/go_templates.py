@@ -22,17 +22,18 @@ from typing import Any
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.regex import regex
 from krm_reloader.render.cache import BuildCache
 from krm_reloader.render.programs import ProgramError, scratch
 from krm_reloader.yamltext.nodes import Bare
 from krm_reloader.yamltext.scalars import FALSE_WORDS, TRUE_WORDS, typed
 
 LITERAL = r"""/\*.*?\*/|"(?>(?:[^"\\]|\\.)*)"|`[^`]*`|'(?>(?:[^'\\]|\\.)*)'"""
-_ACTION = re.compile(rf"\{{\{{(?>(?:{LITERAL}|[^}}])*)\}}\}}", re.DOTALL)
+_ACTION = regex(rf"\{{\{{(?>(?:{LITERAL}|[^}}])*)\}}\}}", re.DOTALL)
 _LABELS = r"metadata\.(?:labels|annotations)\s"
 # A list generator's values may be nested, so only an index with one key counts.
 _ONE_VALUE = r"values\s+[^\s|)}]+\s*(?:[|)]|-?\}\})"
-_WORD = re.compile(
+_WORD = regex(
     rf"""{LITERAL}
     | (?<![\w.$)]) (?:
         (?P<fields> (?:\$\w*)? (?:\.[^\W\d]\w*)+ )

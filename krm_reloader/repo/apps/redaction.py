@@ -5,12 +5,12 @@ built twice: with the text, and with harmless stand-ins. What both builds give i
 other scalar becomes a `SecretText`, and every other message is withheld.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.model import Build, Controller, Lookup, RepoApp
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.yamltext.nodes import strings_in, value_at, with_value
@@ -22,9 +22,9 @@ _CHOOSING_FIELDS = (
     ("postBuild", "substituteFrom"),
     *(("source", name) for name in ("repoURL", "path", "chart", "targetRevision")),
 )
-_EXPRESSION = re.compile(r"\$\{#?(\w+)(?:[^{}]|\{[^{}]*\})*\}")
+_EXPRESSION = regex(r"\$\{#?(\w+)(?:[^{}]|\{[^{}]*\})*\}")
 # Any other text of the second build, such as a chart's default, would mislead in a report.
-_HAS_STAND_IN = re.compile(r"(?i)\$\{|from-secret")
+_HAS_STAND_IN = regex(r"(?i)\$\{|from-secret")
 _ENCRYPTED = StandIn("ENC[withheld]")
 _WITHHELD = (
     "a message about this app is hidden, because the message may contain text from a Secret; to "

@@ -4,9 +4,10 @@ import os
 import posixpath
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from krm_reloader.manifests.resource import Resource
@@ -18,6 +19,7 @@ from krm_reloader.repo.apps.root_files import list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.results import ReloaderError, Result, failure, first_fault
+from krm_reloader.turns import TurnPool
 
 # Told how many apps are built, and how many are known.
 Progress = Callable[[int, int], None]
@@ -102,7 +104,7 @@ def _walk(
         found = (root for controller in controllers for root in controller.find_roots([*overlays]))
         roots += [root for root in found if not root.is_plain_entry]
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor((cores or 1) + 1)
+    pool = TurnPool((cores or 1) + 1)
     try:
         walker = _Walker(controllers, ignored, pool, progress)
         for _ in range(_MOST_PASSES):
@@ -111,7 +113,7 @@ def _walk(
             if not walker.learn(apps) and roots == earlier:
                 return _nest_previews(apps)
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.close()
     message = (
         "the builds never reach a stable result, because apps keep changing each other's "
         "variables or Flux sources"
@@ -134,7 +136,7 @@ def _nest_previews(apps: list[BuiltApp]) -> list[BuiltApp]:
 class _Walker:
     _controllers: list[Controller]
     _ignored: Sequence[str]
-    _pool: ThreadPoolExecutor
+    _pool: TurnPool
     _progress: Progress
     _known: _Known = field(default_factory=dict)
     _attempts: dict[AppKey, _Attempt] = field(default_factory=dict)
@@ -153,7 +155,7 @@ class _Walker:
         def start(app: RepoApp, ancestors: tuple[RepoApp, ...]) -> None:
             first, is_root = started.setdefault(app.key, (app, not ancestors))
             if first is app:
-                pending.append((app, ancestors, self._pool.submit(self._build, app)))
+                pending.append((app, ancestors, self._pool.submit(partial(self._build, app))))
             elif first.declaration.data != app.declaration.data and not (is_root and ancestors):
                 message = (
                     "is declared twice in one cluster, with different specs; keep one declaration"

@@ -73,4 +73,4 @@ class Workspace:
 @lru_cache(maxsize=4096, typed=True)
 def _parse(text: str, file: str) -> list[Resource]:
     """A command walks several versions of the checkout, in which most builds are the same."""
-    return Manifest(text, file).resources()
+    return Manifest(text, file, is_read_only=True).resources()

@@ -10,6 +10,7 @@ from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.reading import Manifest
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import IgnoredField, parse_pointer
+from krm_reloader.regex import regex
 from krm_reloader.render.globs import GOBWAS, matcher
 from krm_reloader.repo.apps.root_files import list_searched
 from krm_reloader.repo.apps.workspace import Workspace
@@ -23,7 +24,7 @@ _CONTROL_PLANE_MANAGERS = {"kube-apiserver", "kube-controller-manager", "kube-sc
 
 _STRING = r'"[^"\\]*"'
 _ARGUMENTS = r'(?>(?:"(?>(?:[^"\\]|\\.)*)"|[^()"]|\({}\))*)'
-_JQ_TOKEN = re.compile(
+_JQ_TOKEN = regex(
     rf"""\.(?P<name> [A-Za-z_]\w* | {_STRING} )
     | \[ \s* (?P<index> \d* | {_STRING} ) \s* \]
     | (?P<select> select\( {_ARGUMENTS.format(_ARGUMENTS.format(_ARGUMENTS.format("")))} \) )

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.argocd.applications import list_value_files
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.checkout.urls import THIS_CHECKOUT, Address, RepositoryTop, UrlResolver
 from krm_reloader.yamltext.nodes import value_at
 
-_PATTERN = re.compile(r"[*?[]|\{\{")
-_PINNED = re.compile(r"[0-9a-f]{7,64}|(?:.*[/@_-])?v?\d+\.\d+\.\d+.*|v\d+(?:\.\d+)?|refs/tags/.*")
+_PATTERN = regex(r"[*?[]|\{\{")
+_PINNED = regex(r"[0-9a-f]{7,64}|(?:.*[/@_-])?v?\d+\.\d+\.\d+.*|v\d+(?:\.\d+)?|refs/tags/.*")
 
 
 @dataclass

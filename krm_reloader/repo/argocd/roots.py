@@ -1,13 +1,13 @@
 """Find the Applications and ApplicationSets from which a checkout's apps descend."""
 
 import posixpath
-import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from krm_reloader.manifests.files import KUSTOMIZATIONS
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.render.directory import SKIP_MARKER
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.repo.apps.root_files import (
@@ -25,7 +25,7 @@ from krm_reloader.yamltext.nodes import value_at
 
 DEFAULT_NAMESPACE = "argocd"
 
-_KIND = re.compile(rb"""kind["']?\s*:\s*["']?Application(?:Set)?\b""")
+_KIND = regex(rb"""kind["']?\s*:\s*["']?Application(?:Set)?\b""")
 
 
 class Found(Enum):

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.processes import DEFAULT_TIMEOUT
+from krm_reloader.regex import regex
 from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.apps import go_templates
 from krm_reloader.yamltext.nodes import strings_in
 
 _OPEN = "{{"
-_TAG = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
+_TAG = regex(r"\{\{(.*?)\}\}", re.DOTALL)
 
 
 class Syntax(NamedTuple):

@@ -8,7 +8,7 @@ import os
 import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from itertools import count
@@ -21,7 +21,7 @@ from krm_reloader.manifests.inplace import FileChange
 from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.files import File
-from krm_reloader.repo.checkout.listing import Listing
+from krm_reloader.repo.checkout.listing import Layout, Listing
 from krm_reloader.repo.checkout.search import WordSearch
 from krm_reloader.results import failure
 
@@ -70,6 +70,8 @@ class Copies:
             found = checkout.files[real].digest()
         elif real is not None:
             found = checkout.describe_entries(real) if with_entries else "folder"
+        if not passed:
+            return found
         links = [(link, checkout.files[link].read()) for link in passed if checkout.is_link(link)]
         return (folder, links, found) if links else found
 
@@ -78,7 +80,7 @@ class Copies:
 class Checkout:
     """A read-only version of a repository. Its paths are from its top, with `/`. The top is `.`.
 
-    `files` has the files and symlinks, less those for which `hides` is true. `top` is the Git work
+    `files` has the files and symlinks, including those that a view hides. `top` is the Git work
     tree that it came from. `submodules` are the folders that belong to other repositories.
     """
 
@@ -89,14 +91,12 @@ class Checkout:
     top: Path | None = None
     submodules: tuple[str, ...] = ()
     search: WordSearch = field(default_factory=WordSearch)
-    hides: Callable[[str], bool] | None = None
 
     def __post_init__(self) -> None:
         self._lock = RLock()
         self._folder: Path | None = None
         self._on_disk = {"."}
         self._filled_folders: set[str] = set()
-        self._followed: dict[str, tuple[str | None, tuple[str, ...]]] = {".": (".", ())}
         self._found: dict[bytes, list[str]] = {}
 
     @cached_property
@@ -114,7 +114,7 @@ class Checkout:
 
     def has(self, path: str) -> bool:
         """Say whether the checkout has a file or a symlink at this very path."""
-        return path in self.files and not (self.hides and self.hides(path))
+        return path in self.files and not ((hides := self._layout.hides) and hides(path))
 
     def is_file(self, path: str) -> bool:
         """Say whether a path leads to a file of the checkout, through any symlinks."""
@@ -143,9 +143,8 @@ class Checkout:
 
         The real path is None if the path leads to nothing, or out of the checkout.
         """
-        if path not in self._followed:
-            self._followed[path] = self._follow(path)
-        return self._followed[path]
+        followed = self._layout.followed
+        return followed.get(path) or followed.setdefault(path, self._follow(path))
 
     def read(self, path: str) -> Text:
         """Read a file, through any symlinks."""
@@ -170,13 +169,14 @@ class Checkout:
     def list_folder(self, folder: str) -> list[str]:
         """List the names of the files, symlinks and folders in a real folder."""
         prefix = "" if folder == "." else f"{folder}/"
-        names, index = [], bisect_left(self._sorted, prefix)
-        while index < len(self._sorted) and self._sorted[index].startswith(prefix):
-            name, is_folder, _ = self._sorted[index][len(prefix) :].partition("/")
+        paths = self._layout.paths
+        names, index = [], bisect_left(paths, prefix)
+        while index < len(paths) and paths[index].startswith(prefix):
+            name, is_folder, _ = paths[index][len(prefix) :].partition("/")
             if self._holds_any(prefix + name) if is_folder else self.has(prefix + name):
                 names.append(name)
             # `0` is the character after `/`.
-            index = bisect_left(self._sorted, f"{prefix}{name}0") if is_folder else index + 1
+            index = bisect_left(paths, f"{prefix}{name}0") if is_folder else index + 1
         return names
 
     def list_named(self, *names: str) -> list[str]:
@@ -187,7 +187,7 @@ class Checkout:
     def list_ending(self, suffix: str) -> list[str]:
         """List the files and symlinks whose paths end in `suffix`."""
         # One search of a long text is much quicker than a look at each path.
-        text = self._listing
+        text = self._layout.text
         ends = (match.end() - 1 for match in re.finditer(re.escape(f"{suffix}\0"), text))
         return list(filter(self.has, (text[text.rfind("\0", 0, end) + 1 : end] for end in ends)))
 
@@ -224,16 +224,24 @@ class Checkout:
             path: None if content is None else File.from_content(self.copies.scratch, path, content)
             for path, content in changes.items()
         }
-        version = replace(self, files=self.files.edit(edited))
-        if all(file and path in self.files for path, file in edited.items()):
-            version._sorted, version._listing = self._sorted, self._listing
+        return self.with_files(edited)
+
+    def with_files(self, changes: Mapping[str, File | None]) -> "Checkout":
+        """Return another version, with these files in place of ours. None removes a file."""
+        version = replace(self, files=self.files.edit(changes))
+        pairs = ((self.files.get(path), new) for path, new in changes.items())
+        if all(old and new and not (old.is_link or new.is_link) for old, new in pairs):
+            version._layout = self._layout
         return version
 
-    def without(self, hides: Callable[[str], bool]) -> "Checkout":
-        """Return a view that lacks some paths. `hides` is asked only about paths that are used."""
-        assert not self.hides
-        view = replace(self, hides=cache(hides))
-        view._sorted, view._listing = self._sorted, self._listing
+    def without(self, hides: Callable[[str], bool], rules: Hashable) -> "Checkout":
+        """Return a view that lacks some paths. `hides` is asked only about paths that are used.
+
+        The answers of `hides` must depend only on `rules`, on the paths and on the symlinks.
+        """
+        layout, view = self._layout, replace(self)
+        assert not layout.hides
+        view._layout = layout.views.setdefault(rules, Layout(layout.paths, cache(hides)))
         return view
 
     def select_folder(self, folder: str) -> "Checkout":
@@ -261,22 +269,25 @@ class Checkout:
                     (self.fill if self.is_link(entry) else self._copy)(entry)
 
     @cached_property
-    def _sorted(self) -> list[str]:
-        return sorted(self.files)
-
-    @cached_property
-    def _listing(self) -> str:
-        return "\0".join([*self._sorted, ""])
+    def _layout(self) -> Layout:
+        return Layout(sorted(self.files))
 
     def _iterate_under(self, folder: str) -> Iterator[str]:
-        start, end = 0, len(self._sorted)
+        every = self._layout.paths
+        start, end = 0, len(every)
         if folder != ".":
-            start, end = (bisect_left(self._sorted, folder + after) for after in "/0")
-        paths = map(self._sorted.__getitem__, range(start, end))
-        return filter(self.has, paths) if self.hides else paths
+            start, end = bisect_left(every, f"{folder}/"), bisect_left(every, f"{folder}0")
+        paths = map(every.__getitem__, range(start, end))
+        return filter(self.has, paths) if self._layout.hides else paths
 
     def _holds_any(self, folder: str) -> bool:
-        return any(self._iterate_under(folder))
+        paths, prefix = self._layout.paths, f"{folder}/"
+        index = bisect_left(paths, prefix)
+        while index < len(paths) and paths[index].startswith(prefix):
+            if self.has(paths[index]):
+                return True
+            index += 1
+        return False
 
     def _follow(self, path: str) -> tuple[str | None, tuple[str, ...]]:
         if self.has(path) and not self.files[path].is_link:
@@ -285,7 +296,7 @@ class Checkout:
             return None, ()
         # Start from the parent if that is a real folder, as it nearly always is.
         parent, _, name = path.rpartition("/")
-        is_plain = parent and self._followed.get(parent) == (parent, ())
+        is_plain = parent and self._layout.followed.get(parent) == (parent, ())
         real, steps = (parent, [name]) if is_plain else (".", path.split("/")[::-1])
         passed, links = list[str](), 0
         while steps:

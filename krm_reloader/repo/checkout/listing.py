@@ -1,7 +1,8 @@
 """The files of one version of a checkout, by path. A file that no app uses gets no object."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, filterfalse
 from typing import Any
 
@@ -53,3 +54,24 @@ class Listing(Mapping[str, File]):
     def __len__(self) -> int:
         changes, blobs = self.changes, self.unchanged.blobs
         return len(blobs) + sum(bool(file) - (path in blobs) for path, file in changes.items())
+
+
+class Layout:
+    """What a run has learned about a listing's paths, whatever the files hold.
+
+    Versions with the same paths and symlinks share a layout. `hides` is true of the paths that a
+    view of the listing lacks.
+    """
+
+    def __init__(self, paths: list[str], hides: Callable[[str], bool] | None = None) -> None:
+        # Sorted, and with the hidden paths.
+        self.paths = paths
+        self.hides = hides
+        # The answers of `Checkout.follow`.
+        self.followed: dict[str, tuple[str | None, tuple[str, ...]]] = {".": (".", ())}
+        self.views: dict[Hashable, Layout] = {}
+
+    @cached_property
+    def text(self) -> str:
+        """All paths, each with a NUL after it."""
+        return "\0".join([*self.paths, ""])

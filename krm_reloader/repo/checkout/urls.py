@@ -1,17 +1,17 @@
 """Decide which checkout a Git URL or a Flux source means."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from krm_reloader.regex import regex
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.yamltext.nodes import value_at
 
 # The URL of an app that we make up for a folder of the checkout. No Application can have it.
 THIS_CHECKOUT = "\0"
 
-_URL = re.compile(r"(?:[a-z+]+://)?(?:[^@/]*@)?([^:/]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
+_URL = regex(r"(?:[a-z+]+://)?(?:[^@/]*@)?([^:/]+)(?::\d+(?=/))?[:/]+(.*?)(?:\.git)?/*")
 _PINS = ("tag", "semver", "commit", "digest")
 
 

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
@@ -95,4 +94,6 @@ def open_revision(top: Path, revision: str, current: Checkout, changed: Iterable
         git.export(top, wanted, origin.folder)
         for _, blob, path in wanted:
             files[path] = File(origin, path, os.path.islink(f"{origin.folder}/{path}"), blob, True)
-    return replace(current, files=current.files.edit(files), revision=revision)
+    version = current.with_files(files)
+    version.revision = revision
+    return version

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data, FieldError
+from krm_reloader.regex import regex
 from krm_reloader.render.globs import DOUBLESTAR, GO_PATH, is_glob, matcher
 from krm_reloader.render.model import unavailable
 from krm_reloader.repo.checkout.copies import Checkout
@@ -18,7 +19,7 @@ from krm_reloader.yamltext.nodes import Route
 GetArtifact = Callable[[Data, Route], Checkout]
 
 _SPEC = ("spec",)
-_CAPTURE = re.compile(r"\{(\w+)\}")
+_CAPTURE = regex(r"\{(\w+)\}")
 
 
 def generate_artifact(spec: Data, name: str, get_artifact: GetArtifact) -> dict[str, File] | None:

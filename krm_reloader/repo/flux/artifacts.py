@@ -1,6 +1,5 @@
 """The files that Flux would have of a Flux source, such as a checkout less what is ignored."""
 
-import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from threading import Lock
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.render.model import unavailable
 from krm_reloader.repo.apps.model import Feed, Lookup
 from krm_reloader.repo.apps.workspace import Workspace
@@ -29,7 +29,7 @@ SOURCE_GROUP = "source.toolkit.fluxcd.io"
 GENERATOR_GROUP = "source.extensions.fluxcd.io"
 BOOTSTRAP_NAME = "flux-system"
 # What is left of a variable that is not in Git, or that is encrypted.
-UNFILLED = re.compile(r"\$\{|sops-[0-9a-f]{16}")
+UNFILLED = regex(r"\$\{|sops-[0-9a-f]{16}")
 UNFILLED_REASON = (
     "contains a variable whose value is not in Git; set the variable in repo.variables"
 )
@@ -157,8 +157,7 @@ class Artifacts:
         key = (top, ignore, sparse, is_git)
         if key not in self._kept:
             view = top.checkout.select_folder(top.folder)
-            rules = sourceignore.read_rules(view, ignore, is_git=is_git, sparse=sparse)
-            self._kept[key] = view.without(rules)
+            self._kept[key] = sourceignore.hide_ignored(view, ignore, is_git=is_git, sparse=sparse)
         return self._kept[key]
 
 

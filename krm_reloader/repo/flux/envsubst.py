@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from krm_reloader.manifests.files import MAX_BYTES
+from krm_reloader.regex import regex
 
-_OPENING = re.compile(r"\$[${]")
-_HEAD = re.compile(
-    r"#(?P<length>\w+)|(?P<name>\w+)(?P<operator>:[-=?+]?|=|[,^]{1,2}|/[/#%]?|##?|%%?|)"
-)
-_UNTIL_BRACE = re.compile(r"(?:(?!\$\{)[^}])+")
-_UNTIL_COLON = re.compile(r"(?:(?!\$\{)[^:}])+")
-_ESCAPED_UNTIL_SLASH = re.compile(r"(?:\$\$|\\[\\/]|(?!\$\{)[^/])+")
-_ESCAPED_UNTIL_BRACE = re.compile(r"(?:\$\$|\\[\\/]|(?!\$\{)[^}])+")
-_ESCAPE = re.compile(r"\$(\$)|\\([\\/])")
+_OPENING = regex(r"\$[${]")
+_HEAD = regex(r"#(?P<length>\w+)|(?P<name>\w+)(?P<operator>:[-=?+]?|=|[,^]{1,2}|/[/#%]?|##?|%%?|)")
+_UNTIL_BRACE = regex(r"(?:(?!\$\{)[^}])+")
+_UNTIL_COLON = regex(r"(?:(?!\$\{)[^:}])+")
+_ESCAPED_UNTIL_SLASH = regex(r"(?:\$\$|\\[\\/]|(?!\$\{)[^/])+")
+_ESCAPED_UNTIL_BRACE = regex(r"(?:\$\$|\\[\\/]|(?!\$\{)[^}])+")
+_ESCAPE = regex(r"\$(\$)|\\([\\/])")
 _COLONS, _SLASHES, _BRACE = re.compile(":+"), re.compile("/+"), re.compile("}")
-_GLOB_PART = re.compile(r"(?s)\\(.)|\[(\^?)((?:\\.|[^]\\])+)\]|([^[\\])")
-_INTEGER = re.compile(r"[-+]?[0-9]+")
+_GLOB_PART = regex(r"(?s)\\(.)|\[(\^?)((?:\\.|[^]\\])+)\]|([^[\\])")
+_INTEGER = regex(r"[-+]?[0-9]+")
 _DEFAULTS = ("=", ":=", ":-", ":?", ":+")
 
 

@@ -12,6 +12,7 @@ from krm_reloader.manifests.fields import Data, FieldError
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules
+from krm_reloader.regex import regex
 from krm_reloader.render.model import unavailable
 from krm_reloader.repo.apps.go_templates import LITERAL, GoTemplateError, as_json, execute
 from krm_reloader.repo.apps.model import Build, Lookup, RepoApp
@@ -34,8 +35,8 @@ _NO_LOCATION = (
 )
 
 _SPEC = ("spec",)
-_ACTION = re.compile(rf"<<((?>(?:{LITERAL}|(?!>>).)*))>>|\{{", re.DOTALL)
-_FUNCTION = re.compile(rf"{LITERAL}|(?<![\w.$])(?:inputs|slugify|mustToYaml)\b", re.DOTALL)
+_ACTION = regex(rf"<<((?>(?:{LITERAL}|(?!>>).)*))>>|\{{", re.DOTALL)
+_FUNCTION = regex(rf"{LITERAL}|(?<![\w.$])(?:inputs|slugify|mustToYaml)\b", re.DOTALL)
 _IN_HELM = {"inputs": "$", "slugify": "slugify 63", "mustToYaml": "toYaml"}
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests.fields import FieldError
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.root_files import (
     UnreadableFile,
     list_searched,
@@ -25,8 +26,8 @@ from krm_reloader.yamltext.nodes import value_at
 
 GROUP = "kustomize.toolkit.fluxcd.io"
 
-_DECLARATION = re.compile(rf"apiVersion\W*{re.escape(GROUP)}/|kind: ResourceSet\b")
-_PATH_FIELD = re.compile(r"""\bpath: *["']?([-./\w]+)""")
+_DECLARATION = regex(rf"apiVersion\W*{re.escape(GROUP)}/|kind: ResourceSet\b")
+_PATH_FIELD = regex(r"""\bpath: *["']?([-./\w]+)""")
 _SWITCHED_OFF = (
     "no parent app applies this app, so it is treated as disabled; if you do deploy it, pass its "
     "file as an ENTRY argument"
@@ -119,8 +120,8 @@ def read_objects(workspace: Workspace, file: str) -> list[Resource]:
 
 def drop_ignored(workspace: Workspace, files: Iterable[str]) -> list[str]:
     """Return the files that neither a `.sourceignore` nor the setting `exclude` leaves out."""
-    is_ignored = sourceignore.read_rules(workspace.checkout, is_git=True)
-    return [file for file in list_searched(workspace, files) if not is_ignored(file)]
+    artifact = sourceignore.hide_ignored(workspace.checkout, is_git=True)
+    return list(filter(artifact.has, list_searched(workspace, files)))
 
 
 def _list_candidates(workspace: Workspace) -> list[str]:

@@ -18,10 +18,10 @@ _UNLESS_CONFIGURED = [
 ]
 
 
-def read_rules(
+def hide_ignored(
     checkout: Checkout, extra: str = "", *, is_git: bool, sparse: tuple[str, ...] = ()
-) -> Callable[[str], bool]:
-    """Return a test for the paths that Flux leaves out.
+) -> Checkout:
+    """Return a view of the checkout without the paths that Flux leaves out.
 
     `extra` is a Flux source's `spec.ignore`, and `sparse` is its `spec.sparseCheckout`.
     """
@@ -35,7 +35,8 @@ def read_rules(
     # To Flux, a byte order mark is part of the first pattern.
     contents = {path: checkout.files[checkout.follow(path)[0] or path].read() for path in paths}
     is_ignored = compile_rules({p: c.decode(errors="replace") for p, c in contents.items()}, extra)
-    return lambda path: is_absent(path) or is_ignored(path)
+    rules = (is_ignored, is_git, sparse)
+    return checkout.without(lambda path: is_absent(path) or is_ignored(path), rules)
 
 
 def compile_rules(texts: Mapping[str, str], extra: str = "") -> Callable[[str], bool]:
@@ -57,12 +58,12 @@ def _compile(files: tuple[tuple[str, str], ...], extra: str) -> Callable[[str], 
     rules = [rule for file, text in files for rule in _parse(text, file.removesuffix(_FILE))]
     rules += _parse(extra, "")
     rules = [*_parse("\n".join(_ALWAYS), ""), *(rules or _parse("\n".join(_UNLESS_CONFIGURED), ""))]
-    last_steps = [next(filter(_is_name, reversed(rule.steps)), "*") for rule in rules]
+    last_steps = [_compile_name(next(filter(_is_name, r.steps[::-1]), "*")) for r in rules]
 
     @cache
     def list_candidates(name: str) -> list[int]:
         """A rule can match a path only if the rule's last step matches a name in the path."""
-        return [index for index, step in enumerate(last_steps) if _matches_name(step, name)]
+        return [index for index, matches in enumerate(last_steps) if matches(name)]
 
     @cache
     def is_ignored(path: str) -> bool:

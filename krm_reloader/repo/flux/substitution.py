@@ -1,12 +1,12 @@
 """Fill in a Kustomization's variables in the objects that kustomize printed, as Flux does."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.files import MAX_BYTES, Text
 from krm_reloader.manifests.resource import Place, Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.model import Lookup, RepoApp, VariableUse
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.flux.envsubst import (
@@ -21,8 +21,8 @@ from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.yamltext.nodes import value_at
 
 _SWITCH = "kustomize.toolkit.fluxcd.io/substitute"
-_SEPARATOR = re.compile(r"(?m)^---\n")
-_CHANGED = re.compile(r"\$[${]")
+_SEPARATOR = regex(r"(?m)^---\n")
+_CHANGED = regex(r"\$[${]")
 _CONFIGURED = (
     "it uses a variable from repo.variables, and the variable's real value can change outside Git"
 )

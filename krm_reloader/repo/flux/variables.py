@@ -1,7 +1,6 @@
 """The variables of a Kustomization's `postBuild`, as far as Git and the config hold them."""
 
 import base64
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.model import Lookup, RepoApp
 from krm_reloader.repo.flux.envsubst import Opaque
 from krm_reloader.settings.table import Settings
@@ -16,8 +16,8 @@ from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.yamltext.secret_text import StandIn
 
 _AT = ("spec", "postBuild")
-_VALID_NAME = re.compile(r"[_A-Za-z][_A-Za-z0-9]*")
-_WITH_DEFAULT = re.compile(r"(?s)(\$\{\w+)(?:=|:[-=?+]).*")
+_VALID_NAME = regex(r"[_A-Za-z][_A-Za-z0-9]*")
+_WITH_DEFAULT = regex(r"(?s)(\$\{\w+)(?:=|:[-=?+]).*")
 
 
 class Variable(NamedTuple):

@@ -3,7 +3,6 @@
 Users commit the entry, so its text may never change: see docs/charts.md#helmreleases.
 """
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import Draft, StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import ObjectEdit
@@ -27,7 +27,7 @@ from krm_reloader.yamltext.render import dump
 _ENTRIES = ("spec", "postRenderers")
 _PATCHES = ("kustomize", "patches")
 # What is left of a variable or a value that Git does not show.
-_STAND_IN = re.compile(r"\$\{|sops-[0-9a-f]{16}|krm-reloader-unknown")
+_STAND_IN = regex(r"\$\{|sops-[0-9a-f]{16}|krm-reloader-unknown")
 
 
 @dataclass(frozen=True)

@@ -122,11 +122,11 @@ def _remove_orphans(draft: Draft) -> None:
 def _read_patches(text: Text) -> list[StampPatch]:
     patches = []
     try:
-        for document in Manifest(text.text, text.file).documents:
+        for document in Manifest(text.text, text.file, is_read_only=True).documents:
             target, body = (value_at(document.root, (field,)) for field in ("target", "patch"))
             if not isinstance(target, dict) or not isinstance(body, str):
                 raise _refuse_damage(text.file)
-            patches += [StampPatch(target, inner.root) for inner in parse_yaml(body)]
+            patches += [StampPatch(target, inner.root) for inner in parse_yaml(body, placed=False)]
     except (TextError, ReloaderError):
         raise _refuse_damage(text.file) from None
     return patches
@@ -233,7 +233,7 @@ def edit_line(kustomization: Text, *, is_listed: bool) -> Text:
     """
     if not is_listed and NAME not in kustomization.text:
         return kustomization
-    manifest = Manifest(kustomization.text, kustomization.file)
+    manifest = Manifest(kustomization.text, kustomization.file, is_read_only=True)
     root = manifest.documents[0].root if manifest.documents else None
     listed = value_at(root, ("transformers",)) or []
     if not isinstance(root, dict) or not isinstance(listed, list):

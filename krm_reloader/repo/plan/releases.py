@@ -5,7 +5,6 @@ version, the merged values, the post-renderers or `commonMetadata` change.
 """
 
 import posixpath
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +13,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.apply_rules import ApplyRules, RestartCause, find_edits
 from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Rank, Reason, Why
+from krm_reloader.regex import regex
 from krm_reloader.render import helm
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.values_paths import parse_values
@@ -26,7 +26,7 @@ from krm_reloader.yamltext.nodes import value_at
 
 _VERSION_LINE = """^["']?version["']? *:"""
 _NO_UPGRADE = "the chart's version, the values and the post-renderers are unchanged"
-_EXACT_VERSION = re.compile(r"v?(\d+\.\d+\.\d+)(?:[-+_][\w.+-]*)?")
+_EXACT_VERSION = regex(r"v?(\d+\.\d+\.\d+)(?:[-+_][\w.+-]*)?")
 _TEMPLATE = ("spec", "template")
 
 
@@ -175,7 +175,7 @@ class ReleaseChange:
         """The chart's objects at the next revision of the release, and at the next commit."""
         chart = self.now
         suffix = "probe" if chart.follows_commits else chart.options.version_suffix
-        options = replace(chart.options, version_suffix=suffix, revision=2)
+        options = chart.options._replace(version_suffix=suffix, revision=2)
         texts = chart.workspace.render(chart.app._replace(options=options), chart.policy).texts
         return [resource for text in texts for resource in chart.workspace.read(text)]
 

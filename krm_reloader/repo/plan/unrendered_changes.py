@@ -1,7 +1,6 @@
 """Changes in Git to what a plan cannot render: an unseen app, or a HelmRelease's own chart."""
 
 import posixpath
-import re
 from collections.abc import Iterator, Sequence
 
 from krm_reloader.manifests.fields import Data
@@ -9,6 +8,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Reason, Why
 from krm_reloader.plan.restarts.unseen_pods import FLUX_TIMING
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.checkout.copies import Checkout, is_within
 from krm_reloader.yamltext.nodes import value_at
@@ -18,7 +18,7 @@ _CHART_SPECS = {
     ("helm.toolkit.fluxcd.io", "HelmRelease"): ("spec", "chart", "spec"),
     ("source.toolkit.fluxcd.io", "HelmChart"): ("spec",),
 }
-_DOCUMENT = re.compile(r"(?:README|LICENSE|CHANGELOG|OWNERS)(?:\.md|\.txt|\.md\.gotmpl)?")
+_DOCUMENT = regex(r"(?:README|LICENSE|CHANGELOG|OWNERS)(?:\.md|\.txt|\.md\.gotmpl)?")
 
 
 def is_chart_document(file: str, checkout: Checkout) -> bool:

@@ -9,6 +9,7 @@ from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.rotation.go_template import find_fields, find_functions
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.stamping.hashes import combined_hash, content_hash
@@ -22,11 +23,11 @@ ReadTemplates = Callable[[str, str], Mapping[str, bytes]]
 
 _TARGET = TEMPLATE[:2]
 _API_VERSIONS = ("external-secrets.io/v1", "external-secrets.io/v1beta1")
-_DURATION = re.compile(r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:ns|us|µs|ms|s|m|h))+")
-_HASH_TEMPLATE = re.compile(r'sha256-\{\{ printf "([0-9a-f]{16}) %x" (\.|\(list.*\)) \| sha256sum')
-_GENERATING_FUNCTION = re.compile(r"rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|shuffle|now|ago")
+_DURATION = regex(r"(?:(?:\d+(?:\.\d*)?|\.\d+)(?:ns|us|µs|ms|s|m|h))+")
+_HASH_TEMPLATE = regex(r'sha256-\{\{ printf "([0-9a-f]{16}) %x" (\.|\(list.*\)) \| sha256sum')
+_GENERATING_FUNCTION = regex(r"rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|shuffle|now|ago")
 # Such a name needs no escaping for Go or for Flux, and does not stand for an encrypted variable.
-_PLAIN_FIELD = re.compile(r"(?a)(?!.*sops\b)[\w ./:@-]+")
+_PLAIN_FIELD = regex(r"(?a)(?!.*sops\b)[\w ./:@-]+")
 
 
 class HashInputs(NamedTuple):

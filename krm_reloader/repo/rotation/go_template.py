@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-_TOKEN = re.compile(
+from krm_reloader.regex import regex
+
+_TOKEN = regex(
     r"""(?:-\s+)?/\*.*?(?:\*/|\Z)       # a comment
     | -?\}\}
     | "(?:[^"\\\n]|\\.)*"? | `[^`]*`? | '(?:[^'\\\n]|\\.)*'?
@@ -12,7 +14,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _PUNCTUATION = frozenset("(|,:=+-")
-_PLAIN_STRING = re.compile(r'"([^"\\]*)"|`([^`]*)`')
+_PLAIN_STRING = regex(r'"([^"\\]*)"|`([^`]*)`')
 
 
 def _split_actions(text: str) -> Iterator[list[str]]:

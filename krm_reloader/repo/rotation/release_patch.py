@@ -1,11 +1,11 @@
 """The `valuesFrom` entry that copies a hash to a pod template. Users commit the entry."""
 
-import re
 from typing import Any, NamedTuple
 
 from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.results import field_path
 from krm_reloader.stamping.stamps import annotation_name, is_stamp_annotation
@@ -15,10 +15,10 @@ from krm_reloader.yamltext.secret_text import has_secret
 VALUES_FROM = ("spec", "valuesFrom")
 
 # The HelmRelease's schema allows no other characters in a `targetPath`, and no longer path.
-_STEP = re.compile(r"(?a)[\w./-]+")
+_STEP = regex(r"(?a)[\w./-]+")
 _LONGEST_PATH = 250
-_SECRET_NAME = re.compile(r"(?!.*sops-[0-9a-f]{16})[a-z0-9.-]+")
-_UNESCAPED_DOT = re.compile(r"(?<!\\)\.")
+_SECRET_NAME = regex(r"(?!.*sops-[0-9a-f]{16})[a-z0-9.-]+")
+_UNESCAPED_DOT = regex(r"(?<!\\)\.")
 
 
 class HashEntry(NamedTuple):

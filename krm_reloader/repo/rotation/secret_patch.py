@@ -1,12 +1,12 @@
 """The edit that makes an ExternalSecret write its hash. Users commit it, so it may never change."""
 
-import re
 from typing import Any
 
 from krm_reloader.kinds.producers import HASH_KEY
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.rotation.external_secret import (
     TEMPLATE,
     HashInputs,
@@ -31,10 +31,10 @@ _PARENTS: dict[str, Route] = {
     "template": TEMPLATE,
     "target": TEMPLATE[:2],
 }
-_NOTE = re.compile(r"\{\{/\* krm-reloader added: (.*?) \*/\}\}")
-_PLAIN_KEY = re.compile(r"(?a)[\w./-]+")
+_NOTE = regex(r"\{\{/\* krm-reloader added: (.*?) \*/\}\}")
+_PLAIN_KEY = regex(r"(?a)[\w./-]+")
 # Text that Flux would change, or that stands for an encrypted variable.
-_VARIABLE = re.compile(r"\$[${]|sops-[0-9a-f]{16}")
+_VARIABLE = regex(r"\$[${]|sops-[0-9a-f]{16}")
 
 
 def list_additions(applied: Resource, written: Resource, inputs: HashInputs) -> dict[Route, str]:

@@ -4,7 +4,6 @@ A release that reads a Secret's hash cannot be installed before the Secret exist
 the Secret needs may wait for that release.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -13,13 +12,14 @@ from krm_reloader.kinds.paths import find, parse_path
 from krm_reloader.kinds.producers import EXTERNAL_SECRET, SECRET_STORES, STORE_REFS
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.repo.rotation.external_secret import name_secret
 from krm_reloader.yamltext.nodes import strings_in, value_at
 
 _LOGIN_KINDS = ("ConfigMap", "ExternalSecret", "Secret", "ServiceAccount")
-_OPERATOR_IMAGE = re.compile(r"(?:[\w.:-]+/)+external-secrets[:@]\S+")
+_OPERATOR_IMAGE = regex(r"(?:[\w.:-]+/)+external-secrets[:@]\S+")
 # The first label of a host's name, as in https://vault.vault.svc:8200.
-_SERVICE_IN_URL = re.compile(r"\w+://([a-z0-9-]+)")
+_SERVICE_IN_URL = regex(r"\w+://([a-z0-9-]+)")
 
 
 class _Step(NamedTuple):

@@ -1,17 +1,17 @@
 """Find the files that an unseen app may build, or an app below an unseen app."""
 
 import posixpath
-import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from krm_reloader.manifests.files import SUFFIXES
+from krm_reloader.regex import regex
 from krm_reloader.repo.apps.kustomizations import list_inputs
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout, list_kustomizations
 from krm_reloader.results import ReloaderError
 
-_DECLARES_APPS = re.compile(r"kustomize\.toolkit\.fluxcd\.io/v|argoproj\.io/v")
-_PATH = re.compile(r"""\bpath["']?: *["']?([^\s"',}]+)""")
+_DECLARES_APPS = regex(r"kustomize\.toolkit\.fluxcd\.io/v|argoproj\.io/v")
+_PATH = regex(r"""\bpath["']?: *["']?([^\s"',}]+)""")
 
 
 def find_hidden_files(checkout: Checkout, apps: Iterable[BuiltApp]) -> dict[Hashable, str]:

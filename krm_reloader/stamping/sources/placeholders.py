@@ -1,10 +1,10 @@
 """Tell a `${VAR}` that Flux fills in from one that a shell or the program itself expands."""
 
-import re
 from collections.abc import Callable, Container, Iterable
 from typing import Any, Literal
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.stamping.sources.source import Source
 from krm_reloader.yamltext.nodes import value_at
 
@@ -13,9 +13,9 @@ HasVariables = Callable[[Resource], bool | None]
 Certainty = Literal["yes", "maybe", "no"]
 
 _FLUX = "kustomize.toolkit.fluxcd.io"
-_VARIABLE = re.compile(rb"(?<!\$)\$\{([A-Za-z_]\w*)[-}:=/#%^,]")
-_SCRIPT_NAME = re.compile(r"(?i:\.(ba|z)?sh$|(?<![a-z])script)|[a-z]Script")
-_SCRIPT_LINE = re.compile(rb"(?m)^[ \t]*(#!/|set -|echo |exec |export |if \[|for \w+ in )")
+_VARIABLE = regex(rb"(?<!\$)\$\{([A-Za-z_]\w*)[-}:=/#%^,]")
+_SCRIPT_NAME = regex(r"(?i:\.(ba|z)?sh$|(?<![a-z])script)|[a-z]Script")
+_SCRIPT_LINE = regex(rb"(?m)^[ \t]*(#!/|set -|echo |exec |export |if \[|for \w+ in )")
 
 
 def variables_in(text: bytes) -> set[str]:

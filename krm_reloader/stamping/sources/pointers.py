@@ -1,9 +1,9 @@
 """Tell a source whose content is in the input from a pointer, whose content comes later."""
 
-import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple
 
+from krm_reloader.regex import regex
 from krm_reloader.results import shown_key
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.ca_bundles import SERVICE_CA_MARK, TRUSTED_CA_MARK
@@ -22,12 +22,12 @@ _INJECTION_MARKS = (
     "secret-generator.v1.mittwald.de/autogenerate",
 )
 # The placeholders of argocd-vault-plugin, vals and Bank-Vaults.
-_STORE_PLACEHOLDER = re.compile(
+_STORE_PLACEHOLDER = regex(
     rb"<path:[^#<>\n]+#[^<>\n]+>|\bref\+[a-z0-9]+://|\A(>>)?vault:[^#\s]+#\S"
 )
 # With this annotation, argocd-vault-plugin fills in a bare `<key>` too.
 _VAULT_PATH = "avp.kubernetes.io/path"
-_BARE_PLACEHOLDER = re.compile(rb"<[^<>\n]+>")
+_BARE_PLACEHOLDER = regex(rb"<[^<>\n]+>")
 
 
 class Pointer(NamedTuple):

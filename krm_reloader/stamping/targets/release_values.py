@@ -8,13 +8,14 @@ from typing import Any
 from krm_reloader.manifests import fields
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.stamping.selection import Annotated
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.sources.resolving import viewpoint
 from krm_reloader.yamltext.nodes import Route, TextError, overlaid, value_at
 from krm_reloader.yamltext.whole_text import WholeText
 
-_RELEASE_FIELD = re.compile(r"\{\{-?\s*\$?\.Release\.(Name|Namespace)\s*-?\}\}")
+_RELEASE_FIELD = regex(r"\{\{-?\s*\$?\.Release\.(Name|Namespace)\s*-?\}\}")
 _INLINE: Route = ("spec", "values")
 
 

@@ -1,7 +1,6 @@
 """Render a release with Helm, and find the keys that a committed stamp must not follow."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from krm_reloader.kinds.producers import CONFIG_MAP, SECRET
 from krm_reloader.manifests import fields
@@ -95,8 +94,7 @@ def _make_options(
     listed = workspace.settings.repo.get("clusters", ())
     cluster: Data = next((known for known in listed if known["name"] == app.target_cluster), {})
     upgrade = fields.mapping(app.declaration.data["spec"], "upgrade", _SPEC)
-    return replace(
-        found.options,
+    return found.options._replace(
         release_name=name_release(app.declaration),
         namespace=app.namespace,
         values=dump(merged.values) if merged.values else "",
@@ -120,7 +118,7 @@ def _find_unsteady_keys(
     """
     if not any((resource.group, resource.kind) in _SOURCE_KINDS for resource in objects):
         return {}
-    probe = app._replace(options=replace(options, version_suffix="probe", revision=2))
+    probe = app._replace(options=options._replace(version_suffix="probe", revision=2))
     texts = workspace.render(probe, workspace.policy(found.files.folder)).texts
     return {resource.ref: keys for resource, keys in random_keys(objects, texts).items()}
 

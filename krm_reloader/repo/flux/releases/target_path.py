@@ -4,16 +4,17 @@ import re
 from typing import Any
 
 from krm_reloader.manifests.fields import Data
+from krm_reloader.regex import regex
 from krm_reloader.yamltext.nodes import Bare, Quoted
 
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = regex(
     r"""(?P<path> (?>(?:\\.|[^\\=,])+) ) =
     (?: \{ (?P<items> (?>(?:\\.|[^\\}])*) ) \} ,? | (?P<value> (?>(?:\\.|[^\\,])*) ) (?:,|\Z) )""",
     re.DOTALL | re.VERBOSE,
 )
-_STEP = re.compile(r"(?s)\[([0-9]{1,5})\]|((?>(?:\\.|[^\\.[])+))")
-_ITEM = re.compile(r"(?s)((?>(?:\\.|[^\\,])*)),")
-_TYPED = re.compile(r"(?i)true|false|0|[-+]?[1-9][0-9]{0,17}")
+_STEP = regex(r"(?s)\[([0-9]{1,5})\]|((?>(?:\\.|[^\\.[])+))")
+_ITEM = regex(r"(?s)((?>(?:\\.|[^\\,])*)),")
+_TYPED = regex(r"(?i)true|false|0|[-+]?[1-9][0-9]{0,17}")
 
 
 def set_target_path(values: Data, path: str, text: str, is_literal: bool) -> None:

@@ -1,16 +1,16 @@
 """One source of an Application that Helm renders, with the values that the source reads."""
 
 import posixpath
-import re
 from bisect import bisect
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import NamedTuple
 
 from krm_reloader.manifests import files
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.regex import regex
 from krm_reloader.render import App, Helm, Policy, helm
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.values_paths import Release, parse_values, read_chart
@@ -21,7 +21,7 @@ from krm_reloader.yamltext.nodes import overlaid
 
 _LOCAL = "file://"
 # Helm names the template of each object. The group is the subchart, if there is a subchart.
-_SOURCE_COMMENT = re.compile(r"(?m)^# Source: [^/\n]+/(?:charts/([^/\n]+)/)?")
+_SOURCE_COMMENT = regex(r"(?m)^# Source: [^/\n]+/(?:charts/([^/\n]+)/)?")
 
 
 class ValueFile(NamedTuple):
@@ -112,7 +112,7 @@ class ChartSource:
 
     def _render(self, extra_values: str) -> list[Resource]:
         if extra_values not in self._renders:
-            app = self.app._replace(options=replace(self.options, extra_values=extra_values))
+            app = self.app._replace(options=self.options._replace(extra_values=extra_values))
             texts = self.workspace.render(app, self.policy).texts
             self._renders[extra_values] = [r for text in texts for r in self.workspace.read(text)]
         return self._renders[extra_values]

@@ -13,6 +13,7 @@ import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from krm_reloader.regex import regex
 from krm_reloader.render.values_paths import ValuesRoute
 from krm_reloader.stamping.stamps import is_stamp_annotation
 from krm_reloader.yamltext import nodes
@@ -23,9 +24,9 @@ from krm_reloader.yamltext.whole_text import WholeText
 
 _NOTE = "# Stamps by krm-reloader. Before them, this value was:"
 _EMPTY_VALUE = r""" *(?:\{ *\}|\[ *\]|null|Null|NULL|~|""|''|)"""
-_NOTE_LINE = re.compile(rf" *{re.escape(_NOTE)}({_EMPTY_VALUE})\s*")
-_STAMP_LINE = re.compile(r"""(?m)^ *([\w./-]+): ["']?(\w+)["']? *(?:\r?\n|\Z)""")
-_LITERAL_HEADER = re.compile(r" *\|[-+0-9]*")
+_NOTE_LINE = regex(rf" *{re.escape(_NOTE)}({_EMPTY_VALUE})\s*")
+_STAMP_LINE = regex(r"""(?m)^ *([\w./-]+): ["']?(\w+)["']? *(?:\r?\n|\Z)""")
+_LITERAL_HEADER = regex(r" *\|[-+0-9]*")
 
 
 class PathStamps(NamedTuple):
