@@ -26,6 +26,7 @@ from krm_reloader.turns import give_up_turn
 DEFAULT_TIMEOUT = 120
 
 _CHUNK = 1 << 16
+_BACKGROUND_NICENESS = 10
 _interrupted = threading.Event()
 _watchdogs: set["subprocess.Popen[bytes]"] = set()
 _idle_watchdogs: list["subprocess.Popen[bytes]"] = []
@@ -43,14 +44,19 @@ def run(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
+    is_background: bool = False,
 ) -> "subprocess.CompletedProcess[bytes]":
     """Run a program to its end. Messages call it `name`, such as `helm template`.
 
+    With `is_background`, the program gets a lower priority than ours.
     Raises `TimedOut`, `input-too-large` as soon as the program has printed too much, and `OSError`
     if the program cannot be started.
     """
     deadline = time.monotonic() + timeout
     with start(words, cwd=cwd, env=env, stderr=subprocess.PIPE) as process:
+        if is_background:
+            with suppress(OSError):
+                os.setpriority(os.PRIO_PROCESS, process.pid, os.nice(0) + _BACKGROUND_NICENESS)
         try:
             stdout, stderr = _exchange(process, stdin, deadline, name)
             exit_code = process.wait(deadline - time.monotonic())

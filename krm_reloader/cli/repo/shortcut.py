@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from krm_reloader.cli.context import console_for
 from krm_reloader.cli.flags import read_shared_options
 from krm_reloader.cli.repo.options import RepoOptions
 from krm_reloader.repo.checkout.work_tree import find_work_tree
@@ -42,9 +41,11 @@ def run_directly(arguments: list[str]) -> int | None:
     options = read_shared_options(shared)
     assert options
 
+    # Git looks at every file while the rest of our code loads.
+    work_tree = ThreadPoolExecutor().submit(lambda: find_work_tree(Path.cwd()))
+    from krm_reloader.cli.context import console_for
+
     def run() -> int:
-        # Git looks at every file while the rest of our code loads.
-        work_tree = ThreadPoolExecutor().submit(find_work_tree, Path.cwd())
         from krm_reloader.cli.repo.invocation import Invocation
 
         invocation = Invocation(options, RepoOptions(**given), work_tree)

@@ -1,6 +1,7 @@
 """Git, and the versions of a work tree that builds read.
 
-- `git` asks Git, and `work_tree` holds the answers with which every run starts.
+- `git` asks Git, and `index` reads Git's list of files.
+- `work_tree` holds the answers with which every run starts.
 - `files` reads a file once, when it is first needed, with the line ends that Git would store.
 - `listing` has the files of one version by path.
 - `copies` has `Checkout`: one version of a work tree, copied to disk only as far as builds need.

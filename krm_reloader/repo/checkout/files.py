@@ -3,7 +3,8 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import RLock
@@ -13,6 +14,7 @@ from krm_reloader.results import ReloaderError, failure
 
 # A larger file is never held in memory unless it is asked for, and keeps its line ends.
 _LARGEST_IN_MEMORY = 4 << 20
+_SHA256_LENGTH = 64
 
 _lock = RLock()
 
@@ -20,22 +22,23 @@ _lock = RLock()
 class Origin(NamedTuple):
     """The folder that holds some files, and a private folder for copies of the large files.
 
-    `is_normalized` says whether Git would turn CRLF into LF when it adds the file at a path.
+    `list_blobs` returns the id that Git has for each path. `is_normalized` says whether Git would
+    turn CRLF into LF when it adds the file at a path.
     """
 
     folder: str
     scratch: Path
+    list_blobs: Callable[[], Mapping[str, str]] = dict
     is_normalized: Callable[[str], bool] = lambda _: False
 
 
 class File:
     """A file or a symlink, which all versions of a checkout share for as long as it is unchanged.
 
-    `path` is from its origin's folder. `blob` is its id in Git's index, if it has one, and
-    `is_unchanged` means that Git takes the file to be that blob.
+    `path` is from its origin's folder. `is_unchanged` means that Git takes the file to be its blob.
     """
 
-    __slots__ = ("__dict__", "_origin", "blob", "is_link", "is_unchanged", "path")
+    __slots__ = ("__dict__", "_origin", "is_link", "is_unchanged", "path")
 
     # What the work tree has, if Git would store other line ends.
     work_tree_content: bytes | None = None
@@ -44,12 +47,11 @@ class File:
     _digest = ""
 
     def __init__(
-        self, origin: Origin, path: str, is_link: bool, blob: str = "", is_unchanged: bool = False
+        self, origin: Origin, path: str, is_link: bool, is_unchanged: bool = False
     ) -> None:
         self._origin = origin
         self.path = path
         self.is_link = is_link
-        self.blob = blob
         self.is_unchanged = is_unchanged
 
     @classmethod
@@ -70,8 +72,7 @@ class File:
         if self._content is not None or self._copy:
             return self.read()
         try:
-            with open(f"{self._origin.folder}/{self.path}", "rb", buffering=0) as stream:
-                return stream.readall()
+            return _read_file(f"{self._origin.folder}/{self.path}")
         except OSError as error:
             raise self._make_error(error) from None
 
@@ -111,21 +112,23 @@ class File:
             if self.is_link:
                 self._content = os.readlink(os.fsencode(source))
                 return
-            with open(source, "rb", buffering=0) as stream:
-                if os.fstat(stream.fileno()).st_size <= _LARGEST_IN_MEMORY:
-                    self._content = self._normalize(stream.readall())
-                else:
-                    copy = os.path.join(mkdtemp(dir=self._origin.scratch), "file")
-                    self._copy = shutil.copyfile(source, copy)
+            if os.stat(source).st_size <= _LARGEST_IN_MEMORY:
+                self._content = self._normalize(_read_file(source))
+            else:
+                copy = os.path.join(mkdtemp(dir=self._origin.scratch), "file")
+                self._copy = shutil.copyfile(source, copy)
         except OSError as error:
             raise self._make_error(error) from None
 
     def _normalize(self, content: bytes) -> bytes:
         """Controllers get a file from Git, so they never see the line ends of a work tree."""
-        if b"\r\n" not in content or hash_blob(content, like=self.blob) == self.blob:
+        if b"\r\n" not in content:
+            return content
+        blob = self._origin.list_blobs().get(self.path, "")
+        if is_blob(content, blob):
             return content
         stored = content.replace(b"\r\n", b"\n")
-        is_known = self.is_unchanged and hash_blob(stored, like=self.blob) == self.blob
+        is_known = self.is_unchanged and is_blob(stored, blob)
         if not is_known and not self._origin.is_normalized(self.path):
             return content
         self.work_tree_content = content
@@ -138,12 +141,21 @@ class File:
         return failure("file-unreadable", message, file=self.path)
 
 
-def hash_blob(content: bytes, like: str) -> str:
-    """Return the id that Git gives to content, in a repository that has ids such as `like`.
+def _read_file(path: str) -> bytes:
+    """`open` makes twice the system calls, which shows when a search reads 20,000 files."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(partial(os.read, descriptor, 1 << 16), b""))
+    finally:
+        os.close(descriptor)
 
-    >>> hash_blob(b"", like="0" * 40)
-    'e69de29bb2d1d6434b8b29ae775ad8c2e48c5391'
+
+def is_blob(content: bytes, blob: str) -> bool:
+    """Say whether Git gives this id to the content.
+
+    >>> is_blob(b"", "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
+    True
     """
-    algorithm = "sha256" if len(like) == hashlib.sha256().digest_size * 2 else "sha1"
+    algorithm = hashlib.sha256 if len(blob) == _SHA256_LENGTH else hashlib.sha1
     stored = b"blob %d\0%b" % (len(content), content)
-    return hashlib.new(algorithm, stored, usedforsecurity=False).hexdigest()
+    return algorithm(stored, usedforsecurity=False).hexdigest() == blob

@@ -2,23 +2,21 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from subprocess import CompletedProcess
 
 from krm_reloader import processes
+from krm_reloader.repo.checkout.index import Index
 from krm_reloader.results import failure
 
 SUBMODULE = "160000"
 
 # The name, in lower case, and the value of each setting. A later entry wins over an earlier entry.
 Config = Sequence[tuple[str, str]]
-# A file's mode, its blob's id and its path. A file that is not added has only a path.
+# A file's mode, its blob's id and its path.
 Entry = tuple[str, str, str]
 
 _TIMEOUT = 600
-# How `ls-files --stage -v` begins the row of a regular file that Git looks at.
-_REGULAR = "H 100"
 
 
 def _run(
@@ -33,8 +31,17 @@ def _run(
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
     }
     words, environment = ["git", "-C", str(top), *arguments], {**inherited, **offline, **variables}
+    # These look at every file, in up to 20 threads, while our one thread has work of its own.
+    is_background = arguments[0] == "diff-files" or "--others" in arguments
     try:
-        return processes.run(words, "git", timeout=_TIMEOUT, env=environment, stdin=stdin)
+        return processes.run(
+            words,
+            "git",
+            timeout=_TIMEOUT,
+            env=environment,
+            stdin=stdin,
+            is_background=is_background,
+        )
     except processes.TimedOut:
         message = (
             f"git {arguments[0]} timed out after {_TIMEOUT} s; check whether git status also hangs"
@@ -94,31 +101,25 @@ def is_normalized(top: Path, path: str, config: Config) -> bool:
     return is_auto and not {"i/crlf", "i/mixed", "w/-text"}.intersection(words)
 
 
-def list_files(top: Path) -> tuple[dict[str, str], list[Entry]]:
-    """Return the blob of each regular file that is as in the index, and all other paths.
+def read_index(top: Path) -> Index:
+    """Return the files that are added."""
+    return Index("\0" + _ask(top, "ls-files", "-z", "--stage", "-v"))
 
-    The others are changed, new, deleted, in a merge conflict, symlinks or submodules.
-    """
-    with ThreadPoolExecutor() as pool:
-        touched = pool.submit(_ask, top, "diff-files", "-z", "--name-only", "--ignore-submodules")
-        new = pool.submit(_ask, top, "ls-files", "-z", "--others", "--exclude-standard")
-        rows = _ask(top, "ls-files", "-z", "--stage", "-v").split("\0")[:-1]
-        doubted = touched.result().split("\0")
-        others = {path: ("", "", path) for path in _split_paths(new.result())}
-    # A row is `H MODE BLOB STAGE\tPATH`. With a tag other than H, Git does not look at the file.
-    tab = rows[0].index("\t") if rows else 0
-    unchanged = {row[tab + 1 :]: row[9 : tab - 2] for row in rows if row.startswith(_REGULAR)}
-    for row in rows if len(unchanged) < len(rows) else ():
-        if not row.startswith(_REGULAR):
-            others[row[tab + 1 :]] = row[2:8], row[9 : tab - 2], row[tab + 1 :]
-    others |= {path: ("", unchanged.pop(path), path) for path in doubted if path in unchanged}
-    return unchanged, list(others.values())
+
+def list_touched(top: Path) -> list[str]:
+    """List the files that may differ from the index, or that are deleted."""
+    return _split_paths(_ask(top, "diff-files", "-z", "--name-only", "--ignore-submodules"))
+
+
+def list_new(top: Path, variables: Mapping[str, str] = {}) -> list[str]:
+    """List the files that are neither ignored nor added."""
+    arguments = ("ls-files", "-z", "--others", "--exclude-standard")
+    return _split_paths(_ask(top, *arguments, variables=variables))
 
 
 def list_untracked(top: Path) -> list[str]:
-    """List the files that are neither ignored nor added. In a hook, that is added to the commit."""
-    arguments = ("ls-files", "-z", "--others", "--exclude-standard")
-    return _split_paths(_ask(top, *arguments, variables=_find_hook_index(top)))
+    """Do as `list_new`. In a hook, list the files that are not added to the commit."""
+    return list_new(top, _find_hook_index(top))
 
 
 def _find_hook_index(top: Path) -> dict[str, str]:

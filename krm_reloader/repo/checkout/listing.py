@@ -1,7 +1,6 @@
 """The files of one version of a checkout, by path. A file that no app uses gets no object."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, filterfalse
 from typing import Any
@@ -9,51 +8,48 @@ from typing import Any
 from krm_reloader.repo.checkout.files import File, Origin
 
 
-@dataclass(eq=False)
-class UnchangedFiles:
-    """The regular files that are as Git's index has them. All versions of a checkout share them."""
+class IndexedFiles(dict[str, File]):
+    """Makes the one object of each file in Git's index. All versions share the objects."""
 
-    origin: Origin | None = None
-    # The id of each file's blob, by path.
-    blobs: Mapping[str, str] = field(default_factory=dict)
-    _files: dict[str, File] = field(default_factory=dict)
+    def __init__(self, origin: Origin | None = None, paths: Collection[str] = ()) -> None:
+        self.paths = paths
+        self._origin = origin
 
-    def get(self, path: str) -> File:
-        """Return the one object for a path, or raise `KeyError`."""
-        if file := self._files.get(path):
-            return file
-        blob = self.blobs[path]
-        assert self.origin
-        return self._files.setdefault(path, File(self.origin, path, False, blob, True))
+    def __missing__(self, path: str) -> File:
+        if not self._origin or path not in self.paths:
+            raise KeyError(path)
+        return self.setdefault(path, File(self._origin, path, is_link=False, is_unchanged=True))
 
 
-@dataclass(eq=False)
 class Listing(Mapping[str, File]):
-    """`changes` lie over the `unchanged` files. A change of None removes a file."""
+    """`changes` lie over the `indexed` files. A change of None removes a file."""
 
-    changes: Mapping[str, File | None] = field(default_factory=dict)
-    unchanged: UnchangedFiles = field(default_factory=UnchangedFiles)
+    def __init__(
+        self, changes: Mapping[str, File | None] = {}, indexed: IndexedFiles | None = None
+    ) -> None:
+        self.changes = changes
+        self.indexed = IndexedFiles() if indexed is None else indexed
 
     def edit(self, changes: Mapping[str, File | None]) -> "Listing":
         """Return the listing of another version."""
-        return Listing({**self.changes, **changes}, self.unchanged)
+        return Listing({**self.changes, **changes}, self.indexed)
 
     def __getitem__(self, path: str) -> File:
-        file = self.changes[path] if path in self.changes else self.unchanged.get(path)
+        file = self.changes[path] if path in self.changes else self.indexed[path]
         if file is None:
             raise KeyError(path)
         return file
 
     def __contains__(self, path: Any) -> bool:
-        return bool(self.changes[path]) if path in self.changes else path in self.unchanged.blobs
+        return bool(self.changes[path]) if path in self.changes else path in self.indexed.paths
 
     def __iter__(self) -> Iterator[str]:
-        untouched = filterfalse(self.changes.__contains__, self.unchanged.blobs)
+        untouched = filterfalse(self.changes.__contains__, self.indexed.paths)
         return chain(untouched, (path for path, file in self.changes.items() if file))
 
     def __len__(self) -> int:
-        changes, blobs = self.changes, self.unchanged.blobs
-        return len(blobs) + sum(bool(file) - (path in blobs) for path, file in changes.items())
+        changes, paths = self.changes, self.indexed.paths
+        return len(paths) + sum(bool(file) - (path in paths) for path, file in changes.items())
 
 
 class Layout:

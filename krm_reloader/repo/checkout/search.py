@@ -1,17 +1,23 @@
 """Find the manifests that hold a word, without reading unrelated files on every run.
 
-The searches of the `repo` commands are for Flux's objects, Argo CD's objects and our stamps. The
-cache keeps the ids of the Git blobs that mention none of those, and such files are not read again.
+The searches of the `repo` commands are for Flux's objects, Argo CD's objects and our stamps. A
+file that mentions one of those is *marked*. The cache keeps the marked files for each group of rows
+in Git's index, and the other files of a known group are not read again.
 """
 
+import hashlib
+import json
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from threading import Lock
 
 from krm_reloader.manifests.files import SUFFIXES
 from krm_reloader.render.store import Store
-from krm_reloader.repo.checkout.files import File, hash_blob
-from krm_reloader.repo.checkout.listing import Listing, UnchangedFiles
+from krm_reloader.repo.checkout.files import File, is_blob
+from krm_reloader.repo.checkout.index import Index
+from krm_reloader.repo.checkout.listing import Listing
 
 # A search for a word that holds none of these works too, but reads every manifest.
 _MARKS = (
@@ -26,11 +32,12 @@ _MARKS = (
 
 @dataclass(eq=False)
 class WordSearch:
-    """Searches all versions of one repository. `key` names that repository's entry in `store`."""
+    """Searches all versions of one work tree. `key` names that repository's entry in `store`."""
 
+    work_tree: Listing = field(default_factory=Listing)
+    index: Index = field(default_factory=Index)
     store: Store = field(default_factory=Store)
     key: str = ""
-    _marked_paths: list[str] | None = None
     _is_marked: dict[File, bool] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
@@ -39,8 +46,6 @@ class WordSearch:
         if not any(mark in word for mark in _MARKS):
             return sorted(p for p, file in _select_manifests(files, files) if _holds(file, word))
         with self._lock:
-            if self._marked_paths is None:
-                self._marked_paths = self._list_marked(files.unchanged)
             near = [path for path in self._marked_paths if path not in files.changes]
             for path, file in _select_manifests(files, files.changes):
                 if file not in self._is_marked:
@@ -48,19 +53,30 @@ class WordSearch:
                 near += [path] * self._is_marked[file]
         return sorted(path for path in near if word in _as_ascii(files[path].read()))
 
-    def _list_marked(self, files: UnchangedFiles) -> list[str]:
-        key = f"unmarked blobs {_MARKS} {self.key}"
-        known = set((self.store.get(key) or b"").decode().split())
-        blobs, marked, learned = files.blobs, [], set()
-        for path in [p for p, blob in blobs.items() if p.endswith(SUFFIXES) and blob not in known]:
-            content = files.get(path).peek()
-            if _has_mark(content):
+    @cached_property
+    def _marked_paths(self) -> list[str]:
+        """The marked manifests among the files that the work tree has as in the index."""
+        key = f"marked files {_MARKS} {self.key}"
+        known, found = json.loads(self.store.get(key) or "{}"), {}
+        for group in self.index.cut_groups():
+            name = hashlib.sha256(os.fsencode(group.rows)).hexdigest()
+            found[name] = known.get(name) or self._sort_out(group)
+        if found.keys() != known.keys():
+            self.store.put(key, json.dumps(found).encode())
+        files = self.work_tree
+        marked = [path for paths, _ in found.values() for path in paths]
+        unsure = [p for _, paths in found.values() for p in paths if p not in files.changes]
+        return marked + [path for path in unsure if _has_mark(files[path].peek())]
+
+    def _sort_out(self, group: Index) -> tuple[list[str], list[str]]:
+        """Return a group's marked manifests, and those whose content on disk is not their blob."""
+        files, marked, unsure = self.work_tree, list[str](), list[str]()
+        for path, blob in group.list_blobs(SUFFIXES).items():
+            if path in files.changes or not is_blob(content := files[path].peek(), blob):
+                unsure.append(path)
+            elif _has_mark(content):
                 marked.append(path)
-            elif hash_blob(content, like=blobs[path]) == blobs[path]:
-                learned.add(blobs[path])
-        if learned:
-            self.store.put(key, " ".join(learned | known.intersection(blobs.values())).encode())
-        return marked
+        return marked, unsure
 
 
 def _select_manifests(files: Listing, paths: Iterable[str]) -> Iterator[tuple[str, File]]:

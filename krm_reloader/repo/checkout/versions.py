@@ -3,14 +3,15 @@
 import os
 import stat
 from collections.abc import Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from tempfile import mkdtemp
 
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import Checkout, Copies
 from krm_reloader.repo.checkout.files import File, Origin
-from krm_reloader.repo.checkout.listing import Listing, UnchangedFiles
+from krm_reloader.repo.checkout.index import Index
+from krm_reloader.repo.checkout.listing import IndexedFiles, Listing
 from krm_reloader.repo.checkout.search import WordSearch
 from krm_reloader.repo.checkout.work_tree import WorkTree, read_work_tree
 from krm_reloader.results import failure
@@ -29,32 +30,34 @@ def open_folder(top: Path, copies: Copies) -> Checkout:
 def open_work_tree(tree: WorkTree, copies: Copies) -> Checkout:
     """List what `git add --all` would commit in a work tree and in its submodules."""
     # Each repository by the prefix of its paths. A submodule comes after the repository around it.
-    trees, blobs, others, submodules = [("", tree)], dict[str, str](), dict[str, File](), []
-    origin = Origin(str(tree.top), copies.scratch, partial(_is_normalized, trees))
-    for prefix, (folder, config, _, unchanged, entries) in trees:
+    trees, others, submodules = [("", tree)], dict[str, File | None](), list[str]()
+    list_blobs = cache(lambda: index.list_blobs())
+    origin = Origin(str(tree.top), copies.scratch, list_blobs, partial(_is_normalized, trees))
+    for prefix, (folder, config, _, _, _, doubted) in trees:
         if git.is_on(config, "core.sparsecheckout"):
             message = (
                 "is a sparse checkout, so apps that are not checked out would look deleted; run "
                 "git sparse-checkout disable"
             )
             raise failure("git-failed", message, file=str(folder))
-        blobs |= {prefix + name: blob for name, blob in unchanged.items()} if prefix else unchanged
-        for mode, blob, name in entries:
-            kind = _find_kind(folder, name)
-            if kind in (stat.S_IFREG, stat.S_IFLNK):
-                others[prefix + name] = File(origin, prefix + name, kind == stat.S_IFLNK, blob)
-            elif kind == stat.S_IFDIR and (folder / name / ".git").exists():
-                submodules.append(prefix + name)
-                trees.append((f"{prefix}{name}/", read_work_tree(folder / name)))
+        for name, mode in doubted.items():
+            path, kind = prefix + name, _find_kind(folder, name)
+            is_file = kind in (stat.S_IFREG, stat.S_IFLNK)
+            others[path] = File(origin, path, kind == stat.S_IFLNK) if is_file else None
+            if kind == stat.S_IFDIR and (folder / name / ".git").exists():
+                submodules.append(path)
+                trees.append((f"{path}/", read_work_tree(folder / name)))
             elif kind == stat.S_IFDIR and mode == git.SUBMODULE:
-                submodules.append(prefix + name)
+                submodules.append(path)
+    index = Index("".join(inner.staged.move_to(prefix).rows for prefix, inner in trees))
+    added = dict.fromkeys(index.list_paths()) if trees[1:] else tree.added
     remotes = tuple(
         url for name, url in tree.config if name.startswith("remote.") and name[-4:] == ".url"
     )
     # A filter such as git-crypt gives a blob another content once the filter is set up.
     filters = sorted({name for name, _ in tree.config if name.startswith("filter.")})
-    search = WordSearch(copies.builds.store, ascii((remotes, filters)))
-    files = Listing(others, UnchangedFiles(origin, blobs))
+    files = Listing(others, IndexedFiles(origin, added))
+    search = WordSearch(files, index, copies.builds.store, ascii((remotes, filters)))
     return Checkout(copies, files, remotes, tree.revision, tree.top, tuple(submodules), search)
 
 
@@ -90,10 +93,12 @@ def open_revision(top: Path, revision: str, current: Checkout, changed: Iterable
             wanted.append(entry)
     files: dict[str, File | None] = dict.fromkeys(absent)
     if wanted:
-        origin = Origin(mkdtemp(dir=scratch), scratch)
+        blobs = {path: blob for _, blob, path in wanted}
+        origin = Origin(mkdtemp(dir=scratch), scratch, lambda: blobs)
         git.export(top, wanted, origin.folder)
-        for _, blob, path in wanted:
-            files[path] = File(origin, path, os.path.islink(f"{origin.folder}/{path}"), blob, True)
+        for path in blobs:
+            is_link = os.path.islink(f"{origin.folder}/{path}")
+            files[path] = File(origin, path, is_link, is_unchanged=True)
     version = current.with_files(files)
     version.revision = revision
     return version

@@ -5,6 +5,8 @@ import random
 
 import pytest
 
+from krm_reloader.render.cache import BuildCache
+from krm_reloader.render.store import open_store
 from krm_reloader.repo.checkout.copies import Copies
 from krm_reloader.repo.checkout.files import File
 from krm_reloader.repo.checkout.versions import open_folder
@@ -75,3 +77,41 @@ def test_a_file_that_gains_an_app_is_searched_again(tmp_path):
     [text] = cluster(kustomization("blog")).values()
     repository.write({"clusters/prod/more.yaml": text})
     assert "Found 2 apps" in repository.run("stamp").stdout
+
+
+def test_a_file_that_was_changed_during_the_first_search_is_searched_once_restored(tmp_path):
+    [text] = cluster(kustomization("blog")).values()
+    files = cluster(kustomization("web")) | folder("web") | folder("blog", namespace="blog")
+    repository = Repository(tmp_path, files | {"clusters/prod/more.yaml": text})
+    repository.write({"clusters/prod/more.yaml": "# None\n"})
+    assert "Found 1 app" in repository.run("stamp").stdout
+    repository.write({"clusters/prod/more.yaml": text})
+    run("git", "update-index", "--refresh", cwd=tmp_path, code=None)
+    assert "Found 2 apps" in repository.run("stamp").stdout
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_with_the_cache_finds_what_reading_every_file_finds(tmp_path, seed):
+    chance, top = random.Random(seed), (tmp_path / "top").resolve()
+    # Enough files for several groups of rows, and names that look like parts of a row.
+    names = [f"{n % 7}/{n}.yaml" for n in range(1500)] + ["H 100644 00 0\ta.yaml", "é\n.json"]
+
+    def write(some):
+        words = chance.choices(["fluxcd", "other"], k=len(some))
+        write_tree(top, {n: f"{w} {chance.random()}" for n, w in zip(some, words, strict=True)})
+
+    write(names)
+    run("git", "init", "--quiet", cwd=top)
+    (scratch := tmp_path / "scratch").mkdir()
+    for step in range(6):
+        if step % 2 == 0:
+            run("git", "add", "--all", cwd=top)
+        checkout = open_folder(top, Copies(scratch.resolve(), BuildCache(open_store())))
+        assert len([*checkout.search.index.cut_groups()]) > 1
+        present = sorted(name for name in names if (top / name).exists())
+        assert list(checkout.paths) == present
+        expected = [name for name in present if "fluxcd" in (top / name).read_text()]
+        assert checkout.find_files_containing(b"fluxcd") == expected
+        write(chance.sample(names, 20))
+        for name in chance.sample(present, 5):
+            (top / name).unlink()
