@@ -9,8 +9,9 @@ the turn up, and finishes that task without the turn. So no task needs the turn 
 
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -36,6 +37,7 @@ class TurnPool:
     def close(self) -> None:
         """Drop the tasks that have not started, and wait for the others."""
         self._tasks = deque()
+        give_up_turn()
         self._threads.shutdown(cancel_futures=True)
 
     def _take_turn(self) -> None:
@@ -44,6 +46,22 @@ class TurnPool:
         while _thread.has_turn and (tasks := self._tasks):
             settle(*tasks.popleft())
         give_up_turn()
+
+
+def wait_for(future: Future[_T]) -> _T:
+    """Return a future's result. A task that has to wait for the result gives up its turn."""
+    if not future.done():
+        give_up_turn()
+    return future.result()
+
+
+@contextmanager
+def hold(lock: "threading.Lock") -> Iterator[None]:
+    """Hold a lock. A task that has to wait for the lock gives up its turn."""
+    if lock.locked():
+        give_up_turn()
+    with lock:
+        yield
 
 
 def settle(future: Future[_T], task: Callable[[], _T]) -> None:

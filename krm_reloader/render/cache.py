@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple, TypeVar
 
 from krm_reloader.manifests.files import Text
@@ -39,6 +40,7 @@ from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.render.programs import ProgramError
 from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError, Result
+from krm_reloader.turns import hold
 
 # Says what is at a path under a root. With the flag, a folder's entries are part of the answer.
 Describe = Callable[[Path, str, bool], object]
@@ -124,6 +126,7 @@ class BuildCache:
         self.store = store or Store()
         self.entries = Entries(self.store)
         self._once = Once()
+        self._building: dict[str, Lock] = {}
 
     def render(self, app: App, policy: Policy, describe: Describe) -> Rendered:
         """Return what `render_twice` would return, or raise what it would raise."""
@@ -171,15 +174,27 @@ class BuildCache:
         # Without Helm, kustomize reads only the files that a kustomization names.
         with_entries = policy.helm_charts or not isinstance(app.options, Kustomize)
         trace = _Trace(key, roots, describe, with_entries)
+        if found := self._find_current(trace, policy):
+            return found
+        # Two walks may need one build at the same time. The second walk then waits for the first.
+        known = self._load_input_lists(trace)
+        name = trace.key_output(known[0]) if known else key
+        with hold(self._building.setdefault(name, Lock())):
+            if found := self._find_current(trace, policy):
+                return found
+            read = set(app.options.value_paths) if isinstance(app.options, Helm) else set[Path]()
+            output = self._build(app, policy, read, may_use_remotes=may_use_remotes)
+            is_lasting = not may_use_remotes and all(output.programs.values())
+            self._keep(trace, read, output, is_lasting=is_lasting)
+        return _unpack(output, list(map(str, read)))
+
+    def _find_current(self, trace: _Trace, policy: Policy) -> Rendered | None:
         for inputs, entry in self._find(trace):
             if self._is_current(output := _Output(*entry), policy):
+                roots = list(map(str, trace.roots))
                 paths = [f"{roots[n]}/{path}".removesuffix("/.") for n, path in inputs]
                 return _unpack(output, paths)
-        read = set(app.options.value_paths) if isinstance(app.options, Helm) else set[Path]()
-        output = self._build(app, policy, read, may_use_remotes=may_use_remotes)
-        is_lasting = not may_use_remotes and all(output.programs.values())
-        self._keep(trace, read, output, is_lasting=is_lasting)
-        return _unpack(output, list(map(str, read)))
+        return None
 
     def _find(self, trace: _Trace) -> Iterator[tuple[list[_Input], Any]]:
         """Yield each earlier output whose inputs are as they were, after those inputs."""

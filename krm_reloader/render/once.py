@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from krm_reloader.turns import give_up_turn, settle
+from krm_reloader.turns import settle, wait_for
 
 _T = TypeVar("_T")
 
@@ -22,6 +22,4 @@ class Once:
             if self._outcomes.setdefault(key, mine) is mine:
                 settle(mine, work)
         outcome: Future[_T] = self._outcomes[key]
-        if not outcome.done():
-            give_up_turn()
-        return outcome.result()
+        return wait_for(outcome)

@@ -19,7 +19,7 @@ from krm_reloader.repo.apps.root_files import list_searched
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import is_within
 from krm_reloader.results import ReloaderError, Result, failure, first_fault
-from krm_reloader.turns import TurnPool
+from krm_reloader.turns import TurnPool, wait_for
 
 # Told how many apps are built, and how many are known.
 Progress = Callable[[int, int], None]
@@ -174,7 +174,7 @@ class _Walker:
             start(root, ())
         while pending:
             app, ancestors, future = pending.popleft()
-            attempt = self._attempts[app.key] = future.result()
+            attempt = self._attempts[app.key] = wait_for(future)
             line, declarations = (*ancestors, app), []
             for resource, children in self._find_children(app, attempt.build):
                 if not any(child.is_preview for child in children):

@@ -1,7 +1,7 @@
 """`repo plan`: from what the controllers apply of a revision to what the work tree gives."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from krm_reloader.plan.change import Change, Plan, join_plans
@@ -35,6 +35,7 @@ from krm_reloader.repo.stamps.run import survey_repository
 from krm_reloader.reports.terminal import counted
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.settings.table import Settings
+from krm_reloader.turns import TurnPool
 
 _MOST_APPS = 3
 _CURE = "run krm-reloader repo stamp"
@@ -48,11 +49,16 @@ def plan_repository(
     Stale stamps and locks always get a warning. With `notes_stale_files`, they get a note too.
     """
     commit = git.find_merge_base(repository.top, base)
-    news = repository.build_apps(repository.checkout, may_fail=True)
-    choice = survey_repository(repository)
+    # Both tasks need these, so no two threads may make them.
+    repository.settings, repository.charts  # noqa: B018
+    with closing(TurnPool(2)) as pool:
+        # The survey runs while kustomize builds the edited apps with their stamps.
+        stamped = pool.submit(partial(repository.build_apps, repository.checkout, may_fail=True))
+        survey = pool.submit(partial(survey_repository, repository))
+        changed = git.list_changed(repository.top, commit)
+        checkout = open_revision(repository.top, commit, repository.checkout, changed)
+        news, choice = stamped.result(), survey.result()
     failed = _explain_failures(news, choice)
-    changed = git.list_changed(repository.top, commit)
-    checkout = open_revision(repository.top, commit, repository.checkout, changed)
     settings, olds = _build_base(repository, checkout)
     results = list(_warn_of_incomplete_base(repository, commit, changed, olds))
     olds = [built._replace(build=Build()) if built.errors else built for built in olds]
