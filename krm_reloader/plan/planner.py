@@ -9,7 +9,7 @@ from krm_reloader.plan.apiserver.apply import Update, is_source
 from krm_reloader.plan.apiserver.conditions import Case
 from krm_reloader.plan.apiserver.refusals import find_doubts, find_refusals
 from krm_reloader.plan.apiserver.stamps import find_orphaned_variables
-from krm_reloader.plan.apply_rules import ApplyRules, explain_kept, undo_ignored_edits
+from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.plan.change import Action, Change, Plan, sort_changes
 from krm_reloader.plan.pairing import Pair, pair_objects
 from krm_reloader.plan.reasons import Rank, Reason, Why, join_names, name_object
@@ -20,6 +20,7 @@ from krm_reloader.plan.restarts.source_edits import SourceComparer
 from krm_reloader.plan.restarts.source_notes import SourceNotes
 from krm_reloader.plan.restarts.unseen_pods import UnseenPods
 from krm_reloader.plan.sides import Side, find_workloads, is_applied, run_new, run_old
+from krm_reloader.plan.unapplied import explain_kept, undo_ignored_edits
 from krm_reloader.reports.absent_rules import absent_rules
 from krm_reloader.results import Result
 from krm_reloader.stamping.workloads import Workload, is_recreated

@@ -1,9 +1,7 @@
 """Read and write a chart's `.tgz` in memory, so that no name in an archive can reach the disk."""
 
-import gzip
 import io
 import posixpath
-import tarfile
 import zlib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -34,6 +32,9 @@ def unpack(archive: bytes) -> ChartFiles:
 
 def read_members(archive: bytes, room: int) -> Iterator[tuple[str, bytes]]:
     """Yield each file's path and content. As in Helm, a link counts as an empty file."""
+    import gzip
+    import tarfile
+
     too_large = ArchiveError(f"unpacks to more than the limit of {files.MAX_BYTES >> 20} MiB")
     try:
         plain = io.BytesIO()
@@ -69,6 +70,9 @@ def _path_in_chart(name: str) -> str:
 
 def pack(chart: ChartFiles) -> bytes:
     """Return an archive of a chart. The same files always give the same bytes."""
+    import gzip
+    import tarfile
+
     plain = io.BytesIO()
     with tarfile.open(fileobj=plain, mode="w") as archive:
         for name, content in chart.items():

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from krm_reloader.manifests.files import Text
-from krm_reloader.render import helm, kustomize
+from krm_reloader.render import kustomize
 from krm_reloader.render.model import App, Helm, Kustomize, Policy
 from krm_reloader.render.path_guard import PathGuard
 from krm_reloader.results import failure
@@ -36,6 +36,8 @@ def _renders(app: App, policy: Policy, read: set[Path] | None, helm_runs: int) -
     guard, options = PathGuard.from_policy(policy, read), app.options
     try:
         if isinstance(options, Helm):
+            from krm_reloader.render import helm
+
             texts = helm.template(guard, app.folder, options, policy, helm_runs)
         elif isinstance(options, Kustomize):
             texts = kustomize.build(guard, guard.folder(app.folder), options, policy, helm_runs)

@@ -14,7 +14,8 @@ from krm_reloader.repo.stamps.kept import Kept
 from krm_reloader.repo.stamps.releases import list_patched_workloads
 from krm_reloader.repo.stamps.run import stamp_repository, survey_repository
 from krm_reloader.reports.explain import explain, joined
-from krm_reloader.reports.explanation import Blocker, Need, Report, UnseenRow, Verdict, WorkloadRow
+from krm_reloader.reports.explanation import Blocker, Need, Report, UnseenRow, WorkloadRow
+from krm_reloader.reports.verdict import Verdict
 from krm_reloader.results import ReloaderError
 from krm_reloader.stamping.checks.unseen import Unseen
 

@@ -228,7 +228,8 @@ def _list_documents(
             changed[workload.place] = user.make_edit(_choose_own_stamps(user)).apply(workload)
     documents: dict[tuple[str, str], list[Data]] = {}
     for place, (built, given) in cluster.origins.items():
-        data = choice.rotation.patch(given, changed.get(place, given.data))
+        data = changed.get(place, given.data)
+        data = choice.rotation.patch(given, data) if choice.rotation else data
         if data is not given.data and "namespace" not in given.metadata:
             data = without_value(data, ("metadata", "namespace"), keep=1)
         documents.setdefault(built.key, []).append(data)

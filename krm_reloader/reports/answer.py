@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 
 from krm_reloader.reports.causes import LOCK, Cause, find_cause
-from krm_reloader.reports.explanation import OTHER_NAMESPACE, Blocker, Need, Report, Row, Verdict
+from krm_reloader.reports.explanation import OTHER_NAMESPACE, Blocker, Need, Report, Row
 from krm_reloader.reports.terminal import Screen, counted
+from krm_reloader.reports.verdict import Verdict
 from krm_reloader.results import printable
 from krm_reloader.stamping.sources.pointers import is_locked
 

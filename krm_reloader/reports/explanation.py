@@ -1,10 +1,11 @@
 """What `explain` reports: workloads, unseen objects, and what blocks removing the controller."""
 
 from collections.abc import Sequence
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 from krm_reloader.manifests.resource import Resource
+from krm_reloader.reports.verdict import Verdict
 from krm_reloader.results import Result, shown_key
 from krm_reloader.stamping.checks.unseen import Unseen
 from krm_reloader.stamping.dependencies import Dependency
@@ -13,14 +14,6 @@ from krm_reloader.stamping.workloads import Workload
 
 # The variant of a blocker on an unseen app whose target namespace is out of scope.
 OTHER_NAMESPACE = "other-namespace"
-
-
-class Verdict(StrEnum):
-    """Whether the controller can be removed."""
-
-    NO = "no"
-    UNKNOWN = "unknown"
-    YES = "yes"
 
 
 class Need(Enum):

@@ -9,8 +9,8 @@ from krm_reloader.plan.apply_rules import ApplyRules
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.urls import is_same_repository
-from krm_reloader.reports.explanation import Verdict
 from krm_reloader.reports.patches import has_repeated_items
+from krm_reloader.reports.verdict import Verdict
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.yamltext.nodes import Route, value_at
 

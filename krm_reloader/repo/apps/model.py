@@ -1,15 +1,12 @@
 """An app, its build, and what the `repo` commands ask of a GitOps controller's module."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.plan.apply_rules import ApplyRules
-from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.location import KnownLocations, Locator, StampLocation
 from krm_reloader.repo.locations.post_renderer import locate_in_release
 from krm_reloader.results import ReloaderError, Result
@@ -17,6 +14,9 @@ from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.yamltext.nodes import value_at
 from krm_reloader.yamltext.secret_text import reveal
+
+if TYPE_CHECKING:
+    from krm_reloader.repo.locations.chart_values.source import ChartSource, ReleaseChart
 
 # Lists the objects of the app's cluster that have a group, a kind and a namespace.
 Lookup = Callable[[str, str, str], Sequence[Resource]]
@@ -124,25 +124,6 @@ class Randomness(NamedTuple):
     objects: frozenset[Resource] = frozenset()
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ReleaseChart(ChartSource):
-    """The chart of a HelmRelease, with its merged values. `objects` are before post-rendering."""
-
-    is_in_checkout: bool
-    # The path in the checkout of its `Chart.yaml`, or empty.
-    chart_file: str
-    # Whether Flux gives the chart a new version, and so upgrades the release, for every commit.
-    follows_commits: bool
-    # Why helm-controller may render other objects than these, with no new commit. Empty otherwise.
-    may_differ: str
-    # The ConfigMaps and Secrets of `valuesFrom`, as far as they decide this render.
-    value_sources: Sequence[Resource]
-
-    @cached_property
-    def folder(self) -> str:
-        return "." if self.is_in_checkout else ""
-
-
 class Feed(NamedTuple):
     """How the commits of a repository reach an app. A field is empty where that is not known."""
 
@@ -169,8 +150,8 @@ class Build(NamedTuple):
     # No stamps are committed for the resources in these.
     plugin_runs: Sequence[PluginRun] = ()
     # The sources of an Application whose stamps go in the values of their charts.
-    charts: Sequence[ChartSource] = ()
-    release: ReleaseChart | None = None
+    charts: Sequence["ChartSource"] = ()
+    release: "ReleaseChart | None" = None
     # What the build knows about an object, which the object does not show.
     provenance: Mapping[Resource, Provenance] = {}
     feed: Feed = Feed()

@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol, Self
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.files import Text
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.locations.chart_values.places import ValuesPlace
-from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.object_edits import ObjectEdit
+
+if TYPE_CHECKING:
+    from krm_reloader.repo.locations.chart_values.places import ValuesPlace
+    from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ class Draft:
     # The location of each HelmRelease that is rendered, and whether its post-renderer is kept.
     releases: Sequence[tuple[StampLocation, bool]]
     # The stamps for each place of a chart's values that the run decides.
-    chart_values: Mapping[ValuesPlace, ValuesStamps] = field(default_factory=dict)
+    chart_values: Mapping["ValuesPlace", "ValuesStamps"] = field(default_factory=dict)
     edits: dict[str, FileEdit] = field(default_factory=dict)
     _texts: dict[str, Text] = field(default_factory=dict)
 

@@ -10,17 +10,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.plan.apply_rules import ApplyRules, RestartCause, find_edits
+from krm_reloader.plan.apply_rules import ApplyRules, RestartCause
 from krm_reloader.plan.change import Change
 from krm_reloader.plan.reasons import Rank, Reason, Why
+from krm_reloader.plan.unapplied import find_edits
 from krm_reloader.regex import regex
 from krm_reloader.render import helm
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.values_paths import parse_values
 from krm_reloader.repo.apps.clusters import Cluster
-from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap, ReleaseChart
+from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.copies import is_within
+from krm_reloader.repo.locations.chart_values.source import ReleaseChart
 from krm_reloader.repo.plan.unrendered_changes import is_chart_document
 from krm_reloader.yamltext.nodes import value_at
 

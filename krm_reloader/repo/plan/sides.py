@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import cache
 
 from krm_reloader.manifests.resource import Resource
-from krm_reloader.plan.apply_rules import ApplyRules, RestartCause, explain_kept, find_edits
+from krm_reloader.plan.apply_rules import ApplyRules, RestartCause
 from krm_reloader.plan.reasons import Rank, Why
 from krm_reloader.plan.sides import Side
+from krm_reloader.plan.unapplied import explain_kept, find_edits
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import AppKey, Build, BuiltApp, Gap, RepoApp
 from krm_reloader.repo.plan.releases import ReleaseChange

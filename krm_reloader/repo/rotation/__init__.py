@@ -3,3 +3,11 @@
 External Secrets Operator writes a hash of the data into the Secret, and helm-controller copies
 that hash into the pod template. We commit only the two patches that ask them to.
 """
+
+from krm_reloader.kinds.producers import HASH_KEY
+from krm_reloader.repo.checkout.copies import Checkout
+
+
+def may_hold_patches(checkout: Checkout) -> bool:
+    """Say whether any file names the hash. If none does, a run need not load the other modules."""
+    return bool(checkout.find_files_containing(HASH_KEY.encode()))

@@ -3,16 +3,23 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.manifests.resource import Place, Resource
 from krm_reloader.render.values_paths.comparison import find_annotation_routes
+from krm_reloader.repo.apps.clusters import Cluster
+from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.repo.locations.object_edits import ObjectEdit
 from krm_reloader.repo.locations.stamps_file import path_beside
 from krm_reloader.repo.rotation import release_patch, secret_patch
-from krm_reloader.repo.rotation.decide import Decision, choose_inputs
+from krm_reloader.repo.rotation.decide import (
+    Decision,
+    choose_inputs,
+    decide_rotations,
+    mark_rotations,
+)
 from krm_reloader.repo.rotation.edits import (
     CommittedPatch,
     PatchKey,
@@ -20,12 +27,13 @@ from krm_reloader.repo.rotation.edits import (
     Removal,
     SecretEdit,
     make_key,
+    read_committed,
 )
 from krm_reloader.repo.rotation.external_secret import HashInputs, name_secret
-from krm_reloader.repo.rotation.objects import Copy, Patchable
+from krm_reloader.repo.rotation.objects import Copy, Patchable, find_patchable
 from krm_reloader.repo.rotation.reasons import CannotFollowError
 from krm_reloader.repo.rotation.release_patch import HashEntry
-from krm_reloader.repo.stamps.kept import Deployed, View
+from krm_reloader.repo.stamps.kept import Deployed, ReadCommitted, View
 from krm_reloader.stamping.sources.resolving import viewpoint
 from krm_reloader.stamping.stamps import annotation_name
 from krm_reloader.yamltext.nodes import Route, strings_in, value_at, with_value
@@ -185,6 +193,22 @@ class Wiring:
             if inputs:
                 found[key] = inputs
         return found
+
+
+def prepare_wiring(
+    checkout: Checkout, clusters: Sequence[Cluster], view: View, read: ReadCommitted | None
+) -> tuple[list[Cluster], partial[Wiring]]:
+    """Decide which rotations to follow, and return the clusters with those decisions.
+
+    Also return a `Wiring` that lacks the arguments from `deployed` on.
+    """
+    committed = read_committed(checkout)
+    following = [cluster for cluster in clusters if cluster.settings.follow_rotation]
+    searched = clusters if following or committed else ()
+    objects = find_patchable(checkout, searched, committed, view, read)
+    decisions = decide_rotations(following, objects)
+    marked = [mark_rotations(cluster, decisions) for cluster in clusters]
+    return marked, partial(Wiring, objects, committed, decisions)
 
 
 def _names(workload: Resource, entry: HashEntry) -> bool:

@@ -6,7 +6,7 @@ from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout, list_kustomizations
 from krm_reloader.repo.locations import LOCATION_CLASSES, stamps_file
 from krm_reloader.repo.repository import Repository
-from krm_reloader.repo.rotation.edits import take_out_patches
+from krm_reloader.repo.rotation import may_hold_patches
 from krm_reloader.repo.stamps.choose import choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
 
@@ -55,7 +55,10 @@ def take_stamps_out(checkout: Checkout, edition: int, spared: Collection[str] = 
     changes = [
         kind.take_out(checkout).items() for kind in LOCATION_CLASSES if kind.edition <= edition
     ]
-    changes.append(take_out_patches(checkout).items())
+    if may_hold_patches(checkout):
+        from krm_reloader.repo.rotation.edits import take_out_patches
+
+        changes.append(take_out_patches(checkout).items())
     # A submodule's stamps belong to another repository, and stay as they are.
     own = (
         (path, new) for some in changes for path, new in some if not checkout.find_submodule(path)

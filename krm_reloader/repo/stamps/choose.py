@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from krm_reloader.manifests.resource import Place
 from krm_reloader.repo.apps.clusters import Cluster
@@ -12,18 +12,13 @@ from krm_reloader.repo.apps.warnings import collect_warnings
 from krm_reloader.repo.checkout.copies import Checkout
 from krm_reloader.repo.locations import stamps_file
 from krm_reloader.repo.locations.chart_values.location import InChartValues
-from krm_reloader.repo.locations.chart_values.places import ValuesPlace
-from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
 from krm_reloader.repo.locations.object_edits import StampEdit
 from krm_reloader.repo.repository import BaselineMode, Repository
-from krm_reloader.repo.rotation.decide import decide_rotations, mark_rotations
-from krm_reloader.repo.rotation.edits import read_committed
-from krm_reloader.repo.rotation.objects import find_patchable
-from krm_reloader.repo.rotation.wiring import Wiring
+from krm_reloader.repo.rotation import may_hold_patches
 from krm_reloader.repo.stamps.baseline.restart_stamp import list_restart_stamps
 from krm_reloader.repo.stamps.baseline.sparing import Baseline, apply_baseline
-from krm_reloader.repo.stamps.chart_values.choose import ChartValues
+from krm_reloader.repo.stamps.chart_values.choice import ValuesChooser
 from krm_reloader.repo.stamps.hidden import find_hidden_files
 from krm_reloader.repo.stamps.kept import (
     Deployed,
@@ -42,6 +37,11 @@ from krm_reloader.stamping.editions import RULE_EDITIONS
 from krm_reloader.stamping.hashes import combined_hash
 from krm_reloader.stamping.stamps import Stamp, stamp_names
 from krm_reloader.yamltext.nodes import Route
+
+if TYPE_CHECKING:
+    from krm_reloader.repo.locations.chart_values.places import ValuesPlace
+    from krm_reloader.repo.locations.chart_values.text import ValuesStamps
+    from krm_reloader.repo.rotation.wiring import Wiring
 
 _NO_ACTION = "no action is needed, because each new Job of a CronJob reads the current config"
 
@@ -70,10 +70,10 @@ class Choice(NamedTuple):
     # The warnings about the selected apps.
     results: list[Result]
     # The stamps for each place of a chart's values that this run decides.
-    chart_values: Mapping[ValuesPlace, ValuesStamps]
+    chart_values: Mapping["ValuesPlace", "ValuesStamps"]
     baseline: Baseline
-    # The patches with which Flux follows the rotation of Secrets.
-    rotation: Wiring
+    # The patches with which Flux follows the rotation of Secrets, if the run needs or finds any.
+    rotation: "Wiring | None"
 
     @property
     def apps(self) -> list[BuiltApp]:
@@ -133,12 +133,12 @@ def choose_stamps(
     is_partial = bool(request.entries) or any(built.build.gap for built in apps)
     hidden = {**find_hidden_files(checkout, apps), **find_unseen_releases(checkout, apps)}
     view = View(is_partial, hidden, bool(request.apps))
-    committed = read_committed(checkout)
-    is_wired = repository.settings.follow_rotation or committed
-    objects = find_patchable(checkout, clusters if is_wired else (), committed, view, read)
-    decisions = decide_rotations([c for c in clusters if c.settings.follow_rotation], objects)
-    clusters = [mark_rotations(cluster, decisions) for cluster in clusters]
-    charts = ChartValues(repository, apps if read is None else [])
+    wire = None
+    if repository.settings.follow_rotation or may_hold_patches(checkout):
+        from krm_reloader.repo.rotation.wiring import prepare_wiring
+
+        clusters, wire = prepare_wiring(checkout, clusters, view, read)
+    charts = _open_chart_values(repository, apps if read is None else [])
     try_out = partial(_try_out, charts, checkout, shares_locations=read is None)
     read = read or (lambda _cluster, _resource, location: charts.read(location))
     chosen = [choose_written_or_kept(cluster, view, read) for cluster in clusters]
@@ -150,8 +150,8 @@ def choose_stamps(
     kustomizations = _list_decided_kustomizations(repository, apps)
     kustomizations -= {path for path in kustomizations if checkout.find_submodule(path)}
     may_restart = request.baseline is not BaselineMode.TAKE
-    rotation = Wiring(objects, committed, decisions, deployed, kustomizations, view, may_restart)
-    deployed = list(map(rotation.relocate, deployed))
+    rotation = wire(deployed, kustomizations, view, may_restart) if wire else None
+    deployed = list(map(rotation.relocate, deployed)) if rotation else deployed
     placements = list(_place(deployed, kustomizations))
     uncommitted: dict[Cluster, list[Unseen]] = {cluster: [] for cluster in clusters}
     for user in deployed:
@@ -183,8 +183,16 @@ def choose_stamps(
     )
 
 
+def _open_chart_values(repository: Repository, apps: Sequence[BuiltApp]) -> ValuesChooser:
+    if not any(built.build.charts for built in apps):
+        return ValuesChooser(repository)
+    from krm_reloader.repo.stamps.chart_values.choose import ChartValues
+
+    return ChartValues(repository, apps)
+
+
 def _try_out(
-    charts: ChartValues, checkout: Checkout, deployed: list[Deployed], *, shares_locations: bool
+    charts: ValuesChooser, checkout: Checkout, deployed: list[Deployed], *, shares_locations: bool
 ) -> list[list[Deployed]]:
     """Give each workload the stamps that would reach it, and group those that share a place."""
     values = charts.choose(deployed)

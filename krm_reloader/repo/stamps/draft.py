@@ -24,10 +24,11 @@ def draft_edits(checkout: Checkout, choice: Choice) -> list[FileEdit]:
     def find_beyond() -> set[str]:
         return find_files_beyond(checkout, choice.apps) if choice.view.is_partial else set()
 
+    rotation_edits = choice.rotation.list_edits() if choice.rotation else ()
     draft = Draft(
         checkout,
         choice.kustomizations,
-        [*((p.location, p.edit) for p in choice.placements), *choice.rotation.list_edits()],
+        [*((p.location, p.edit) for p in choice.placements), *rotation_edits],
         is_hidden=lambda path: path in choice.view.hidden or path in find_beyond(),
         releases=choose_releases(checkout, choice.apps, choice.deployed, choice.kustomizations),
         is_decided=lambda path: (sees_all or path in read) and not checkout.find_submodule(path),

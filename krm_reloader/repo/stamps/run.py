@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.locations.location import FileEdit
-from krm_reloader.repo.locks import refresh_locks
 from krm_reloader.repo.repository import BaselineMode, Repository
 from krm_reloader.repo.stamps.baseline.refusal import refuse_stale_workloads
 from krm_reloader.repo.stamps.build import build_without_stamps
@@ -64,6 +63,10 @@ def survey_repository(repository: Repository) -> Choice:
 def _refresh_locks(
     repository: Repository, cluster: Cluster, results: list[Result]
 ) -> list[FileEdit]:
+    if not (cluster.settings.locks or cluster.plugin_runs):
+        return []
+    from krm_reloader.repo.locks import refresh_locks
+
     edits = list(refresh_locks(cluster, repository.checkout, repository.request.hmac_key, results))
     if repository.request.baseline is not BaselineMode.TAKE:
         return edits

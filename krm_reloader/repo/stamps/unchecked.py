@@ -5,12 +5,7 @@ from collections.abc import Iterator, Sequence
 from krm_reloader.repo.apps.clusters import Cluster
 from krm_reloader.repo.apps.model import BuiltApp
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.locations.chart_values.places import (
-    list_declared_sources,
-    read_stamped_files,
-)
 from krm_reloader.repo.stamps.baseline.file import Entry
-from krm_reloader.repo.stamps.chart_values.readers import is_in_gap
 from krm_reloader.repo.stamps.releases import find_unseen_releases
 from krm_reloader.results import Result
 from krm_reloader.stamping.scope import Scope
@@ -45,6 +40,12 @@ def refuse_unchecked_stamps(
 
 def _reads_stamps(checkout: Checkout, built: BuiltApp) -> bool:
     """Say whether the unseen part of an Application has stamps in its files or inline values."""
+    from krm_reloader.repo.locations.chart_values.places import (
+        list_declared_sources,
+        read_stamped_files,
+    )
+    from krm_reloader.repo.stamps.chart_values.readers import is_in_gap
+
     texts = list(read_stamped_files(checkout))
     return any(is_in_gap(built, text.file, checkout) for text in texts) or any(
         declared.app_name == built.app.declaration.name and declared.place.read_stamps(text)

@@ -96,14 +96,16 @@ def _compare_builds(
             yield built.app.declaration.result("error", _CODE, _ALTERED)
             continue
         for bare, rebuilt_object in zip(olds, news, strict=True):
-            old, new = choice.rotation.expect(bare, _copy_transformations(bare, rebuilt_object))
+            old, new = bare, _copy_transformations(bare, rebuilt_object)
+            if choice.rotation:
+                old, new = choice.rotation.expect(old, new)
             if old.place in by_plugin:
                 continue
             if user := workloads.get(old.place):
                 if user.kept and regains_items(checkout, user):
                     # Edition 2's entry may stay, and drop the items as it did before.
                     continue
-                hashes = choice.rotation.list_annotations(user)
+                hashes = choice.rotation.list_annotations(user) if choice.rotation else set()
                 yield from _compare_workload(
                     user, old, new, user.fill_in(wanted.get(old.place, [])), hashes
                 )

@@ -10,12 +10,13 @@ from krm_reloader.render import App, Helm
 from krm_reloader.render.charts.versions import is_exact
 from krm_reloader.render.model import CHART_FILE
 from krm_reloader.render.random_values import random_keys
-from krm_reloader.repo.apps.model import Build, Lookup, Randomness, ReleaseChart, RepoApp
+from krm_reloader.repo.apps.model import Build, Lookup, Randomness, RepoApp
 from krm_reloader.repo.apps.workspace import Workspace
 from krm_reloader.repo.checkout.copies import join
 from krm_reloader.repo.flux.releases.chart import FoundChart
 from krm_reloader.repo.flux.releases.post_render import post_render
 from krm_reloader.repo.flux.releases.values import MergedValues, merge_values
+from krm_reloader.repo.locations.chart_values.source import ReleaseChart
 from krm_reloader.results import ObjectRef
 from krm_reloader.stamping.hashes import sha256_hex
 from krm_reloader.stamping.provenance import Provenance

@@ -2,19 +2,16 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from krm_reloader.manifests.fields import Data
 from krm_reloader.repo.checkout.copies import Checkout
-from krm_reloader.repo.locations.chart_values.places import (
-    drop_inline_values,
-    read_stamped_files,
-    remove_all_stamps,
-)
-from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.location import Draft, StampLocation
 from krm_reloader.repo.locations.object_edits import ObjectEdit
 from krm_reloader.results import field_path
+
+if TYPE_CHECKING:
+    from krm_reloader.repo.locations.chart_values.source import ChartSource
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class InChartValues(StampLocation):
     chooses that file, and lists it in the draft's `chart_values`.
     """
 
-    chart: ChartSource
+    chart: "ChartSource"
     edition = 3
 
     @property
@@ -36,11 +33,15 @@ class InChartValues(StampLocation):
     def take_out(checkout: Checkout) -> Mapping[str, bytes | None]:
         if not checkout.find_files_containing(b"argoproj.io/"):
             return {}
-        texts = {text: remove_all_stamps(text) for text in read_stamped_files(checkout)}
+        from krm_reloader.repo.locations.chart_values import places
+
+        texts = {t: places.remove_all_stamps(t) for t in places.read_stamped_files(checkout)}
         return {old.file: new.encoded() for old, new in texts.items() if new != old}
 
     @staticmethod
     def strip(data: Data) -> Data:
+        from krm_reloader.repo.locations.chart_values.places import drop_inline_values
+
         return drop_inline_values(data)
 
     @classmethod

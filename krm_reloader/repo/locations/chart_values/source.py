@@ -116,3 +116,22 @@ class ChartSource:
             texts = self.workspace.render(app, self.policy).texts
             self._renders[extra_values] = [r for text in texts for r in self.workspace.read(text)]
         return self._renders[extra_values]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReleaseChart(ChartSource):
+    """The chart of a HelmRelease, with its merged values. `objects` are before post-rendering."""
+
+    is_in_checkout: bool
+    # The path in the checkout of its `Chart.yaml`, or empty.
+    chart_file: str
+    # Whether Flux gives the chart a new version, and so upgrades the release, for every commit.
+    follows_commits: bool
+    # Why helm-controller may render other objects than these, with no new commit. Empty otherwise.
+    may_differ: str
+    # The ConfigMaps and Secrets of `valuesFrom`, as far as they decide this render.
+    value_sources: Sequence[Resource]
+
+    @cached_property
+    def folder(self) -> str:
+        return "." if self.is_in_checkout else ""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from krm_reloader.manifests.resource import Resource
 from krm_reloader.plan.reasons import join_names
@@ -18,7 +18,7 @@ from krm_reloader.repo.locations.chart_values.places import ValuesPlace
 from krm_reloader.repo.locations.chart_values.source import ChartSource
 from krm_reloader.repo.locations.chart_values.text import ValuesStamps
 from krm_reloader.repo.locations.location import StampLocation, refuse_stamps
-from krm_reloader.repo.repository import Repository
+from krm_reloader.repo.stamps.chart_values.choice import ValuesChoice, ValuesChooser
 from krm_reloader.repo.stamps.chart_values.needs import ChartNeed, ChartWorkload, find_chart_need
 from krm_reloader.repo.stamps.chart_values.readers import ValuesPlaces
 from krm_reloader.repo.stamps.kept import Deployed
@@ -34,31 +34,15 @@ _OTHERS_FAIL = (
 )
 
 
-class ValuesChoice(NamedTuple):
-    """`places` has each place that this run decides, with no stamps if that place must have none.
-
-    A chart's workload in `deployed` has all the stamps that reach it, which can be those of other
-    workloads too, or else a location with an obstacle.
-    """
-
-    deployed: list[Deployed]
-    places: Mapping[ValuesPlace, ValuesStamps] = {}
-    results: Sequence[Result] = ()
-    # For each values path that has stamps or gets them, the workloads that the path reaches.
-    reached: Sequence[Sequence[Deployed]] = ()
-
-
 @dataclass
-class ChartValues:
+class ChartValues(ValuesChooser):
     """The values of the charts that `apps` render."""
 
-    repository: Repository
     apps: Sequence[BuiltApp]
 
     def read(self, location: StampLocation) -> Resource:
-        """Return the workload of any location with its committed stamps."""
         if not isinstance(location, InChartValues):
-            return location.read(self.repository.checkout)
+            return super().read(location)
         resource, data = location.resource, location.resource.data
         committed = self._places.list_committed(location.chart)
         for route, refs in self._reached[location.chart].items():
@@ -71,10 +55,7 @@ class ChartValues:
         return resource.with_data(data)
 
     def choose(self, deployed: list[Deployed]) -> ValuesChoice:
-        """Put the stamps of each chart's workloads at their values paths, and choose the files."""
         by_chart: dict[ChartSource, list[ChartWorkload]] = {chart: [] for chart in self._charts}
-        if not by_chart:
-            return ValuesChoice(deployed)
         for user in deployed:
             if isinstance(user.location, InChartValues):
                 workload = ChartWorkload(user.location.resource.ref, user)
