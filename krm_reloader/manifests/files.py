@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from krm_reloader.results import ReloaderError, failure
@@ -42,7 +43,7 @@ def read(paths: Sequence[str], exclude: Sequence[str] = ()) -> list[Text]:
         for file in _manifests_under(path, exclude) if is_folder else [path]:
             files.setdefault(file if file == "-" else os.path.realpath(file), file)
     for file in files.values():
-        data = _read_bytes(file, room)
+        data = _read_input(file, room)
         room -= len(data)
         texts.append(decode(data, STDIN if file == "-" else file))
     return texts
@@ -125,7 +126,7 @@ def _unreadable(file: str, error: OSError) -> ReloaderError:
     return failure("file-unreadable", message, file=file)
 
 
-def _read_bytes(file: str, room: int) -> bytes:
+def _read_input(file: str, room: int) -> bytes:
     name = STDIN if file == "-" else file
     try:
         with open(0 if file == "-" else file, "rb", closefd=file != "-") as stream:
@@ -149,6 +150,15 @@ def too_large(file: str) -> ReloaderError:
     """Make the error for input past the limit."""
     message = f"the input is over the limit of {MAX_BYTES >> 20} MiB; split it"
     return failure("input-too-large", message, file=file)
+
+
+def read_bytes(path: str) -> bytes:
+    """Read a file with half the system calls of `open`, which shows over thousands of files."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return b"".join(iter(partial(os.read, descriptor, 1 << 16), b""))
+    finally:
+        os.close(descriptor)
 
 
 def decode(data: bytes, file: str) -> Text:

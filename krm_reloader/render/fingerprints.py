@@ -1,5 +1,6 @@
 """Digests for the keys of the cache: of options, of our own code, and of other programs."""
 
+import fnmatch
 import hashlib
 import os
 import shutil
@@ -8,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 import krm_reloader
+from krm_reloader.manifests import files
 from krm_reloader.render.programs import scratch
 from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError
@@ -45,11 +47,13 @@ def flatten(value: object, name_path: Callable[[Path], object]) -> object:
 @cache
 def identify_own_code() -> str:
     """Return our version. The code itself counts too, for an install from between two releases."""
-    top = Path(krm_reloader.__file__).parent
+    top = os.path.dirname(krm_reloader.__file__)
     sources = hashlib.sha256()
     for package in _RENDERING_PACKAGES:
-        for path in sorted((top / package).rglob("*.py")):
-            sources.update(path.read_bytes())
+        for folder, folders, names in os.walk(f"{top}/{package}"):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for name in sorted(fnmatch.filter(names, "*.py")):
+                sources.update(files.read_bytes(f"{folder}/{name}"))
     return f"{krm_reloader.__version__} {sources.hexdigest()}"
 
 

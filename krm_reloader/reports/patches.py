@@ -4,9 +4,9 @@ A patch may outlive the base it was made from. So it only adds, and where it mus
 base (a list's order, a missing parent) a `test` stops the build before anything is overwritten.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import starmap
 from typing import Any
 
 from krm_reloader.manifests.fields import Data
@@ -23,6 +23,7 @@ from krm_reloader.yamltext.secret_text import reveal
 
 _UNPLACED = ("", "default")
 # The lists of a pod in which the API server lets two items have one merge key.
+_ESCAPES = str.maketrans({char: f"\\{char}" for char in r"[]\.^$*+?(){}|"})
 _MERGE_KEYS = {
     "env": "name",
     "hostAliases": "ip",
@@ -97,7 +98,7 @@ def target_for(resource: Resource, *, name_is_shared: bool = False) -> Data:
 
 def _escaped(name: str) -> str:
     """kustomize reads a target's name and namespace as regular expressions."""
-    return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", reveal(name))
+    return str(reveal(name)).translate(_ESCAPES)
 
 
 def list_additions(workload: Workload, owner: str) -> list[Addition]:
@@ -115,7 +116,7 @@ def make_patch(
 
     With `exact`, operations are also used where a merge would change something else.
     """
-    is_altered = exact and (has_repeated_items(resource.data) or _has_null(resource.data))
+    is_altered = exact and _is_altered_by_merge(resource.data)
     if not additions or is_altered or any(map(_involves_list, additions)):
         return _operations(resource.data, additions)
     merge = {
@@ -133,25 +134,35 @@ def _involves_list(addition: Addition) -> bool:
     return isinstance(addition.entry, list) or any(isinstance(s, int) for s in addition.route)
 
 
-def has_repeated_items(value: Any, field: str = "") -> bool:
+def has_repeated_items(value: Any) -> bool:
     """Say whether a list has two items with one merge key. Any merge patch drops the first.
 
     >>> has_repeated_items({"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]})
     True
     """
-    if isinstance(value, dict):
-        return any(map(has_repeated_items, value.values(), value))
-    if not isinstance(value, list):
-        return False
-    keys = [str(value_at(item, (_MERGE_KEYS[field],))) for item in value if field in _MERGE_KEYS]
-    return len(set(keys)) < len(keys) or any(map(has_repeated_items, value))
+    return any(starmap(_has_repeats, _list_non_strings(value)))
 
 
-def _has_null(value: Any) -> bool:
+def _is_altered_by_merge(data: Data) -> bool:
     """Any merge patch drops a null too."""
-    if isinstance(value, dict | list):
-        return any(map(_has_null, value.values() if isinstance(value, dict) else value))
-    return value is None
+    return any(node is None or _has_repeats(field, node) for field, node in _list_non_strings(data))
+
+
+def _list_non_strings(root: Any) -> list[tuple[Any, Any]]:
+    """List the collections and nulls at any depth, each after its key or its index."""
+    found: list[tuple[Any, Any]] = [(None, root)]
+    for _, node in found:
+        if isinstance(node, (dict, list)):
+            for entry in node.items() if isinstance(node, dict) else enumerate(node):
+                if not isinstance(entry[1], str):
+                    found.append(entry)
+    return found
+
+
+def _has_repeats(field: Any, node: Any) -> bool:
+    if field not in _MERGE_KEYS or not isinstance(node, list):
+        return False
+    return len({str(value_at(item, (_MERGE_KEYS[field],))) for item in node}) < len(node)
 
 
 def _operations(data: Data, additions: list[Addition]) -> list[Data]:

@@ -4,12 +4,12 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from threading import RLock
 from typing import NamedTuple
 
+from krm_reloader.manifests.files import read_bytes
 from krm_reloader.results import ReloaderError, failure
 
 # A larger file is never held in memory unless it is asked for, and keeps its line ends.
@@ -72,7 +72,7 @@ class File:
         if self._content is not None or self._copy:
             return self.read()
         try:
-            return _read_file(f"{self._origin.folder}/{self.path}")
+            return read_bytes(f"{self._origin.folder}/{self.path}")
         except OSError as error:
             raise self._make_error(error) from None
 
@@ -113,7 +113,7 @@ class File:
                 self._content = os.readlink(os.fsencode(source))
                 return
             if os.stat(source).st_size <= _LARGEST_IN_MEMORY:
-                self._content = self._normalize(_read_file(source))
+                self._content = self._normalize(read_bytes(source))
             else:
                 copy = os.path.join(mkdtemp(dir=self._origin.scratch), "file")
                 self._copy = shutil.copyfile(source, copy)
@@ -139,15 +139,6 @@ class File:
             f"cannot be copied ({error.strerror}); check its permissions and the free disk space"
         )
         return failure("file-unreadable", message, file=self.path)
-
-
-def _read_file(path: str) -> bytes:
-    """`open` makes twice the system calls, which shows when a search reads 20,000 files."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return b"".join(iter(partial(os.read, descriptor, 1 << 16), b""))
-    finally:
-        os.close(descriptor)
 
 
 def is_blob(content: bytes, blob: str) -> bool:

@@ -176,8 +176,8 @@ def _locate(workspace: Workspace, file: str, resource: Resource) -> Declared:
         tops = [mapped.folder] if mapped.checkout is checkout else []
     if path.startswith("..") or flux_source.kind == "ExternalArtifact":
         tops = []
-    top = next((top for top in tops if checkout.is_folder(f"{top}/{path}")), "")
-    folder = posixpath.normpath(posixpath.join(top, path)) if top else ""
+    folders = ((top, posixpath.normpath(f"{top}/{path}")) for top in tops)
+    top, folder = next((pair for pair in folders if checkout.is_folder(pair[1])), ("", ""))
     # Every repository has the path ".", so that path is no sign that this repository is meant.
     is_doubtful = path == "." and flux_source.name != BOOTSTRAP_NAME and not mapped
     inputs = list_build_inputs(checkout, folder) if folder and not is_doubtful else frozenset()

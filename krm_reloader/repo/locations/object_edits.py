@@ -10,6 +10,7 @@ from krm_reloader.stamping.decide import restamped
 from krm_reloader.stamping.scope import OWNER
 from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.stamps import Stamp
+from krm_reloader.stamping.targets import find_targets
 from krm_reloader.stamping.targets.target import Addition
 from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Quoted, with_value
@@ -39,7 +40,7 @@ class StampEdit(NamedTuple):
     owner: str = ""
 
     def apply(self, resource: Resource) -> Data:
-        data = self._stamp(resource).data
+        data = restamped(self.workload, resource, self.stamps, self.catalog).data
         if not self.owner:
             return data
         claimed: Data = with_value(data, ("metadata", "annotations", OWNER), Quoted(self.owner))
@@ -51,7 +52,6 @@ class StampEdit(NamedTuple):
 
     def read_stamps(self, resource: Resource) -> list[Stamp]:
         """Return the stamps that a version of the workload has."""
-        return self._stamp(resource).present
-
-    def _stamp(self, resource: Resource) -> Workload:
-        return restamped(self.workload, resource, self.stamps, self.catalog)
+        with resource.checked():
+            targets = find_targets(resource, self.workload.kind, self.catalog)
+            return [stamp for target in targets for stamp in target.present()]

@@ -138,9 +138,10 @@ def find_unseen(
     for resource in _candidates(resources, workloads, settings, rendered):
         annotations = reload_annotations(resource, settings)
         references = (*_shaped_like_references(resource), *_listed(resource, annotations, settings))
-        if annotations or _shows_pods(resource):
-            with_pods.add((resource.group, resource.kind))
-        if deployer := DEPLOYERS.get((resource.group, resource.kind)):
+        kind = resource.group, resource.kind
+        if kind not in with_pods and (annotations or _shows_pods(resource)):
+            with_pods.add(kind)
+        if deployer := DEPLOYERS.get(kind):
             code, reason = deployer
         elif annotations:
             code, reason = (
