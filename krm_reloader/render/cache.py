@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
@@ -42,11 +43,11 @@ from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError, Result
 from krm_reloader.turns import hold
 
-# Says what is at a path under a root. With the flag, a folder's entries are part of the answer.
-Describe = Callable[[Path, str, bool], object]
+# Says what is at each path under a root. With the flag, a folder's entries are part of the answer.
+Describe = Callable[[Path, Sequence[str], bool], list[object]]
 
-# The index of a root in `_Trace.roots`, and a path from that root.
-_Input = tuple[int, str]
+# For each of `_Trace.roots`, sorted paths from that root.
+_Inputs = list[list[str]]
 _T = TypeVar("_T")
 
 _MOST_INPUT_LISTS = 8
@@ -94,15 +95,18 @@ class _Trace(NamedTuple):
     describe: Describe
     with_entries: bool
 
-    def key_output(self, inputs: Sequence[_Input]) -> str:
+    def key_output(self, inputs: _Inputs) -> str:
         """Return the key of the output for these paths, as they are now."""
-        states = [self.describe(self.roots[n], path, self.with_entries) for n, path in inputs]
+        states = list(map(self.describe, self.roots, inputs, repeat(self.with_entries)))
         return digest((self.key, inputs, states))
 
-    def misses(self, index: int, path: str) -> bool:
+    def misses(self, inputs: _Inputs) -> bool:
         """Say whether a build found a file that the key lacks, as macOS finds `A` for `a`."""
-        root = self.roots[index]
-        return self.describe(root, path, False) is None and os.path.exists(root / path)
+        return any(
+            state is None and os.path.exists(root / path)
+            for root, paths in zip(self.roots, inputs, strict=True)
+            for path, state in zip(paths, self.describe(root, paths, False), strict=True)
+        )
 
 
 @dataclass
@@ -144,7 +148,7 @@ class BuildCache:
         key = digest((identify_own_code(), request))
         trace = _Trace(key, [policy.root], describe, with_entries=policy.helm_charts)
         for inputs, _ in self._find(trace):
-            return [path for _, path in inputs]
+            return inputs[0]
         read: set[Path] = set()
         with suppress(ReloaderError):
             guard = PathGuard.from_policy(policy, read)
@@ -191,20 +195,21 @@ class BuildCache:
     def _find_current(self, trace: _Trace, policy: Policy) -> Rendered | None:
         for inputs, entry in self._find(trace):
             if self._is_current(output := _Output(*entry), policy):
-                roots = list(map(str, trace.roots))
-                paths = [f"{roots[n]}/{path}".removesuffix("/.") for n, path in inputs]
+                pairs = zip(map(str, trace.roots), inputs, strict=True)
+                paths = [f"{root}/{p}".removesuffix("/.") for root, some in pairs for p in some]
                 return _unpack(output, paths)
         return None
 
-    def _find(self, trace: _Trace) -> Iterator[tuple[list[_Input], Any]]:
+    def _find(self, trace: _Trace) -> Iterator[tuple[_Inputs, Any]]:
         """Yield each earlier output whose inputs are as they were, after those inputs."""
         for inputs in self._load_input_lists(trace):
             if entry := self.entries.load(trace.key_output(inputs)):
                 yield inputs, entry
 
     def _keep(self, trace: _Trace, read: set[Path], output: object, *, is_lasting: bool) -> None:
-        inputs = sorted(_name_path(trace.roots, path) for path in read)
-        if any(index < 0 or trace.misses(index, path) for index, path in inputs):
+        named = sorted(_name_path(trace.roots, path) for path in read)
+        inputs = [[path for n, path in named if n == index] for index in range(len(trace.roots))]
+        if any(index < 0 for index, _ in named) or trace.misses(inputs):
             return
         self.entries.save(trace.key_output(inputs), output, is_lasting=is_lasting)
         if inputs not in (known := self._load_input_lists(trace)):
@@ -212,8 +217,8 @@ class BuildCache:
                 trace.key, [inputs, *known][:_MOST_INPUT_LISTS], is_lasting=is_lasting
             )
 
-    def _load_input_lists(self, trace: _Trace) -> list[list[_Input]]:
-        return [[(n, path) for n, path in inputs] for inputs in self.entries.load(trace.key) or ()]
+    def _load_input_lists(self, trace: _Trace) -> list[_Inputs]:
+        return self.entries.load(trace.key) or []
 
     def _build(
         self, app: App, policy: Policy, read: set[Path], *, may_use_remotes: bool
@@ -257,7 +262,7 @@ class BuildCache:
         return self._once.do(program, lambda: identify_program(program, self.store, timeout))
 
 
-def _name_path(roots: Sequence[Path], path: Path) -> _Input:
+def _name_path(roots: Sequence[Path], path: Path) -> tuple[int, str]:
     """Return a path from the first root that holds it, or with the index -1 if none does."""
     text = str(path)
     for index, root in enumerate(map(str, roots)):

@@ -6,7 +6,7 @@ base (a list's order, a missing parent) a `test` stops the build before anything
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import starmap
+from operator import itemgetter
 from typing import Any
 
 from krm_reloader.manifests.fields import Data
@@ -140,12 +140,13 @@ def has_repeated_items(value: Any) -> bool:
     >>> has_repeated_items({"env": [{"name": "A", "value": "1"}, {"name": "A", "value": "2"}]})
     True
     """
-    return any(starmap(_has_repeats, _list_non_strings(value)))
+    return _has_repeats(_list_non_strings(value))
 
 
 def _is_altered_by_merge(data: Data) -> bool:
     """Any merge patch drops a null too."""
-    return any(node is None or _has_repeats(field, node) for field, node in _list_non_strings(data))
+    found = _list_non_strings(data)
+    return _has_repeats(found) or None in map(itemgetter(1), found)
 
 
 def _list_non_strings(root: Any) -> list[tuple[Any, Any]]:
@@ -159,10 +160,12 @@ def _list_non_strings(root: Any) -> list[tuple[Any, Any]]:
     return found
 
 
-def _has_repeats(field: Any, node: Any) -> bool:
-    if field not in _MERGE_KEYS or not isinstance(node, list):
-        return False
-    return len({str(value_at(item, (_MERGE_KEYS[field],))) for item in node}) < len(node)
+def _has_repeats(found: list[tuple[Any, Any]]) -> bool:
+    return any(
+        len({str(value_at(item, (_MERGE_KEYS[field],))) for item in items}) < len(items)
+        for field, items in found
+        if field in _MERGE_KEYS and isinstance(items, list)
+    )
 
 
 def _operations(data: Data, additions: list[Addition]) -> list[Data]:

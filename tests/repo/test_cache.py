@@ -183,7 +183,9 @@ def test_a_build_that_found_a_file_which_its_key_lacks_is_not_kept(tmp_path, sta
     require("kustomize")
     app, cache = App(write_tree(tmp_path, folder("web")) / "web", Kustomize()), BuildCache()
     for _ in range(2):
-        cache.render(app, Policy(tmp_path), lambda _root, path, _: "cfg" not in path or None)
+        cache.render(
+            app, Policy(tmp_path), lambda _root, paths, _: ["cfg" not in p or None for p in paths]
+        )
     assert len(started) == 2
 
 

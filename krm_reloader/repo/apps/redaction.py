@@ -145,17 +145,17 @@ class _Inputs:
         return _with_data(self._declaration, data)
 
     def look_up_real(self, group: str, kind: str, namespace: str) -> list[Resource]:
-        found = {r: r for r in self._lookup(group, kind, namespace)}
-        named = self._select_named(list(found))
+        found = self._lookup(group, kind, namespace)
+        named = self._select_named(found)
         self.named += named
-        return list((found | {r: _with_data(r, reveal(r.data)) for r in named}).values())
+        return [_with_data(r, reveal(r.data)) if r in named else r for r in found]
 
     def look_up_harmless(self, group: str, kind: str, namespace: str) -> list[Resource]:
-        found = {r: r for r in self._lookup(group, kind, namespace)}
-        named = self._select_named(list(found))
-        return list((found | {r: self._make_harmless(r) for r in named}).values())
+        found = self._lookup(group, kind, namespace)
+        named = self._select_named(found)
+        return [self._make_harmless(r) if r in named else r for r in found]
 
-    def _select_named(self, resources: list[Resource]) -> list[Resource]:
+    def _select_named(self, resources: Sequence[Resource]) -> list[Resource]:
         names = set(strings_in(self._declaration.data)) if resources else ()
         return [resource for resource in resources if resource.name in names]
 

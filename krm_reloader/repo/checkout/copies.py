@@ -59,21 +59,23 @@ class Copies:
         if checkout:
             checkout.fill(inner)
 
-    def describe(self, root: Path, path: str, with_entries: bool) -> object:
-        """Say what is at a path from `root`. This is the `Describe` of the build cache."""
+    def describe(self, root: Path, paths: Iterable[str], with_entries: bool) -> list[object]:
+        """Say what is at each path from `root`. This is the `Describe` of the build cache."""
         checkout, folder = self.locate(root)
         assert checkout, "a render's root must be in a checkout"
-        inner = path if folder == "." else folder if path == "." else f"{folder}/{path}"
-        real, passed = checkout.follow(inner)
-        found: object = None
-        if real is not None and checkout.has(real):
-            found = checkout.files[real].digest()
-        elif real is not None:
-            found = checkout.describe_entries(real) if with_entries else "folder"
-        if not passed:
-            return found
-        links = [(link, checkout.files[link].read()) for link in passed if checkout.is_link(link)]
-        return (folder, links, found) if links else found
+        states = []
+        for path in paths:
+            inner = path if folder == "." else folder if path == "." else f"{folder}/{path}"
+            real, passed = checkout.follow(inner)
+            found: object = None
+            if real is not None and (file := checkout.find(real)):
+                found = file.digest()
+            elif real is not None:
+                found = checkout.describe_entries(real) if with_entries else "folder"
+            if passed and (links := list(filter(checkout.is_link, passed))):
+                found = folder, [(link, checkout.files[link].read()) for link in links], found
+            states.append(found)
+        return states
 
 
 @dataclass(eq=False)
@@ -97,6 +99,8 @@ class Checkout:
         self._folder: Path | None = None
         self._on_disk = {"."}
         self._filled_folders: set[str] = set()
+        # Returns the file or the symlink at this very path, or None.
+        self.find = cache(self._find)
         self._found: dict[bytes, list[str]] = {}
 
     @cached_property
@@ -114,7 +118,7 @@ class Checkout:
 
     def has(self, path: str) -> bool:
         """Say whether the checkout has a file or a symlink at this very path."""
-        return path in self.files and not ((hides := self._layout.hides) and hides(path))
+        return self.find(path) is not None
 
     def is_file(self, path: str) -> bool:
         """Say whether a path leads to a file of the checkout, through any symlinks."""
@@ -128,7 +132,8 @@ class Checkout:
 
     def is_link(self, path: str) -> bool:
         """Say whether the checkout has a symlink at this very path."""
-        return self.has(path) and self.files[path].is_link
+        file = self.find(path)
+        return file is not None and file.is_link
 
     def leads_out(self, path: str) -> bool:
         """Say whether a path leaves the checkout, through `..` or a symlink."""
@@ -149,13 +154,13 @@ class Checkout:
     def read(self, path: str) -> Text:
         """Read a file, through any symlinks."""
         real, _ = self.follow(path)
-        if real is None or not self.has(real):
+        if real is None or not (file := self.find(real)):
             message = (
                 "is a symlink whose target is not in the repository; replace the symlink with "
                 "the file itself"
             )
             raise failure("path-outside", message, file=path)
-        return files.decode(self.files[real].read(), path)
+        return files.decode(file.read(), path)
 
     def read_committed(self, path: str) -> Text:
         """Read a file as the checkout's revision has it. The text is empty if it has none."""
@@ -213,8 +218,8 @@ class Checkout:
 
     def find_original(self, view: "Checkout", path: str) -> str | None:
         """Return our path of a file that `view` has, or None if it is from another checkout."""
-        file = view.files[path] if view.has(path) else None
-        return file.path if file and self.files.get(file.path) is file else None
+        file = view.find(path)
+        return file.path if file and self.find(file.path) is file else None
 
     def edit(self, changes: Mapping[str, bytes | None]) -> "Checkout":
         """Return another version, with files replaced, added, or for None removed."""
@@ -272,6 +277,10 @@ class Checkout:
     def _layout(self) -> Layout:
         return Layout(sorted(self.files))
 
+    def _find(self, path: str) -> File | None:
+        hides = self._layout.hides
+        return self.files[path] if path in self.files and not (hides and hides(path)) else None
+
     def _iterate_under(self, folder: str) -> Iterator[str]:
         every = self._layout.paths
         start, end = 0, len(every)
@@ -284,13 +293,13 @@ class Checkout:
         paths, prefix = self._layout.paths, f"{folder}/"
         index = bisect_left(paths, prefix)
         while index < len(paths) and paths[index].startswith(prefix):
-            if self.has(paths[index]):
+            if self.find(paths[index]):
                 return True
             index += 1
         return False
 
     def _follow(self, path: str) -> tuple[str | None, tuple[str, ...]]:
-        if self.has(path) and not self.files[path].is_link:
+        if (file := self.find(path)) and not file.is_link:
             return path, ()
         if path.startswith("/"):
             return None, ()
@@ -301,21 +310,21 @@ class Checkout:
         passed, links = list[str](), 0
         while steps:
             step = steps.pop()
-            if self.has(real) or (step == ".." and real == ".") or links > _MOST_LINKS:
+            if self.find(real) or (step == ".." and real == ".") or links > _MOST_LINKS:
                 return None, tuple(passed)
             if step == "..":
                 passed.append(real)
                 real = posixpath.dirname(real) or "."
             elif step in ("", "."):
                 continue
-            elif self.is_link(inner := join(real, step)):
+            elif (file := self.find(inner := join(real, step))) and file.is_link:
                 passed.append(inner)
                 links += 1
-                target = os.fsdecode(self.files[inner].read())
+                target = os.fsdecode(file.read())
                 if target.startswith("/"):
                     return None, tuple(passed)
                 steps += target.split("/")[::-1]
-            elif self.has(inner) or self._holds_any(inner):
+            elif file or self._holds_any(inner):
                 real = inner
             else:
                 return None, tuple(passed)

@@ -1,7 +1,8 @@
 """Ask Git about a work tree and its revisions."""
 
+import io
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -146,6 +147,17 @@ def list_revision(top: Path, revision: str) -> list[Entry]:
 def read_file(top: Path, revision: str, path: str) -> bytes:
     """Return a file of a revision, or nothing if the revision has no such file."""
     return _run(top, "cat-file", "blob", f"{revision}:{path}").stdout if revision else b""
+
+
+def read_versions(top: Path, revisions: Iterable[str], path: str) -> Iterator[bytes]:
+    """Yield a file of each revision that exists and has the file. `path` has no line break."""
+    names = "".join(f"{revision}:{path}\n" for revision in revisions if revision)
+    printed = io.BytesIO(_run(top, "cat-file", "--batch", stdin=names.encode()).stdout)
+    # Each answer is `NAME missing`, or `ID TYPE SIZE` and then the content and a line break.
+    for head in printed:
+        *_, kind, size = head.split()
+        if size.isdigit() and (content := printed.read(int(size) + 1)) and kind == b"blob":
+            yield content[:-1]
 
 
 def list_submodules(top: Path, revision: str) -> list[str]:

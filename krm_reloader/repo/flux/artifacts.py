@@ -48,7 +48,7 @@ class SourceRef(NamedTuple):
     @classmethod
     def read(cls, data: Data, at: Route, namespace: str) -> "SourceRef":
         """Read a reference that an object in `namespace` holds."""
-        kind, own, name = (fields.text(data, key, at) for key in cls._fields)
+        kind, own, name = [fields.text(data, key, at) for key in cls._fields]
         return cls(kind or "GitRepository", own or namespace, name)
 
     def __str__(self) -> str:
@@ -73,7 +73,8 @@ class SourceRef(NamedTuple):
 
     def make_address(self, found: Resource | None = None) -> Address:
         """Return the names of the Flux source, with the URL and the ref of its object."""
-        url, ref = (value_at(found and found.data, ("spec", key)) for key in ("url", "ref"))
+        spec = found and found.data.get("spec")
+        url, ref = value_at(spec, ("url",)), value_at(spec, ("ref",))
         names = (str(self), f"{self.namespace}/{self.name}", self.name)
         return Address(url if isinstance(url, str) else "", ref, names)
 

@@ -72,12 +72,11 @@ def read_entries(checkout: Checkout) -> list[Entry]:
 
 def read_earlier_entries(checkout: Checkout) -> list[Entry]:
     """Return the entries of the last commit, and of a commit that is being merged."""
-    entries = []
-    for revision in (checkout.revision, "MERGE_HEAD"):
+    top, entries = checkout.top, []
+    for content in git.read_versions(top, (checkout.revision, "MERGE_HEAD"), NAME) if top else ():
         # The work tree may hold the cure for a damaged file.
         with suppress(ReloaderError):
-            if checkout.top and (content := git.read_file(checkout.top, revision, NAME)):
-                entries += parse_entries(files.decode(content, NAME))
+            entries += parse_entries(files.decode(content, NAME))
     return entries
 
 
