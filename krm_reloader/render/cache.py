@@ -142,17 +142,16 @@ class BuildCache:
                 raise
         return self._render(app, policy, describe, may_use_remotes=True)
 
-    def list_inputs(self, folder: Path, policy: Policy, describe: Describe) -> list[str]:
-        """List the paths from the root that a kustomization names, up to its first error."""
-        request = ("inputs", _name_path([policy.root], folder), policy.helm_charts)
-        key = digest((identify_own_code(), request))
+    def list_inputs(self, folder: str, policy: Policy, describe: Describe) -> list[str]:
+        """List the paths from the root that a folder's kustomization names, up to any error."""
+        key = digest((identify_own_code(), "inputs", folder, policy.helm_charts))
         trace = _Trace(key, [policy.root], describe, with_entries=policy.helm_charts)
         for inputs, _ in self._find(trace):
             return inputs[0]
         read: set[Path] = set()
         with suppress(ReloaderError):
             guard = PathGuard.from_policy(policy, read)
-            KustomizeGuard(guard, policy).check(guard.folder(folder), None)
+            KustomizeGuard(guard, policy).check(guard.folder(policy.root / folder), None)
             self._keep(trace, read, True, is_lasting=True)
         return [_name_path(trace.roots, path)[1] for path in read]
 

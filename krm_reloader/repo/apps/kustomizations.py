@@ -19,7 +19,7 @@ def list_inputs(checkout: Checkout, folder: str) -> set[str]:
     """
     copies, root = checkout.copies, checkout.folder
     policy = Policy(root, remote_prefixes=("",), load_anywhere=True, fill=copies.fill)
-    return set(copies.builds.list_inputs(root / folder, policy, copies.describe)) - {folder or "."}
+    return set(copies.builds.list_inputs(folder, policy, copies.describe)) - {folder or "."}
 
 
 def find_overlays(checkout: Checkout, roots: set[str], built: set[str]) -> dict[str, set[str]]:

@@ -22,7 +22,7 @@ from krm_reloader.render.cache import BuildCache
 from krm_reloader.repo.checkout import git
 from krm_reloader.repo.checkout.files import File
 from krm_reloader.repo.checkout.listing import Layout, Listing
-from krm_reloader.repo.checkout.search import WordSearch
+from krm_reloader.repo.checkout.search import WordSearch, has_mark, read_manifests
 from krm_reloader.results import failure
 
 RENDERED_HEADER = "# Written by `krm-reloader repo render`."
@@ -204,11 +204,11 @@ class Checkout:
     def find_files_containing(self, word: bytes, *, with_hidden: bool = False) -> list[str]:
         """List the YAML and JSON files that hold `word`, less those that we rendered."""
         if word not in self._found:
+            texts = self._marked if has_mark(word) else read_manifests(self.files)
             self._found[word] = [
                 path
-                for path in self.search.find(self.files, word)
-                if self.has(path)
-                and not self.files[path].read().replace(b"\0", b"").startswith(_RENDERED)
+                for path, text in texts
+                if word in text and self.has(path) and not text.startswith(_RENDERED)
             ]
         return [path for path in self._found[word] if with_hidden or "/." not in f"/{path}"]
 
@@ -276,6 +276,10 @@ class Checkout:
     @cached_property
     def _layout(self) -> Layout:
         return Layout(sorted(self.files))
+
+    @cached_property
+    def _marked(self) -> list[tuple[str, bytes]]:
+        return self.search.read_marked(self.files)
 
     def _find(self, path: str) -> File | None:
         hides = self._layout.hides

@@ -41,17 +41,15 @@ class WordSearch:
     _is_marked: dict[File, bool] = field(default_factory=dict)
     _lock: Lock = field(default_factory=Lock)
 
-    def find(self, files: Listing, word: bytes) -> list[str]:
-        """List the YAML and JSON files that hold `word`, sorted."""
-        if not any(mark in word for mark in _MARKS):
-            return sorted(p for p, file in _select_manifests(files, files) if _holds(file, word))
+    def read_marked(self, files: Listing) -> list[tuple[str, bytes]]:
+        """Return the marked YAML and JSON files of a version, sorted, each with text to search."""
         with self._lock:
             near = [path for path in self._marked_paths if path not in files.changes]
             for path, file in _select_manifests(files, files.changes):
                 if file not in self._is_marked:
-                    self._is_marked[file] = _has_mark(file.peek())
+                    self._is_marked[file] = has_mark(file.peek())
                 near += [path] * self._is_marked[file]
-        return sorted(path for path in near if word in _as_ascii(files[path].read()))
+        return [(path, _as_ascii(files[path].read())) for path in sorted(near)]
 
     @cached_property
     def _marked_paths(self) -> list[str]:
@@ -66,7 +64,7 @@ class WordSearch:
         files = self.work_tree
         marked = [path for paths, _ in found.values() for path in paths]
         unsure = [p for _, paths in found.values() for p in paths if p not in files.changes]
-        return marked + [path for path in unsure if _has_mark(files[path].peek())]
+        return marked + [path for path in unsure if has_mark(files[path].peek())]
 
     def _sort_out(self, group: Index) -> tuple[list[str], list[str]]:
         """Return a group's marked manifests, and those whose content on disk is not their blob."""
@@ -74,9 +72,16 @@ class WordSearch:
         for path, blob in group.list_blobs(SUFFIXES).items():
             if path in files.changes or not is_blob(content := files[path].peek(), blob):
                 unsure.append(path)
-            elif _has_mark(content):
+            elif has_mark(content):
                 marked.append(path)
         return marked, unsure
+
+
+def read_manifests(files: Listing) -> Iterator[tuple[str, bytes]]:
+    """Yield every YAML and JSON file, sorted, with text to search."""
+    return (
+        (path, _as_ascii(file.peek())) for path, file in _select_manifests(files, sorted(files))
+    )
 
 
 def _select_manifests(files: Listing, paths: Iterable[str]) -> Iterator[tuple[str, File]]:
@@ -84,11 +89,8 @@ def _select_manifests(files: Listing, paths: Iterable[str]) -> Iterator[tuple[st
     return ((path, files[path]) for path in named if not files[path].is_link)
 
 
-def _holds(file: File, word: bytes) -> bool:
-    return word in _as_ascii(file.peek())
-
-
-def _has_mark(content: bytes) -> bool:
+def has_mark(content: bytes) -> bool:
+    """Say whether a text mentions Flux, Argo CD or our stamps."""
     return any(map(_as_ascii(content).__contains__, _MARKS))
 
 

@@ -11,7 +11,6 @@ from krm_reloader.repo.stamps.build import build_without_stamps
 from krm_reloader.repo.stamps.choose import Choice, choose_stamps
 from krm_reloader.repo.stamps.draft import draft_edits
 from krm_reloader.repo.stamps.unchecked import refuse_unchecked_stamps
-from krm_reloader.repo.stamps.verify import verify_edits
 from krm_reloader.results import ReloaderError, Result
 
 
@@ -47,6 +46,8 @@ def stamp_repository(
         if all(built.is_selected for built in cluster.apps if built.build.plugin_runs):
             edits += _refresh_locks(repository, cluster, results)
     if edits and not is_dry_run:
+        from krm_reloader.repo.stamps.verify import verify_edits
+
         # A warning that `deny` lists stops the run before anything is written.
         repository.settings.judged([*choice.results, *results, *choice.unchecked_warnings])
         results += repository.settings.judged(verify_edits(repository, choice, edits))
