@@ -17,7 +17,7 @@ from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.dependencies import Dependency
 from krm_reloader.stamping.sources.resolving import Index, Named, viewpoint
 from krm_reloader.stamping.stamps import Stamp
-from krm_reloader.stamping.targets import Target
+from krm_reloader.stamping.targets import Target, find_targets
 
 BUILT_IN_KINDS = frozenset(
     [*BUILT_IN, *REFERABLE, *SOURCE_OBJECTS, *SECRET_STORES, ("", "Namespace")]
@@ -77,6 +77,11 @@ class Workload(NamedTuple):
     def present(self) -> list[Stamp]:
         """The stamps that the object came with."""
         return [stamp for stamped in self.targets for stamp in stamped.target.present()]
+
+    def read_stamps(self, version: Resource) -> list[Stamp]:
+        """Return the stamps that another version of the object has."""
+        with version.checked():
+            return [s for target in find_targets(version, self.kind) for s in target.present()]
 
 
 def kinds_that_matter(settings: Settings) -> frozenset[GroupKind]:

@@ -28,7 +28,6 @@ from krm_reloader.settings.load import CONFIGS
 from krm_reloader.settings.table import Settings
 from krm_reloader.stamping.decide import restamped
 from krm_reloader.stamping.scope import OWNER
-from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.workloads import find_workloads
 from krm_reloader.yamltext.nodes import without_value
 
@@ -89,13 +88,11 @@ def _remove_own_stamps(text: Text, settings: Settings) -> Text:
         resources = [resource for resource in manifest.resources() if not resource.is_encrypted]
     except ReloaderError:
         return text
-    catalog, changed = Catalog([], settings, [], {}, None, None), []
+    changed = []
     for workload in find_workloads(resources, settings, []):
         # We never wrote to an invalid object.
         with suppress(ReloaderError):
-            bare = _drop_claim(
-                restamped(workload, workload.resource, [], catalog).stamped, settings
-            )
+            bare = _drop_claim(restamped(workload, workload.resource, []).stamped, settings)
             changed += [bare] if bare.data != workload.resource.data else []
     return text._replace(text=write(manifest, changed)) if changed else text
 

@@ -17,7 +17,7 @@ from krm_reloader.repo.apps.model import AppKey, BuiltApp, PluginRun, name_remot
 from krm_reloader.repo.locations.location import StampLocation
 from krm_reloader.results import ObjectRef, ReloaderError
 from krm_reloader.settings.table import Settings
-from krm_reloader.stamping.checks.unseen import Unseen
+from krm_reloader.stamping.checks.unseen import Unseen, find_unseen
 from krm_reloader.stamping.dependencies import Dependency, Rotation
 from krm_reloader.stamping.provenance import Provenance
 from krm_reloader.yamltext.nodes import value_at, with_value
@@ -102,6 +102,12 @@ class Cluster:
             for resource, built in self._unseen_apps.items()
             if built.build.gap
         ]
+
+    @cached_property
+    def unseen_by_kind(self) -> list[Unseen]:
+        """The objects that are unseen because of their kind, such as an unrendered HelmRelease."""
+        run = self.outcome
+        return find_unseen(run.resources, run.workloads, self.settings, run.rendered)
 
     @property
     def plugin_runs(self) -> list[PluginRun]:

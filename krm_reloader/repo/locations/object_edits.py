@@ -8,9 +8,7 @@ from krm_reloader.manifests.resource import Resource
 from krm_reloader.reports.patches import list_additions
 from krm_reloader.stamping.decide import restamped
 from krm_reloader.stamping.scope import OWNER
-from krm_reloader.stamping.sources.catalog import Catalog
 from krm_reloader.stamping.stamps import Stamp
-from krm_reloader.stamping.targets import find_targets
 from krm_reloader.stamping.targets.target import Addition
 from krm_reloader.stamping.workloads import Workload
 from krm_reloader.yamltext.nodes import Quoted, with_value
@@ -35,12 +33,11 @@ class StampEdit(NamedTuple):
     """Gives a workload exactly these `stamps`, and the `owner` annotation if there is an owner."""
 
     workload: Workload
-    catalog: Catalog
     stamps: list[Stamp]
     owner: str = ""
 
     def apply(self, resource: Resource) -> Data:
-        data = restamped(self.workload, resource, self.stamps, self.catalog).data
+        data = restamped(self.workload, resource, self.stamps).data
         if not self.owner:
             return data
         claimed: Data = with_value(data, ("metadata", "annotations", OWNER), Quoted(self.owner))
@@ -48,10 +45,4 @@ class StampEdit(NamedTuple):
 
     def list_additions(self, resource: Resource) -> list[Addition]:
         stamps = [Stamp(*reveal([*stamp])) for stamp in self.stamps]
-        return list_additions(restamped(self.workload, resource, stamps, self.catalog), self.owner)
-
-    def read_stamps(self, resource: Resource) -> list[Stamp]:
-        """Return the stamps that a version of the workload has."""
-        with resource.checked():
-            targets = find_targets(resource, self.workload.kind, self.catalog)
-            return [stamp for target in targets for stamp in target.present()]
+        return list_additions(restamped(self.workload, resource, stamps), self.owner)

@@ -32,7 +32,7 @@ from krm_reloader.repo.stamps.releases import find_unseen_releases, warn_old_ent
 from krm_reloader.reports import unchecked
 from krm_reloader.results import ObjectRef, Result
 from krm_reloader.stamping.carried import VARIABLES, join_annotations
-from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen, find_unseen
+from krm_reloader.stamping.checks.unseen import HOMELESS, Unseen
 from krm_reloader.stamping.editions import RULE_EDITIONS
 from krm_reloader.stamping.hashes import combined_hash
 from krm_reloader.stamping.stamps import Stamp, stamp_names
@@ -93,9 +93,7 @@ class Choice(NamedTuple):
         """The objects whose pods get no stamp from the checkout."""
         found: list[Unseen] = []
         for cluster in self.clusters:
-            run = cluster.outcome
-            by_kind = find_unseen(run.resources, run.workloads, cluster.settings, run.rendered)
-            all_unseen = [*by_kind, *cluster.unseen, *self.uncommitted[cluster]]
+            all_unseen = [*cluster.unseen_by_kind, *cluster.unseen, *self.uncommitted[cluster]]
             found += {
                 unseen.resource: unseen
                 for unseen in all_unseen

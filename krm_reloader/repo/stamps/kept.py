@@ -73,7 +73,7 @@ class Deployed(NamedTuple):
 
     def make_edit(self, stamps: list[Stamp]) -> StampEdit:
         """Return the edit that gives any version of the workload exactly these stamps."""
-        return StampEdit(self.workload, self.cluster.outcome.catalog, stamps, self.owner)
+        return StampEdit(self.workload, stamps, self.owner)
 
 
 class View(NamedTuple):
@@ -114,7 +114,7 @@ def choose_written_or_kept(
         lost = {stamp.name for stamp in stamps} - {stamp.name for stamp in workload.stamps}
         if owner or (view.is_partial and lost):
             stamps = stamps if view.is_partial else workload.present
-            edit = StampEdit(workload, cluster.outcome.catalog, stamps, owner)
+            edit = StampEdit(workload, stamps, owner)
             shown[workload.resource.place] = edit.apply(workload.resource)
     cluster = replace(cluster, replaced=shown) if shown else cluster
     deployed = []
@@ -149,7 +149,7 @@ def _read(cluster: Cluster, workload: Workload, read: ReadCommitted) -> _Committ
         if _find_reason(cluster, workload, is_shared=False):
             raise
         version = location.resource
-    stamps = StampEdit(workload, cluster.outcome.catalog, []).read_stamps(version)
+    stamps = workload.read_stamps(version)
     return _Committed(
         location, stamps, "" if resource.annotation(OWNER) else version.annotation(OWNER)
     )

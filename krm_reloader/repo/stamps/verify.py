@@ -149,7 +149,7 @@ def _compare_workload(
     if not wanted and not hashes and old.data == new.data:
         return
     unstamp = user.make_edit([])
-    present = unstamp.read_stamps(new)
+    present = user.workload.read_stamps(new)
     # Taking stamps out can leave an empty map behind, so both versions get the stamps first.
     before, after = (
         unstamp.apply(version.with_data(user.make_edit(present).apply(version)))

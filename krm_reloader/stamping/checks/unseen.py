@@ -5,6 +5,7 @@ What looks like a reference is used only to report, never to stamp.
 
 import re
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from krm_reloader.kinds.built_in import BUILT_IN
@@ -271,6 +272,7 @@ def _listed(resource: Resource, routes: Iterable[Route], settings: Settings) -> 
                 yield from _named(kind, name.strip(), route)
 
 
+@lru_cache(maxsize=1024)
 def _kind_named_by(field: str) -> str:
     """Return the kind of source that a field's name suggests.
 

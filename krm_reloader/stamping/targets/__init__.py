@@ -23,8 +23,11 @@ TARGET_CLASSES: dict[str, type[Target]] = {
 }
 
 
-def find_targets(resource: Resource, kind: Kind, catalog: Catalog) -> list[Target]:
-    """Return the targets of an object, each with the references that it is stamped for."""
+def find_targets(resource: Resource, kind: Kind, catalog: Catalog | None = None) -> list[Target]:
+    """Return the targets of an object, each with the references that it is stamped for.
+
+    Without a `catalog`, the targets can only read and write stamps, and are quicker to find.
+    """
     return [
         target
         for part in kind.parts

@@ -32,7 +32,9 @@ class AnnotationMap(Target):
         self._annotations = fields.mapping(parent, str(route[-1]), route[:-1])
 
     @classmethod
-    def find(cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog) -> Iterator[Target]:
+    def find(
+        cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog | None
+    ) -> Iterator[Target]:
         for route, fixed, references in part_routes(resource.data, part):
             yield cls(route, fixed, references, value_at(resource.data, route[:-1]) or {})
 

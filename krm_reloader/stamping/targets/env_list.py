@@ -33,7 +33,9 @@ class EnvList(Target):
         self._own_names: list[Any] | None = None
 
     @classmethod
-    def find(cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog) -> Iterator[Target]:
+    def find(
+        cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog | None
+    ) -> Iterator[Target]:
         for route, fixed, references in part_routes(resource.data, part):
             yield cls(route, fixed, references, value_at(resource.data, route[:-1]) or {})
 

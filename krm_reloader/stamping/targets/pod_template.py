@@ -46,14 +46,17 @@ class PodTemplate(Target):
         self._places: list[Target] = [*self._envs.values(), self._map]
 
     @classmethod
-    def find(cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog) -> Iterator[Target]:
-        has_key = partial(catalog.has_key, view=viewpoint(resource))
+    def find(
+        cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog | None
+    ) -> Iterator[Target]:
+        has_key = partial(catalog.has_key, view=viewpoint(resource)) if catalog else None
         for at, root, references in part_roots(resource.data, part):
             templates = [cls(*found) for path in part.paths for found in find(root, path, at)]
             specs = [((*template.route, "spec"), template._spec) for template in templates]
             for template, (route, spec) in zip(templates, specs, strict=True):
-                merged = [other for other in specs if other[0] != route] if kind.merged else []
-                template.references = in_pod_spec(spec, route, has_key, merged) + references
+                if has_key:
+                    merged = [other for other in specs if other[0] != route] if kind.merged else []
+                    template.references = in_pod_spec(spec, route, has_key, merged) + references
                 if kind.strategy != "env-vars":
                     template.variables_route = template._map.route
                 # With no containers it is only a kustomize patch, unless an operator adds them.

@@ -44,20 +44,22 @@ _PATCH = ("kustomize", "patches", 0)
 class PostRenderer(Target):
     """One entry at the end of a HelmRelease's post-renderers, which annotates the chart's pods."""
 
-    def __init__(self, release: Resource, route: Route, fixed: int, catalog: Catalog) -> None:
-        from krm_reloader.stamping.targets.release_values import ReleaseValues
-
+    def __init__(self, release: Resource, route: Route, fixed: int) -> None:
         super().__init__(route, fixed, [])
         self.variables_route = route
         spec = fields.mapping(release.data, "spec", ())
         self.namespace = fields.text(spec, "targetNamespace", ("spec",))
         parent = value_at(release.data, route[:-1]) or {}
         self._entries = fields.sequence(parent, str(route[-1]), route[:-1])
-        self._values = ReleaseValues(release, catalog.namespace_of(release), catalog)
-        self.release = "{Namespace}/{Name}".format_map(self._values.release)
         self._selector = dict(_SELECTOR)
         if pattern := _workloads_pattern(release):
             self._selector["name"] = pattern
+
+    def _read_values(self, release: Resource, catalog: Catalog) -> None:
+        from krm_reloader.stamping.targets.release_values import ReleaseValues
+
+        self._values = ReleaseValues(release, catalog.namespace_of(release), catalog)
+        self.release = "{Namespace}/{Name}".format_map(self._values.release)
         view, catalog = viewpoint(release).moved_to(self.namespace), catalog.for_pods_of(release)
         stamped = {stamp.name for stamp in self.present()}
         self.references = [
@@ -69,11 +71,15 @@ class PostRenderer(Target):
         ]
 
     @classmethod
-    def find(cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog) -> Iterator[Target]:
+    def find(
+        cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog | None
+    ) -> Iterator[Target]:
         # With none of these it is only a kustomize patch, whose list would replace its base's.
         if fields.mapping(resource.data, "spec", ()).keys() & {"chart", "chartRef", "interval"}:
             for route, fixed, references in part_routes(resource.data, part):
-                target = cls(resource, route, fixed, catalog)
+                target = cls(resource, route, fixed)
+                if catalog:
+                    target._read_values(resource, catalog)
                 target.references += references
                 yield target
 

@@ -52,7 +52,7 @@ class Target(ABC):
     @classmethod
     @abstractmethod
     def find(
-        cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog
+        cls, resource: Resource, kind: Kind, part: Part, catalog: Catalog | None
     ) -> Iterator["Target"]:
         """Yield an object's targets for one part of its kind's row."""
 

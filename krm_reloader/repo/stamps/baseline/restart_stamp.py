@@ -29,7 +29,7 @@ def keep_restart_stamp(user: Deployed) -> Deployed:
 
 def copy_restart_stamp(user: Deployed, checkout: Checkout) -> Deployed:
     """Give a rendered workload the restart stamp that `repo stamp` has committed since."""
-    committed = user.make_edit([]).read_stamps(user.location.read(checkout))
+    committed = user.workload.read_stamps(user.location.read(checkout))
     return keep_restart_stamp(user._replace(committed=committed))
 
 
