@@ -81,12 +81,12 @@ def run_old(side: Side) -> Outcome:
     settings.config_files = tuple(_drop_fields(rule, ("schema",)) for rule in settings.config_files)
     results = []
     try:
-        outcome = pipeline.run(resources, settings, rendered=side.rendered)
+        outcome = pipeline.run(resources, settings, rendered=side.rendered, with_infos=False)
     except ReloaderError as error:
         if not settings.config_files:
             raise
         settings.config_files = ()
-        outcome = pipeline.run(resources, settings, rendered=side.rendered)
+        outcome = pipeline.run(resources, settings, rendered=side.rendered, with_infos=False)
         fault = error.results[0]
         message = (
             "the configFiles rules fail on OLD, so the plan reads OLD without those rules: "

@@ -196,7 +196,7 @@ class Repository:
             apps = [
                 built._replace(is_selected=built.applied_by.app.matches(globs)) for built in apps
             ]
-        self.results = self.results or list(dict.fromkeys(workspace.results))
+        self.results = list(dict.fromkeys([*self.results, *workspace.results]))
         return apps
 
     def list_errors(self, apps: Iterable[BuiltApp]) -> list[Result]:

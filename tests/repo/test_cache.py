@@ -93,6 +93,11 @@ def render(repository, *options):
     return done.returncode, done.stdout, done.stderr, read_tree(out) if out.exists() else {}
 
 
+def plan(repository, *options):
+    done = repository.run("plan", "--verbose", *options, code=None)
+    return done.returncode, done.stdout, done.stderr
+
+
 def check_change_is_seen(repository, change, *options):
     before = render(repository, *options)
     assert before[0] == 0, before
@@ -130,6 +135,15 @@ def test_an_edit_builds_one_app_and_plan_shares_its_builds(tmp_path, started):
     repository.run("explain")
     repository.run("plan")
     assert started == ["kustomize build"]
+
+
+@pytest.mark.parametrize("options", [(), ("--no-cache",)])
+def test_a_plan_runs_each_build_once_although_its_walks_overlap(tmp_path, started, options):
+    Repository(tmp_path / "first", FLUX).run("explain", "--no-cache")
+    needed = len(started)
+    started.clear()
+    Repository(tmp_path / "second", FLUX).run("plan", *options)
+    assert len(started) == needed
 
 
 def test_no_cache_neither_reads_nor_writes(tmp_path, started):
@@ -294,6 +308,8 @@ def test_after_random_edits_a_run_equals_one_with_no_cache(tmp_path, files, step
             run("git", "add", "--all", cwd=repository.folder)
         outcomes.append(render(repository))
         assert outcomes[-1] == render(repository, "--no-cache"), step
+        if step % 4 == 0:
+            assert plan(repository) == plan(repository, "--no-cache"), step
         if outcomes[-1][0]:
             # An app that stays broken would hide the later edits.
             run("git", "add", "--all", cwd=repository.folder)

@@ -49,8 +49,8 @@ def plan_repository(
     Stale stamps and locks always get a warning. With `notes_stale_files`, they get a note too.
     """
     commit = git.find_merge_base(repository.top, base)
-    # Both tasks need these, so no two threads may make them.
-    repository.settings, repository.charts  # noqa: B018
+    # Both tasks use these cached properties, which two threads could each make.
+    _ = repository.settings, repository.charts
     with closing(TurnPool(2)) as pool:
         # The survey runs while kustomize builds the edited apps with their stamps.
         stamped = pool.submit(partial(repository.build_apps, repository.checkout, may_fail=True))
@@ -58,6 +58,8 @@ def plan_repository(
         changed = git.list_changed(repository.top, commit)
         checkout = open_revision(repository.top, commit, repository.checkout, changed)
         news, choice = stamped.result(), survey.result()
+    # The survey may end before the other task has found all of its warnings.
+    warnings = [*repository.results, *repository.charts.results, *choice.results]
     failed = _explain_failures(news, choice)
     settings, olds = _build_base(repository, checkout)
     results = list(_warn_of_incomplete_base(repository, commit, changed, olds))
@@ -73,7 +75,7 @@ def plan_repository(
     whole = join_plans(
         [_plan_cluster(old, new, files, repository.checkout, baseline) for old, new in pairs]
     )
-    results += choice.results
+    results += dict.fromkeys(warnings)
     results += [result for old, new in pairs for result in find_early_restarts(old, new)]
     stale = list(_warn_of_stale_files(repository, choice, after, results))
     results = repository.settings.judged([*results, *(r for r, _ in stale), *whole.results])
