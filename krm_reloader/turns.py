@@ -1,10 +1,11 @@
 """Threads that take turns, so that they overlap only while they wait for other programs.
 
-Python runs one thread at a time, and changes threads at every file operation. Those changes cost
+Python runs one thread at a time, and switches threads at every file operation. Those switches cost
 more than a build that comes from the cache.
 
-The thread that has the turn runs one task after another. When a task has to wait, its thread gives
-the turn up, and finishes that task without the turn. So no task needs the turn in order to finish.
+The *turn* is one lock for the whole process. The thread that has the turn runs one task after
+another. When a task has to wait, its thread gives the turn up, and finishes that task without the
+turn. So a task that has started never needs the turn in order to finish.
 """
 
 import threading

@@ -27,8 +27,8 @@ class Manifest:
 
     With `wanted`, which can be a plain set of kinds, `resources` gives only those objects. The
     syntax of the others is checked all the same. `documents` may then lack those, and may have
-    positions only through `Document.placed`. That is also true with `is_read_only`, which is
-    quicker for a text that will probably not be edited.
+    positions only through `Document.placed`. `is_read_only` puts positions off in the same way,
+    which is quicker. Never edit such a manifest: a list item that moves would lose its style.
     """
 
     # A shorter text is parsed sooner than skimming's patterns are compiled.

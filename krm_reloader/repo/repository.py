@@ -6,9 +6,9 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from krm_reloader.processes import DEFAULT_TIMEOUT
 from krm_reloader.render.cache import BuildCache
 from krm_reloader.render.charts import ChartResolver, RemoteCharts
 from krm_reloader.render.model import Policy, RemoteChart
+from krm_reloader.render.once import Once
 from krm_reloader.render.store import Store, open_store
 from krm_reloader.repo.apps.cluster_locks import EMPTY_LOCK, check_locks
 from krm_reloader.repo.apps.clusters import Cluster, group_by_cluster
@@ -89,7 +90,7 @@ class Repository:
     top: Path
     checkout: Checkout
     results: list[Result] = field(default_factory=list)
-    _others: dict[Path, Checkout] = field(default_factory=dict)
+    _other_checkouts: Once = field(default_factory=Once)
 
     @cached_property
     def settings(self) -> Settings:
@@ -105,6 +106,12 @@ class Repository:
         )
         paths = {url: (request.folder / path).resolve() for url, path in request.checkouts.items()}
         return ChartResolver(remotes, paths)
+
+    def copy_for_thread(self) -> "Repository":
+        """Return a repository that shares our settings and charts, and has its own `results`."""
+        twin = replace(self)
+        twin.settings, twin.charts = self.settings, self.charts
+        return twin
 
     def load_settings(self, checkout: Checkout) -> Settings:
         """Load the settings of a version of the work tree, with that version's locks."""
@@ -196,7 +203,7 @@ class Repository:
             apps = [
                 built._replace(is_selected=built.applied_by.app.matches(globs)) for built in apps
             ]
-        self.results = list(dict.fromkeys([*self.results, *workspace.results]))
+        self.results = self.results or list(dict.fromkeys(workspace.results))
         return apps
 
     def list_errors(self, apps: Iterable[BuiltApp]) -> list[Result]:
@@ -268,9 +275,8 @@ class Repository:
             if folder and checkout.list_under(folder):
                 mapped[name] = checkout, folder
                 continue
-            if path not in self._others:
-                self._others[path] = open_folder(path, checkout.copies)
-            mapped[name] = self._others[path], "."
+            other = self._other_checkouts.do(path, partial(open_folder, path, checkout.copies))
+            mapped[name] = other, "."
         for name, given in settings.repo.get("checkouts", {}).items():
             # A pull request can edit the config, and must not make us read the machine's files.
             folder = _find_path(self.top, self.top, given)

@@ -22,8 +22,8 @@ from krm_reloader.yamltext.render import dump
 from krm_reloader.yamltext.secret_text import reveal
 
 _UNPLACED = ("", "default")
-# The lists of a pod in which the API server lets two items have one merge key.
 _ESCAPES = str.maketrans({char: f"\\{char}" for char in r"[]\.^$*+?(){}|"})
+# The lists of a pod in which the API server lets two items have one merge key.
 _MERGE_KEYS = {
     "env": "name",
     "hostAliases": "ip",

@@ -233,6 +233,7 @@ class Checkout:
 
     def with_files(self, changes: Mapping[str, File | None]) -> "Checkout":
         """Return another version, with these files in place of ours. None removes a file."""
+        assert not self._layout.hides, "a view cannot be edited"
         version = replace(self, files=self.files.edit(changes))
         pairs = ((self.files.get(path), new) for path, new in changes.items())
         if all(old and new and not (old.is_link or new.is_link) for old, new in pairs):

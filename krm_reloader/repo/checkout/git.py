@@ -32,7 +32,7 @@ def _run(
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
     }
     words, environment = ["git", "-C", str(top), *arguments], {**inherited, **offline, **variables}
-    # These look at every file, in up to 20 threads, while our one thread has work of its own.
+    # These two commands look at every file, in up to 20 threads. A lower priority leaves us a core.
     is_background = arguments[0] == "diff-files" or "--others" in arguments
     try:
         return processes.run(
@@ -103,7 +103,7 @@ def is_normalized(top: Path, path: str, config: Config) -> bool:
 
 
 def read_index(top: Path) -> Index:
-    """Return the files that are added."""
+    """Return Git's index."""
     return Index("\0" + _ask(top, "ls-files", "-z", "--stage", "-v"))
 
 
@@ -119,7 +119,7 @@ def list_new(top: Path, variables: Mapping[str, str] = {}) -> list[str]:
 
 
 def list_untracked(top: Path) -> list[str]:
-    """Do as `list_new`. In a hook, list the files that are not added to the commit."""
+    """List the files that are neither ignored nor added. In a hook, that is added to the commit."""
     return list_new(top, _find_hook_index(top))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 # Starts the row of a regular file. With a tag other than H, Git does not look at the file.
 _REGULAR = "\0H 100"
-# One blob in 256 starts a group, so an edit changes only the groups next to the edited file.
+# A blob whose id starts with 00 starts a group, so an edit changes only the edited file's group.
 _GROUP_START = f"{_REGULAR}644 00"
 
 

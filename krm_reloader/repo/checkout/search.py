@@ -53,28 +53,28 @@ class WordSearch:
 
     @cached_property
     def _marked_paths(self) -> list[str]:
-        """The marked manifests among the files that the work tree has as in the index."""
+        """The marked manifests of the index. The caller must search any changed file itself."""
         key = f"marked files {_MARKS} {self.key}"
         known, found = json.loads(self.store.get(key) or "{}"), {}
         for group in self.index.cut_groups():
             name = hashlib.sha256(os.fsencode(group.rows)).hexdigest()
-            found[name] = known.get(name) or self._sort_out(group)
+            found[name] = known.get(name) or self._search_group(group)
         if found.keys() != known.keys():
             self.store.put(key, json.dumps(found).encode())
         files = self.work_tree
         marked = [path for paths, _ in found.values() for path in paths]
-        unsure = [p for _, paths in found.values() for p in paths if p not in files.changes]
-        return marked + [path for path in unsure if has_mark(files[path].peek())]
+        differing = [p for _, paths in found.values() for p in paths if p not in files.changes]
+        return marked + [path for path in differing if has_mark(files[path].peek())]
 
-    def _sort_out(self, group: Index) -> tuple[list[str], list[str]]:
+    def _search_group(self, group: Index) -> tuple[list[str], list[str]]:
         """Return a group's marked manifests, and those whose content on disk is not their blob."""
-        files, marked, unsure = self.work_tree, list[str](), list[str]()
+        files, marked, differing = self.work_tree, list[str](), list[str]()
         for path, blob in group.list_blobs(SUFFIXES).items():
             if path in files.changes or not is_blob(content := files[path].peek(), blob):
-                unsure.append(path)
+                differing.append(path)
             elif has_mark(content):
                 marked.append(path)
-        return marked, unsure
+        return marked, differing
 
 
 def read_manifests(files: Listing) -> Iterator[tuple[str, bytes]]:

@@ -33,14 +33,14 @@ def open_work_tree(tree: WorkTree, copies: Copies) -> Checkout:
     trees, others, submodules = [("", tree)], dict[str, File | None](), list[str]()
     list_blobs = cache(lambda: index.list_blobs())
     origin = Origin(str(tree.top), copies.scratch, list_blobs, partial(_is_normalized, trees))
-    for prefix, (folder, config, _, _, _, doubted) in trees:
+    for prefix, (folder, config, _, _, _, irregular) in trees:
         if git.is_on(config, "core.sparsecheckout"):
             message = (
                 "is a sparse checkout, so apps that are not checked out would look deleted; run "
                 "git sparse-checkout disable"
             )
             raise failure("git-failed", message, file=str(folder))
-        for name, mode in doubted.items():
+        for name, mode in irregular.items():
             path, kind = prefix + name, _find_kind(folder, name)
             is_file = kind in (stat.S_IFREG, stat.S_IFLNK)
             others[path] = File(origin, path, kind == stat.S_IFLNK) if is_file else None
@@ -50,13 +50,13 @@ def open_work_tree(tree: WorkTree, copies: Copies) -> Checkout:
             elif kind == stat.S_IFDIR and mode == git.SUBMODULE:
                 submodules.append(path)
     index = Index("".join(inner.staged.move_to(prefix).rows for prefix, inner in trees))
-    added = dict.fromkeys(index.list_paths()) if trees[1:] else tree.added
+    paths = dict.fromkeys(index.list_paths()) if trees[1:] else tree.staged_paths
     remotes = tuple(
         url for name, url in tree.config if name.startswith("remote.") and name[-4:] == ".url"
     )
     # A filter such as git-crypt gives a blob another content once the filter is set up.
     filters = sorted({name for name, _ in tree.config if name.startswith("filter.")})
-    files = Listing(others, IndexedFiles(origin, added))
+    files = Listing(others, IndexedFiles(origin, paths))
     search = WordSearch(files, index, copies.builds.store, ascii((remotes, filters)))
     return Checkout(copies, files, remotes, tree.revision, tree.top, tuple(submodules), search)
 

@@ -9,18 +9,18 @@ from krm_reloader.repo.checkout.index import Index
 
 
 class WorkTree(NamedTuple):
-    """`revision` is HEAD. `added` has the paths in `staged`, as an ordered set.
+    """`revision` is HEAD. `staged_paths` has the paths of `staged`, as an ordered set.
 
-    `doubted` has the paths that need a closer look, because they are changed, new, deleted, in a
-    merge conflict, symlinks or submodules. Such a path has its mode, unless it is a regular file.
+    `irregular` has the paths that are changed, new, deleted, in a merge conflict, symlinks or
+    submodules. Its value is `git.SUBMODULE` for a submodule.
     """
 
     top: Path
     config: git.Config
     revision: str
     staged: Index
-    added: dict[str, None]
-    doubted: dict[str, str]
+    staged_paths: dict[str, None]
+    irregular: dict[str, str]
 
 
 def find_work_tree(folder: Path) -> WorkTree:
@@ -34,6 +34,6 @@ def read_work_tree(top: Path) -> WorkTree:
         touched, new = pool.submit(git.list_touched, top), pool.submit(git.list_new, top)
         config, revision = git.read_config(top), git.find_commit(top, "HEAD")
         staged = git.read_index(top)
-        added, special = dict.fromkeys(staged.list_paths()), staged.list_special()
-    doubted = dict.fromkeys([*new.result(), *touched.result()], "") | special
-    return WorkTree(top, config, revision, staged, added, doubted)
+        paths, special = dict.fromkeys(staged.list_paths()), staged.list_special()
+    irregular = dict.fromkeys([*new.result(), *touched.result()], "") | special
+    return WorkTree(top, config, revision, staged, paths, irregular)

@@ -234,7 +234,7 @@ def edit_line(kustomization: Text, *, is_listed: bool) -> Text:
     """
     if not is_listed and NAME not in kustomization.text:
         return kustomization
-    manifest = Manifest(kustomization.text, kustomization.file, is_read_only=True)
+    manifest = Manifest(kustomization.text, kustomization.file)
     root = manifest.documents[0].root if manifest.documents else None
     listed = value_at(root, ("transformers",)) or []
     if not isinstance(root, dict) or not isinstance(listed, list):

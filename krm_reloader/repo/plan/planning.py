@@ -49,17 +49,18 @@ def plan_repository(
     Stale stamps and locks always get a warning. With `notes_stale_files`, they get a note too.
     """
     commit = git.find_merge_base(repository.top, base)
-    # Both tasks use these cached properties, which two threads could each make.
-    _ = repository.settings, repository.charts
+    twin = repository.copy_for_thread()
     with closing(TurnPool(2)) as pool:
-        # The survey runs while kustomize builds the edited apps with their stamps.
-        stamped = pool.submit(partial(repository.build_apps, repository.checkout, may_fail=True))
+        # kustomize is slow to build an edited app with its stamps. Meanwhile, build the apps
+        # without their stamps to learn which stamps are stale, and ask Git for the base.
+        stamped = pool.submit(partial(twin.build_apps, repository.checkout, may_fail=True))
         survey = pool.submit(partial(survey_repository, repository))
         changed = git.list_changed(repository.top, commit)
         checkout = open_revision(repository.top, commit, repository.checkout, changed)
         news, choice = stamped.result(), survey.result()
-    # The survey may end before the other task has found all of its warnings.
-    warnings = [*repository.results, *repository.charts.results, *choice.results]
+    # `choice` may have been made before the other task had found all of its charts.
+    locks, charts = repository.check_locks(choice.clusters), repository.charts.results
+    warnings = [*locks, *twin.results, *repository.results, *charts, *choice.results]
     failed = _explain_failures(news, choice)
     settings, olds = _build_base(repository, checkout)
     results = list(_warn_of_incomplete_base(repository, commit, changed, olds))

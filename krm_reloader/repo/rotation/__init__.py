@@ -9,5 +9,5 @@ from krm_reloader.repo.checkout.copies import Checkout
 
 
 def may_hold_patches(checkout: Checkout) -> bool:
-    """Say whether any file names the hash. If none does, a run need not load the other modules."""
+    """Say whether any file contains `KRM_RELOADER_HASH`, as both patches do."""
     return bool(checkout.find_files_containing(HASH_KEY.encode()))

@@ -200,7 +200,7 @@ def prepare_wiring(
 ) -> tuple[list[Cluster], partial[Wiring]]:
     """Decide which rotations to follow, and return the clusters with those decisions.
 
-    Also return a `Wiring` that lacks the arguments from `deployed` on.
+    Also return a function that makes the `Wiring`, to call once the stamps are chosen.
     """
     committed = read_committed(checkout)
     following = [cluster for cluster in clusters if cluster.settings.follow_rotation]
