@@ -1,14 +1,14 @@
 """Separate the stamps from the other fields of a normalized object."""
 
-import re
 from typing import Any
 
 from krm_reloader.plan.apiserver.differences import Difference
 from krm_reloader.plan.apiserver.normalize import KeyedList
 from krm_reloader.plan.reasons import Verb, compare_entries
+from krm_reloader.regex import regex
 from krm_reloader.stamping.targets import stamps_in_entry
 
-_SHA_256 = re.compile(r"[0-9a-f]{64}")
+_SHA_256 = regex(r"[0-9a-f]{64}")
 
 
 def find_orphaned_variables(stored: Any, manifest: Any) -> list[str]:
