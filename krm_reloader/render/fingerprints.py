@@ -1,6 +1,5 @@
 """Digests for the keys of the cache: of options, of our own code, and of other programs."""
 
-import fnmatch
 import hashlib
 import os
 import shutil
@@ -9,7 +8,6 @@ from functools import cache
 from pathlib import Path
 
 import krm_reloader
-from krm_reloader.manifests import files
 from krm_reloader.render.programs import scratch
 from krm_reloader.render.store import Store
 from krm_reloader.results import ReloaderError
@@ -47,13 +45,11 @@ def flatten(value: object, name_path: Callable[[Path], object]) -> object:
 @cache
 def identify_own_code() -> str:
     """Return our version. The code itself counts too, for an install from between two releases."""
-    top = os.path.dirname(krm_reloader.__file__)
+    top = Path(krm_reloader.__file__).parent
     sources = hashlib.sha256()
     for package in _RENDERING_PACKAGES:
-        for folder, folders, names in os.walk(f"{top}/{package}"):
-            folders[:] = sorted(set(folders) - {"__pycache__"})
-            for name in sorted(fnmatch.filter(names, "*.py")):
-                sources.update(files.read_bytes(f"{folder}/{name}"))
+        for path in sorted((top / package).rglob("*.py")):
+            sources.update(path.read_bytes())
     return f"{krm_reloader.__version__} {sources.hexdigest()}"
 
 

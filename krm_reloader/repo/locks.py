@@ -78,9 +78,7 @@ def compare_entries(old: Iterable[LockEntry], new: Iterable[LockEntry]) -> dict[
 
 
 def _list_git_locks(cluster: Cluster) -> list[Resource]:
-    settings = [cluster.settings, *(run.settings for run in cluster.plugin_runs)]
-    locks = (lock for given in settings for lock in given.locks)
-    by_file = {lock.place and lock.place.file: lock for lock in locks}
+    by_file = {lock.place and lock.place.file: lock for lock in cluster.locks}
     return list(filter(lock_file.is_from_git, by_file.values()))
 
 

@@ -77,9 +77,8 @@ def decide(
 def restamped(workload: Workload, resource: Resource, stamps: list[Stamp]) -> Workload:
     """Return another version of a workload's object, with exactly these stamps."""
     data, targets = resource.data, []
-    known = [t.target for t in workload.targets] if data is workload.resource.data else []
     with resource.checked():
-        for target in known or find_targets(resource, workload.kind):
+        for target in find_targets(resource, workload.kind):
             own = [stamp for stamp in stamps if stamp.route[: len(target.route)] == target.route]
             targets.append(StampedTarget(target, [], own))
             data = target.write(data, own)

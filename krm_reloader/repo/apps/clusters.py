@@ -114,6 +114,12 @@ class Cluster:
         """The objects and settings of each run of the Argo CD plugin."""
         return [run for built in self.apps for run in built.build.plugin_runs]
 
+    @property
+    def locks(self) -> list[Resource]:
+        """The cluster's own locks, and those of each run of the Argo CD plugin."""
+        settings = [self.settings, *(run.settings for run in self.plugin_runs)]
+        return [lock for given in settings for lock in given.locks]
+
     @cached_property
     def plugin_outcomes(self) -> list[PluginOutcome]:
         """What the Argo CD plugin decides for each app that names the plugin."""

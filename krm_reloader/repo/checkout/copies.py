@@ -295,13 +295,7 @@ class Checkout:
         return filter(self.has, paths) if self._layout.hides else paths
 
     def _holds_any(self, folder: str) -> bool:
-        paths, prefix = self._layout.paths, f"{folder}/"
-        index = bisect_left(paths, prefix)
-        while index < len(paths) and paths[index].startswith(prefix):
-            if self.find(paths[index]):
-                return True
-            index += 1
-        return False
+        return any(self._iterate_under(folder))
 
     def _follow(self, path: str) -> tuple[str | None, tuple[str, ...]]:
         if (file := self.find(path)) and not file.is_link:

@@ -1,8 +1,7 @@
 """Ask Git about a work tree and its revisions."""
 
-import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -21,7 +20,11 @@ _TIMEOUT = 600
 
 
 def _run(
-    top: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] = {}
+    top: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    variables: Mapping[str, str] = {},
+    is_background: bool = False,
 ) -> "CompletedProcess[bytes]":
     # Neither Git LFS nor a partial clone may fetch.
     offline = {"GIT_LFS_SKIP_SMUDGE": "1", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
@@ -32,8 +35,6 @@ def _run(
         if name not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
     }
     words, environment = ["git", "-C", str(top), *arguments], {**inherited, **offline, **variables}
-    # These two commands look at every file, in up to 20 threads. A lower priority leaves us a core.
-    is_background = arguments[0] == "diff-files" or "--others" in arguments
     try:
         return processes.run(
             words,
@@ -52,8 +53,14 @@ def _run(
     raise failure("git-failed", message)
 
 
-def _ask(top: Path, *arguments: str, stdin: bytes = b"", variables: Mapping[str, str] = {}) -> str:
-    done = _run(top, *arguments, stdin=stdin, variables=variables)
+def _ask(
+    top: Path,
+    *arguments: str,
+    stdin: bytes = b"",
+    variables: Mapping[str, str] = {},
+    is_background: bool = False,
+) -> str:
+    done = _run(top, *arguments, stdin=stdin, variables=variables, is_background=is_background)
     if done.returncode:
         raise failure("git-failed", f"git {arguments[0]} failed: {_read_complaint(done)}")
     return os.fsdecode(done.stdout)
@@ -109,13 +116,17 @@ def read_index(top: Path) -> Index:
 
 def list_touched(top: Path) -> list[str]:
     """List the files that may differ from the index, or that are deleted."""
-    return _split_paths(_ask(top, "diff-files", "-z", "--name-only", "--ignore-submodules"))
+    return _scan(top, "diff-files", "-z", "--name-only", "--ignore-submodules")
 
 
 def list_new(top: Path, variables: Mapping[str, str] = {}) -> list[str]:
     """List the files that are neither ignored nor added."""
-    arguments = ("ls-files", "-z", "--others", "--exclude-standard")
-    return _split_paths(_ask(top, *arguments, variables=variables))
+    return _scan(top, "ls-files", "-z", "--others", "--exclude-standard", variables=variables)
+
+
+def _scan(top: Path, *arguments: str, variables: Mapping[str, str] = {}) -> list[str]:
+    """Git looks at every file, in up to 20 threads. A lower priority leaves a core for our code."""
+    return _split_paths(_ask(top, *arguments, variables=variables, is_background=True))
 
 
 def list_untracked(top: Path) -> list[str]:
@@ -147,17 +158,6 @@ def list_revision(top: Path, revision: str) -> list[Entry]:
 def read_file(top: Path, revision: str, path: str) -> bytes:
     """Return a file of a revision, or nothing if the revision has no such file."""
     return _run(top, "cat-file", "blob", f"{revision}:{path}").stdout if revision else b""
-
-
-def read_versions(top: Path, revisions: Iterable[str], path: str) -> Iterator[bytes]:
-    """Yield a file of each revision that exists and has the file. `path` has no line break."""
-    names = "".join(f"{revision}:{path}\n" for revision in revisions if revision)
-    printed = io.BytesIO(_run(top, "cat-file", "--batch", stdin=names.encode()).stdout)
-    # Each answer is `NAME missing`, or `ID TYPE SIZE` and then the content and a line break.
-    for head in printed:
-        *_, kind, size = head.split()
-        if size.isdigit() and (content := printed.read(int(size) + 1)) and kind == b"blob":
-            yield content[:-1]
 
 
 def list_submodules(top: Path, revision: str) -> list[str]:

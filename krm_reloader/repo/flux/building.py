@@ -50,10 +50,11 @@ class FluxBuild:
         output = "".join(text.text for text in rendered.texts)
         filled = self.substitution.run(output, lookup)
         resources = list(map(_drop_sops_keys, add_common_metadata(filled, self._spec)))
-        root = f"{self._artifact.folder}/"
         return Build(
             resources=resources,
-            inputs=self._find_originals(path.removeprefix(root) for path in rendered.inputs),
+            inputs=self._find_originals(
+                self._artifact.copies.locate(p)[1] for p in rendered.inputs
+            ),
             locator=self,
             variables=self.substitution.describe_use(),
             provenance=self.substitution.find_provenance(resources),

@@ -18,7 +18,6 @@ import posixpath
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 from krm_reloader.manifests.fields import Data
@@ -182,7 +181,7 @@ def write_text(patches: Iterable[StampPatch]) -> str:
 
 def _name_target(target: Data) -> str:
     parts = filter(None, [target["kind"], target.get("namespace"), target["name"]])
-    return re.sub(r"\\(.)", itemgetter(1), "/".join(parts))
+    return re.sub(r"\\(.)", r"\1", "/".join(parts))
 
 
 def _order_patch(patch: StampPatch) -> tuple[Any, ...]:

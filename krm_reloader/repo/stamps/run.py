@@ -64,7 +64,7 @@ def survey_repository(repository: Repository) -> Choice:
 def _refresh_locks(
     repository: Repository, cluster: Cluster, results: list[Result]
 ) -> list[FileEdit]:
-    if not (cluster.settings.locks or cluster.plugin_runs):
+    if not cluster.locks:
         return []
     from krm_reloader.repo.locks import refresh_locks
 

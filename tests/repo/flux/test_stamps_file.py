@@ -3,7 +3,7 @@
 import pytest
 
 from krm_reloader.manifests.files import Text, decode
-from krm_reloader.repo.locations.stamps_file import NAME, edit_line
+from krm_reloader.repo.locations.stamps_file import edit_line
 from krm_reloader.results import ReloaderError
 from tests.support.flux_repos import (
     CONFIG,
@@ -103,7 +103,7 @@ def test_the_stamps_of_an_app_that_cannot_be_had_stay(stamped):
 
 
 def test_a_transformer_after_our_line_keeps_its_text():
-    inline, ours = "- |\n  apiVersion: builtin\n  kind: LabelTransformer\n", f"- {NAME}\n"
+    inline, ours = "- |\n  apiVersion: builtin\n  kind: LabelTransformer\n", f"- {STAMPS}\n"
     text = Text("kustomization.yaml", f"transformers:\n{ours}{inline}")
     assert edit_line(text, is_listed=True).text == f"transformers:\n{inline}{ours}"
     assert edit_line(text, is_listed=False).text == f"transformers:\n{inline}"

@@ -72,11 +72,12 @@ def read_entries(checkout: Checkout) -> list[Entry]:
 
 def read_earlier_entries(checkout: Checkout) -> list[Entry]:
     """Return the entries of the last commit, and of a commit that is being merged."""
-    top, entries = checkout.top, []
-    for content in git.read_versions(top, (checkout.revision, "MERGE_HEAD"), NAME) if top else ():
+    entries = []
+    for revision in (checkout.revision, "MERGE_HEAD"):
         # The work tree may hold the cure for a damaged file.
         with suppress(ReloaderError):
-            entries += parse_entries(files.decode(content, NAME))
+            if checkout.top and (content := git.read_file(checkout.top, revision, NAME)):
+                entries += parse_entries(files.decode(content, NAME))
     return entries
 
 
