@@ -33,6 +33,8 @@ REPORTS = [
     ("plan", "--verbose"),
     *(("plan", f"--format={form}") for form in ("json", "markdown")),
 ]
+# The command prints this path. A temporary folder's random name could hold "zq" or "xj".
+RENDER = ("render", "--out", "../out")
 SHOUTING = """\
 apiVersion: v1
 kind: ConfigMap
@@ -110,8 +112,8 @@ def test_a_planted_value_reaches_the_stamps_and_no_output(tmp_path, seed):
     assert_silent(repository, [("check",), ("stamp", "--verbose")])
     repository.commit()
     repository.write(holder(NEW))
-    out = tmp_path / "secret-out"
-    assert_silent(repository, [("check",), ("stamp",), *REPORTS, ("render", "--out", out)])
+    out = tmp_path / "out"
+    assert_silent(repository, [("check",), ("stamp",), *REPORTS, RENDER])
 
     twin = Repository(tmp_path / "plain", make_files(seed, "ConfigMap"))
     twin.stamp(), twin.commit(), twin.write(holder(NEW, "ConfigMap")), twin.stamp()
@@ -186,7 +188,7 @@ def test_a_path_and_an_apps_name_can_come_from_a_secret(tmp_path):
     child = kustomization("app-${pw}", "./${pw:0:0}child")
     repository = with_parent(tmp_path / "repository", [child])
     assert "child/krm-reloader.stamps.yaml" in repository.stamp()
-    assert_silent(repository, [*REPORTS, ("render", "--out", tmp_path / "out")])
+    assert_silent(repository, [*REPORTS, RENDER])
     assert f"clusters/prod/flux-system/app-{OLD}.yaml" in read_tree(tmp_path / "out")
 
 
